@@ -1,0 +1,258 @@
+"""The facts that a ledger holds. They are stored as JSON: add fields with defaults, and rename nothing."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from bot.core.change import Status
+from bot.core.finding import Finding, Span
+from bot.core.limits import Limits
+from bot.core.pin import Pin
+from bot.core.policy import Policy
+from bot.core.value import Value
+
+StageName = Literal["plan", "review", "second_look", "synthesize", "requirements", "verify", "reply"]
+Purpose = Literal["first", "retrieval", "correction", "split", "retry"]
+
+
+class Keyed(Value):
+    """A result that a later run can recall by `key`, a hash of all that decided it."""
+
+    key: str
+    reused: bool = False
+
+
+class PlannedFile(Value):
+    """A changed file. With `excluded` or `unreadable` set, it has no scopes."""
+
+    path: str
+    old_path: str
+    status: Status
+    changed_lines: int
+    excluded: str | None = None
+    unreadable: str | None = None
+    redacted: int = 0
+    elided: int = 0
+
+
+class PlannedScope(Value):
+    """`start` and `end` are its first and last line, on the old side only if it has none on the new."""
+
+    id: str
+    key: str
+    path: str
+    start: int = 0
+    end: int = 0
+    changed_lines: int = 0
+    # Set where it can never be sent, such as a line longer than a request.
+    unsendable: str | None = None
+
+
+class ChangePrepared(Value):
+    """Opens each attempt at a run. The last one says which files and scopes count."""
+
+    kind: Literal["change_prepared"] = "change_prepared"
+    base: str
+    head: str
+    files: tuple[PlannedFile, ...]
+    scopes: tuple[PlannedScope, ...]
+    policy: Policy
+    limits: Limits
+    version: str
+    model: str | None = None
+    verifier: str | None = None
+    independent: bool = False
+    # What the review had besides the change: guides, documents, issues, CI results.
+    inputs: tuple[str, ...] = ()
+
+
+class Risk(Value):
+    id: str
+    key: str
+    paths: tuple[str, ...]
+    question: str
+
+
+class PlanMade(Keyed):
+    kind: Literal["plan_made"] = "plan_made"
+    groups: tuple[tuple[str, ...], ...] = ()
+    risks: tuple[Risk, ...] = ()
+
+
+class Requirement(Value):
+    id: str
+    type: Literal["behaviour", "constraint", "exclusion"]
+    text: str
+    quote: str
+    source: str
+    paths: tuple[str, ...] = ()
+
+
+class RequirementsFrozen(Keyed):
+    kind: Literal["requirements_frozen"] = "requirements_frozen"
+    requirements: tuple[Requirement, ...] = ()
+
+
+class RequirementClosed(Keyed):
+    kind: Literal["requirement_closed"] = "requirement_closed"
+    requirement: str
+    status: Literal["met", "unmet", "not_checkable"]
+    note: str = ""
+    code: tuple[Span, ...] = ()
+    tests: tuple[Span, ...] = ()
+    basis: tuple[Pin, ...] = ()
+
+
+class RiskAnswered(Keyed):
+    kind: Literal["risk_answered"] = "risk_answered"
+    answer: str
+
+
+class FollowUpsPlanned(Value):
+    """The items that follow the scopes: synthesis and second looks. Until this is recorded, a review is unfinished."""
+
+    kind: Literal["follow_ups_planned"] = "follow_ups_planned"
+    items: tuple[PlannedScope, ...] = ()
+
+
+class ScopeCompleted(Keyed):
+    kind: Literal["scope_completed"] = "scope_completed"
+    summary: str = ""
+    basis: tuple[Pin, ...] = ()
+
+
+class LimitationNoted(Keyed):
+    """Something that the model could not check while it reviewed the scope with this key."""
+
+    kind: Literal["limitation_noted"] = "limitation_noted"
+    text: str
+
+
+class FindingProposed(Keyed):
+    """`key` is the scope that it travels with. A later one with the same finding id replaces it and its verdict."""
+
+    kind: Literal["finding_proposed"] = "finding_proposed"
+    finding: Finding
+    # It was confirmed and open before this run, so it stays open until a verdict closes it.
+    earlier: bool = False
+
+
+class VerdictGiven(Keyed):
+    kind: Literal["verdict_given"] = "verdict_given"
+    finding: str
+    verdict: Literal["supported", "refuted", "uncertain", "fixed"]
+    introduced: bool = True
+    reason: str = ""
+    evidence: tuple[Span, ...] = ()
+    basis: tuple[Pin, ...] = ()
+    duplicate_of: str | None = None
+    # The head at which it was given.
+    head: str = ""
+
+
+class ItemUnfinished(Value):
+    """`item` is a scope's key, a finding's id or a requirement's id."""
+
+    kind: Literal["item_unfinished"] = "item_unfinished"
+    stage: StageName
+    item: str
+    cause: str
+    remedy: str = ""
+
+
+class CallCharged(Value):
+    """Written before a call is sent, at the most that it can cost. That stands unless the call is settled."""
+
+    kind: Literal["call_charged"] = "call_charged"
+    call: str
+    stage: StageName
+    purpose: Purpose
+    cause: str = ""
+    model: str
+    request_bytes: int
+    cost_usd: float | None = None
+    # The run's running time so far, across restarts.
+    elapsed: float = 0
+
+
+class CallSettled(Value):
+    kind: Literal["call_settled"] = "call_settled"
+    call: str
+    outcome: Literal["tool_call", "text", "empty", "cut", "refused", "error"]
+    request_bytes: int
+    cost_usd: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    seconds: float = 0
+    elapsed: float = 0
+
+
+class SourceRetrieved(Value):
+    kind: Literal["source_retrieved"] = "source_retrieved"
+    stage: StageName
+    requests: int
+    result_bytes: int
+    left_out: int = 0
+
+
+class Noted(Value):
+    """`limit` names a limit that was hit; `error` is a fault that keeps the review from passing."""
+
+    kind: Literal["noted"] = "noted"
+    topic: Literal["limit", "fallback", "warning", "error"]
+    text: str
+    remedy: str = ""
+
+
+class CommentPosted(Value):
+    """What our thread for a finding says now."""
+
+    kind: Literal["comment_posted"] = "comment_posted"
+    finding: str
+    comment_id: int
+    state: str = "open"
+
+
+class Decided(Value):
+    """A person's command, or our own withdrawal of a finding. `subject` is a finding's id, or a run's for `accept`."""
+
+    kind: Literal["decided"] = "decided"
+    action: Literal["dismiss", "withdraw", "accept", "pause", "resume", "cancel", "review", "refill"]
+    by: str
+    reason: str = ""
+    subject: str = ""
+    # The comment or delivery that asked for it, so that a repeat is recognised.
+    origin: str = ""
+
+
+Fact = Annotated[
+    ChangePrepared
+    | PlanMade
+    | RequirementsFrozen
+    | RequirementClosed
+    | RiskAnswered
+    | FollowUpsPlanned
+    | ScopeCompleted
+    | LimitationNoted
+    | FindingProposed
+    | VerdictGiven
+    | ItemUnfinished
+    | CallCharged
+    | CallSettled
+    | SourceRetrieved
+    | Noted
+    | CommentPosted
+    | Decided,
+    Field(discriminator="kind"),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A fact with its run and its time, in seconds since the epoch."""
+
+    run: str
+    at: float
+    fact: Fact

@@ -1,0 +1,48 @@
+"""A finding: a claimed fault, tied to quoted source."""
+
+from typing import Literal
+
+from bot.core.text import Side
+from bot.core.value import Value
+
+Severity = Literal["critical", "high", "medium", "low"]
+Threshold = Literal["critical", "high", "medium", "low", "never"]
+Origin = Literal["model", "secret", "conflict", "config"]
+RANK: dict[Threshold, int] = {"low": 0, "medium": 1, "high": 2, "critical": 3, "never": 4}
+
+
+def reaches(severity: Severity, threshold: Threshold) -> bool:
+    return RANK[severity] >= RANK[threshold]
+
+
+class Span(Value):
+    """Whole lines of one file, with `quote` as the (redacted) source has them. Lines 0 to 0 mean the file itself."""
+
+    path: str
+    side: Side = "new"
+    start: int
+    end: int
+    quote: str
+
+    def overlaps(self, other: "Span") -> bool:
+        same_file = (self.path, self.side) == (other.path, other.side)
+        return same_file and self.start <= other.end and other.start <= self.end
+
+
+class Finding(Span):
+    """A renamed file has its new `path` on both sides. `replacement` is set only where it can be applied as it is."""
+
+    id: str
+    severity: Severity
+    title: str
+    trigger: str
+    impact: str
+    fix: str
+    evidence: tuple[Span, ...] = ()
+    replacement: str | None = None
+    origin: Origin = "model"
+    # Why it could not be tied to the source; None if it was.
+    unlocatable: str | None = None
+    # The lines around the quote, to find its place again after the code has moved or changed.
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
