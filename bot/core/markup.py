@@ -1,0 +1,90 @@
+"""How source and other outside text are laid out for the model, so that they cannot pass for our own tags."""
+
+import re
+from html import escape
+
+from bot.core.scope import Scope
+from bot.core.text import Excerpt
+from bot.core.value import sent_size
+
+LONGEST_CONTEXT_LINE = 600
+_TAGS = "scope|candidate|excerpt|description|guide|requirement|risk|saved|ci_result|comment"
+_LOOKS_LIKE_OURS = re.compile(rf"<(?=/(?:{_TAGS})\s*>|(?:{_TAGS})(?:\s+\w+=|>))", re.IGNORECASE)
+_DEFUSED = re.compile(rf"<\\(?=/?(?:{_TAGS})\b)", re.IGNORECASE)
+# A number of up to five digits, the mark, two spaces and the escaped line end.
+_LINE_OVERHEAD = 10
+
+
+def defuse(text: str) -> str:
+    return _LOOKS_LIKE_OURS.sub(r"<\\", text)
+
+
+def restore(text: str) -> str:
+    """Undoes `defuse` in text that the model copied from a request."""
+    return _DEFUSED.sub("<", text)
+
+
+def tag(element: str, body: str, **attributes: str) -> str:
+    """Empty attributes are left out."""
+    return wrap(element, defuse(body), **attributes)
+
+
+def wrap(element: str, markup: str, **attributes: str) -> str:
+    """Like `tag`, for a body that is already safe."""
+    written = "".join(f' {key}="{_attribute(value)}"' for key, value in attributes.items() if value)
+    return f"<{element}{written}>\n{markup}\n</{element}>"
+
+
+def _attribute(value: str) -> str:
+    return escape(value, quote=False).replace('"', "&quot;").replace("\n", "&#10;")
+
+
+def line_size(text: str) -> int:
+    """The same wherever the line stands, so that moving code changes no packing."""
+    return sent_size(defuse(text) if "<" in text else text) + _LINE_OVERHEAD
+
+
+def shortened(line: str) -> str:
+    """For lines that are only context."""
+    spare = len(line) - LONGEST_CONTEXT_LINE
+    return f"{line[:LONGEST_CONTEXT_LINE]}[{spare} more characters not shown]" if spare > 0 else line
+
+
+def diff_lines(scope: Scope) -> str:
+    hunks = ("\n".join(f"{line.new or line.old} {line.mark} {line.text}" for line in hunk) for hunk in scope.hunks)
+    return "\n...\n".join(hunks)
+
+
+def show_scope(scope: Scope) -> str:
+    return tag("scope", diff_lines(scope), id=scope.id, path=scope.path, note=scope.note)
+
+
+def scope_size(scope: Scope) -> int:
+    frame = sent_size(tag("scope", "", id="s000000", path=scope.path, note=scope.note)) + 4
+    return frame + sum(5 + sum(line_size(line.text) for line in hunk) for hunk in scope.hunks)
+
+
+def show_excerpt(excerpt: Excerpt) -> str:
+    body = "\n".join(f"{number}   {shortened(line)}" for number, line in enumerate(excerpt.lines, excerpt.start))
+    return tag("excerpt", body, path=excerpt.path, side="old" if excerpt.side == "old" else "", why=excerpt.why)
+
+
+def within(blocks: list[str], room: int) -> list[str]:
+    """The blocks that fit, in order; one that is too large does not keep out those after it."""
+    kept = []
+    for block in blocks:
+        if block and (size := sent_size(block) + 4) <= room:
+            kept.append(block)
+            room -= size
+    return kept
+
+
+def clipped(text: str, room: int) -> str:
+    """At most `room` bytes as sent, with the omission labelled."""
+    if sent_size(text) <= room:
+        return text
+    label = "\n[the rest is not shown]"
+    text = text[:room]
+    while text and (size := sent_size(text + label)) > room:
+        text = text[: min(len(text) - 1, len(text) * room // size)]
+    return text + label if text else ""
