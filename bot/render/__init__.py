@@ -1,0 +1,1 @@
+"""Turns a report into something that a person reads."""

@@ -1,0 +1,78 @@
+"""The bodies of a review and of its comments."""
+
+from bot.core.report import Report, ReportedFinding
+from bot.render import findings, inert, wording
+from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Prose, Strong, dotted
+from bot.render.fit import size, within
+from bot.render.links import Links
+
+# A comment has three parts: what is wrong, the suggestion and the evidence. They stay under 60,000 bytes together.
+_PART_BYTES = 19_500
+
+
+def finding_comment(finding: ReportedFinding, report: Report, links: Links, *, suggest: bool) -> str:
+    footer = dotted(
+        Name(finding.id),
+        "Blocks the check" if wording.blocks_merge(finding, report) else "Does not block",
+        "To close it without a fix, reply `/review dismiss REASON`",
+    )
+    whole_file = () if finding.start else (Paragraph(("This concerns", Name(finding.path), "as a whole.")),)
+    parts = (
+        within(Group((_heading(finding), *whole_file, *findings.explanation(finding))), _PART_BYTES),
+        _suggestion(finding) if suggest else "",
+        within(Group((*findings.evidence(finding, report, links), Paragraph(footer, "small"))), _PART_BYTES),
+    )
+    return "\n\n".join(filter(None, parts))
+
+
+def closed_comment(finding: ReportedFinding, report: Report, links: Links) -> str:
+    original = (_heading(finding), *findings.explanation(finding), *findings.quotes(finding, report, links))
+    blocks: tuple[Block, ...] = (
+        Paragraph(dotted(_outcome(finding, links), finding.title)),
+        *([Prose("Reason", finding.reason)] if finding.reason else []),
+        Group(original, fold="Original finding"),
+        Paragraph((Name(finding.id),), "small"),
+    )
+    return within(Group(blocks), 3 * _PART_BYTES)
+
+
+def review_body(count: int, report: Report, links: Links) -> str:
+    """For a review that holds `count` comments."""
+    others = len(report.findings) - count
+    line = (
+        Strong("Diffproof"),
+        f"confirmed {wording.count(count, 'finding')} in",
+        Name(wording.short(report.head), links.commit(report.head)),
+    )
+    rest = f"{wording.count(others, 'other open finding')} in the check" if others > 0 else None
+    return within(Paragraph(dotted(line, rest, links.run_url and Link("Full report", links.run_url))), _PART_BYTES)
+
+
+def _heading(finding: ReportedFinding) -> Paragraph:
+    return Paragraph(dotted(findings.severity(finding), Strong(finding.title)))
+
+
+def _suggestion(finding: ReportedFinding) -> str:
+    """A replacement that cannot be posted exactly is shown as plain code, which no click applies."""
+    if finding.replacement is None or not finding.start:
+        return ""
+    block = inert.suggestion(finding.replacement) if len(finding.replacement) < _PART_BYTES else None
+    if block and size(block) <= _PART_BYTES:
+        return block
+    return within(Group(findings.replacement(finding)), _PART_BYTES)
+
+
+def _outcome(finding: ReportedFinding, links: Links) -> Line:
+    match finding.status:
+        case "fixed" if finding.fixed_in:
+            return (Strong("Fixed"), "in", *findings.fixed_in(finding, links))
+        case "dismissed" if finding.dismissed_by:
+            return (Strong("Dismissed"), "by", Name(finding.dismissed_by))
+        case "refuted":
+            return (Strong("Withdrawn"), "after a second look at the source")
+        case "pre_existing":
+            return (Strong("Pre-existing"), "and not caused by this change")
+        case "duplicate":
+            return (Strong("Duplicate"), "of another finding")
+        case _:
+            return (Strong(wording.STATUSES[finding.status]),)

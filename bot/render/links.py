@@ -1,0 +1,53 @@
+"""Addresses on GitHub for what a report mentions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from bot.core.finding import Span
+from bot.core.report import Report
+
+_LONGEST_PATH = 4096
+# GitHub shows these rendered, with no lines to point at, unless it is asked for the source.
+_RENDERED = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".csv", ".tsv", ".svg", ".ipynb")
+
+
+@dataclass(frozen=True, slots=True)
+class Links:
+    """`comments` maps a finding's id to its review comment's. `last_pass` is the last head that passed."""
+
+    repository_url: str
+    pull: int
+    run_url: str | None = None
+    comments: Mapping[str, int] = field(default_factory=dict)
+    last_pass: str | None = None
+
+    @property
+    def pull_url(self) -> str:
+        return self._url(f"pull/{self.pull}")
+
+    def thread(self, finding_id: str) -> str | None:
+        comment = self.comments.get(finding_id)
+        return None if comment is None else f"{self.pull_url}#discussion_r{comment}"
+
+    def commit(self, sha: str) -> str:
+        return self._url(f"commit/{sha}")
+
+    def since_last_pass(self, head: str) -> str | None:
+        # Two dots compare the trees themselves, which still works after a force-push.
+        return self._url(f"compare/{self.last_pass}..{head}") if self.last_pass not in (None, head) else None
+
+    def source(self, span: Span, report: Report) -> str | None:
+        if len(span.path) > _LONGEST_PATH:
+            return None
+        commit, path = report.head, span.path
+        if span.side == "old":
+            commit, path = report.base, next((file.old_path for file in report.files if file.path == path), path)
+        url = self._url(f"blob/{commit}/{path}")
+        if not span.start:
+            return url
+        query = "?plain=1" if path.lower().endswith(_RENDERED) else ""
+        return f"{url}{query}#L{span.start}" + (f"-L{span.end}" if span.end > span.start else "")
+
+    def _url(self, path: str) -> str:
+        return f"{self.repository_url.rstrip('/')}/{quote(path, errors='replace')}"
