@@ -1,0 +1,113 @@
+"""What one file defines and mentions."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal, NamedTuple
+
+Kind = Literal["function", "type", "field", "value"]
+WORD = re.compile(r"[^\W\d]\w*")
+_MENTION = re.compile(r"\b[^\W\d]\w*(?=(!?\(|<[\w, ]{1,60}>\()|\s?((?:[-+*/|&:]?=(?![=>])|:(?!:)|\+\+|--))|)")
+_QUALIFIER = re.compile(r"(\w*)(?:\(\))?[?!&]?(?:(?<!\.)\.|->|::)$|@$")
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """Lines `top` to `start` hold its comments and decorators, and `start` to `head_end` its signature.
+
+    `within` is the span of the function that it is local to.
+    """
+
+    name: str
+    kind: Kind
+    owner: str
+    top: int
+    start: int
+    head_end: int
+    end: int
+    within: range | None = None
+    bases: frozenset[str] = frozenset()
+
+    @property
+    def title(self) -> str:
+        return f"{self.owner}.{self.name}" if self.owner else self.name
+
+    @property
+    def span(self) -> range:
+        return range(self.start, self.end + 1)
+
+
+class Mention(NamedTuple):
+    """`qualifier` is None for a bare name, and empty after an expression that has no name."""
+
+    name: str
+    qualifier: str | None
+    called: bool
+    assigned: bool
+
+
+class Outline:
+    """`code` is the file's lines without comments, imports and prose. `imports` holds the words of each import."""
+
+    def __init__(self, code: str, definitions: Sequence[Definition], imports: Sequence[frozenset[str]]) -> None:
+        self.code = code
+        self.definitions = definitions
+        self.imports = imports
+        self.imported = frozenset[str]().union(*imports)
+        self.named: dict[str, list[Definition]] = {}
+        for definition in definitions:
+            self.named.setdefault(definition.name, []).append(definition)
+        self._offsets = [0, *accumulate(len(line) + 1 for line in code.split("\n"))]
+        self._holders: list[tuple[Definition, ...]] = [()] * len(self._offsets)
+        for definition in definitions:
+            lines = slice(definition.top, definition.end + 1)
+            if len(outer := self._holders[definition.start]) < 8:
+                self._holders[lines] = [(definition, *outer)] * len(self._holders[lines])
+
+    @property
+    def size(self) -> int:
+        """Roughly the memory that it takes."""
+        return 500 + len(self.code) + 50 * len(self._offsets) + 500 * (len(self.definitions) + len(self.imports))
+
+    def line(self, number: int) -> str:
+        if not 0 < number < len(self._offsets):
+            return ""
+        return self.code[self._offsets[number - 1] : self._offsets[number] - 1]
+
+    def around(self, number: int) -> tuple[Definition, ...]:
+        """The definitions that hold a line, innermost first."""
+        return self._holders[number] if 0 < number < len(self._holders) else ()
+
+    def unit_at(self, number: int) -> Definition | None:
+        """The definition to read a line in: a field belongs to its type, or to the method that sets it."""
+        holders = self.around(number)
+        return next((each for each in holders if each.kind in ("function", "type")), holders[-1] if holders else None)
+
+    def owner_at(self, number: int) -> str:
+        return next(
+            filter(None, (each.name if each.kind == "type" else each.owner for each in self.around(number))), ""
+        )
+
+    def mentions_on(self, number: int) -> Iterator[Mention]:
+        line = self.line(number)
+        return (_mention(line, match) for match in _MENTION.finditer(line))
+
+    def mentions_of(self, name: str) -> Iterator[tuple[int, Mention]]:
+        """With their line numbers."""
+        at = self.code.find(name)
+        while at >= 0:
+            if (match := _MENTION.match(self.code, at)) and match[0] == name:
+                yield bisect_right(self._offsets, at), _mention(self.code, match)
+            at = self.code.find(name, at + len(name))
+
+    def defines(self, name: str, number: int) -> bool:
+        return any(each.name == name and each.start <= number <= each.head_end for each in self.around(number))
+
+
+def _mention(code: str, match: re.Match[str]) -> Mention:
+    at = match.start()
+    qualifier = _QUALIFIER.search(code[max(at - 40, 0) : at]) if at and code[at - 1] in ".>:@" else None
+    named = qualifier and ("self" if qualifier[1] is None else qualifier[1])
+    return Mention(match[0], named, bool(match[1]), bool(match[2]))

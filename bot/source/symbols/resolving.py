@@ -1,0 +1,135 @@
+"""Guesses which definition a mention means, from names, imports and rarity, since types are not known."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from posixpath import dirname
+from typing import NamedTuple
+
+from bot.source.symbols.index import File
+from bot.source.symbols.outline import Definition, Mention
+from bot.source.symbols.paths import imports_of, is_test, module_words
+
+_SELF = frozenset({"self", "this", "cls", "Self", "super", "static", "base", "parent"})
+_MOST_USES = 200
+_MOST_NAMESAKES = 100
+
+
+class Use(NamedTuple):
+    file: File
+    line: int
+    mention: Mention
+
+
+class Meaning(NamedTuple):
+    file: File
+    definition: Definition
+    confidence: float
+
+
+class Resolver:
+    """`holders` gives the paths that hold a word, parsed or not."""
+
+    def __init__(self, files: Iterable[File], holders: Mapping[str, Sequence[str]]) -> None:
+        self._holders = holders
+        self._files = {file.path: file for file in files if file.side == "new"}
+        self._old = [file for file in files if file.side == "old"]
+        self._uses: dict[str, list[Use]] = {}
+        self._definitions: dict[str, list[tuple[File, Definition]]] = {}
+        self._meanings: dict[object, list[Meaning]] = {}
+        self._imports: dict[tuple[File, str], list[frozenset[str]]] = {}
+
+    def rarity(self, name: str) -> float:
+        """Near 1 for a word that few files hold, and near 0 for one that is everywhere."""
+        spread = sum(not is_test(path) for path in self._holders.get(name, ()))
+        return 1 / (1 + max(spread - 1, 0) / 8)
+
+    def definitions(self, name: str) -> list[tuple[File, Definition]]:
+        if name not in self._definitions:
+            found = ((file, each) for file in self._files.values() for each in file.outline.named.get(name, ()))
+            self._definitions[name] = list(islice(found, _MOST_NAMESAKES))
+        return self._definitions[name]
+
+    def uses(self, name: str) -> list[Use]:
+        if name not in self._uses:
+            holders = set(self._holders.get(name, ()))
+            found = (
+                Use(file, line, mention)
+                for file in self._files.values()
+                if file.path in holders
+                for line, mention in file.outline.mentions_of(name)
+                if not file.outline.defines(name, line)
+            )
+            self._uses[name] = list(islice(found, _MOST_USES))
+        return self._uses[name]
+
+    def meanings(self, use: Use) -> list[Meaning]:
+        """What a deleted line used is shown as it is now, or as it was if it is gone."""
+        name = use.mention.name
+        candidates = self.definitions(name)
+        if not candidates and use.file.side == "old":
+            candidates = [(file, each) for file in self._old for each in file.outline.named.get(name, ())]
+        if not candidates:
+            return []
+        key = (use.file, use.mention, *(each.start for each in use.file.outline.around(use.line)))
+        if key not in self._meanings:
+            fits = [(file, each, fit) for file, each in candidates if (fit := self.fit(use, file, each))]
+            total = sum(fit**3 for _, _, fit in fits)
+            self._meanings[key] = [Meaning(file, each, fit * (fit**3 / total) ** 0.5) for file, each, fit in fits]
+        return self._meanings[key]
+
+    def fit(self, use: Use, file: File, definition: Definition) -> float:
+        """From 0 to 1: how well this definition explains the use, whatever other definitions there are."""
+        if definition.within:
+            local = use.file == file and use.line in definition.within
+            return float(local and (use.mention.qualifier is None or bool(definition.owner)))
+        if is_test(file.path) and not is_test(use.file.path):
+            return 0
+        if use.mention.called and definition.kind == "field" and use.file.language.family in ("jvm", "rust"):
+            return 0 if definition.name.islower() else 0.5
+        if definition.owner and definition.kind != "type":
+            return self._member_fit(use, file, definition)
+        return self._global_fit(use, file, definition)
+
+    def _member_fit(self, use: Use, file: File, definition: Definition) -> float:
+        qualifier, outline = use.mention.qualifier, use.file.outline
+        owner = definition.owner
+        if qualifier in _SELF or (qualifier is None and use.file.language.implicit_self):
+            if outline.owner_at(use.line) == owner:
+                return 1 if use.file.path == file.path else 0.8
+            if any(owner in each.bases for each in outline.around(use.line)):
+                return 0.8
+            return 0.4 * self.rarity(definition.name) * (qualifier is not None or use.mention.called)
+        if qualifier == owner:
+            return 1
+        if qualifier is None and definition.kind != "value" and not use.mention.assigned:
+            return 0
+        known = use.file.path == file.path or use.file.path in self._holders.get(owner, ()) or owner in outline.code
+        resembles = qualifier and len(qualifier) > 2 and _plain(qualifier) in _plain(owner)
+        linked = dirname(use.file.path) == dirname(file.path) or self._imported(use.file, file)
+        fit = 0.1 + 0.2 * known + 0.3 * bool(resembles) + 0.1 * bool(linked) + 0.5 * self.rarity(definition.name)
+        return min(fit, 1) * (0.5 if qualifier is None else 1)
+
+    def _global_fit(self, use: Use, file: File, definition: Definition) -> float:
+        name, qualifier, language = definition.name, use.mention.qualifier, use.file.language
+        if qualifier is not None:
+            named = qualifier in module_words(file.path) or qualifier == definition.owner
+            return 1 if named else 0.5 * self.rarity(name) * (qualifier not in _SELF)
+        if use.file.path == file.path:
+            return 1
+        if name in use.file.outline.named:
+            return 0
+        if name in use.file.outline.imported:
+            return 1 if any(name in statement for statement in self._imported(use.file, file)) else 0.75
+        if language.shares_folder and dirname(use.file.path) == dirname(file.path):
+            return 0.9
+        evident = use.mention.called or not name.islower()
+        return (0.9 if language.global_names else 0.5 * self.rarity(name)) * (1 if evident else 0.3)
+
+    def _imported(self, user: File, file: File) -> list[frozenset[str]]:
+        if (user, file.path) not in self._imports:
+            self._imports[user, file.path] = imports_of(file.path, user.outline.imports)
+        return self._imports[user, file.path]
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()

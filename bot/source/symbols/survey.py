@@ -1,0 +1,83 @@
+"""Finds the few files worth parsing for a set of names, without parsing any."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from bot.source.symbols.index import File, Index, Vocabulary, word_hash
+from bot.source.symbols.paths import distance_from, imports_of, is_test, module_words
+
+_READ_FILES = 300
+_READ_BYTES = 5_000_000
+_NEEDLES = 24
+_FEW_FILES = 6
+_SHORTEST_NEEDLE = 7
+_PARSED_FILES = 60
+_LEAST_PROMISE = 0.08
+
+
+class Survey:
+    """The words of the files nearest to a change, and of distant ones that share its rare names."""
+
+    def __init__(self, index: Index, origins: Sequence[File]) -> None:
+        self._index = index
+        self._family = origins[0].language.family
+        self._distance = distance_from(file.path for file in origins)
+        self._imports = {statement for file in origins for statement in file.outline.imports}
+        self._imported = frozenset[str]().union(*self._imports)
+        self._vocabularies: dict[str, Vocabulary] = {}
+        self._known: dict[str, float] = {}
+        self.holders: dict[str, list[str]] = {}
+        self._declarers: dict[str, list[str]] = {}
+
+    async def read(self, wanted: Mapping[str, float]) -> None:
+        paths = await asyncio.to_thread(self._index.family, self._family)
+        await self._read_nearest(paths)
+        if len(paths) == len(self._vocabularies):
+            return
+        await asyncio.to_thread(self._locate, wanted)
+        rare = [name for name in wanted if len(name) >= _SHORTEST_NEEDLE and len(self.holders[name]) <= _FEW_FILES]
+        rare.sort(key=lambda name: (-wanted[name] * min(len(name), 16), name))
+        if rare:
+            found = await self._index.snapshot.new.files_containing(rare[:_NEEDLES], whole_word=True)
+            await self._read_nearest(set(found).intersection(paths).difference(self._vocabularies))
+            self.holders.clear()
+
+    def promising(self, wanted: Mapping[str, float], parsed: Iterable[str], room: int) -> list[str]:
+        """The files most likely to define these names or to be among their few users, within `room` bytes."""
+        self._locate(wanted)
+        promise: defaultdict[str, float] = defaultdict(float)
+        for name, weight in wanted.items():
+            for paths, worth in ((self._declarers[name], 1), (self.holders[name], 0.5)):
+                closeness = [self._closeness(path) for path in paths]
+                total = sum(closeness)
+                for path, close in zip(paths, closeness, strict=True):
+                    promise[path] += (worth * weight * close / total) ** 2
+        for path in parsed:
+            promise.pop(path, None)
+        ranked = sorted((-worth, path) for path, worth in promise.items() if worth >= _LEAST_PROMISE**2)
+        return self._index.affordable((path for _, path in ranked), "new", _PARSED_FILES, room)
+
+    async def _read_nearest(self, paths: Iterable[str]) -> None:
+        def nearest() -> list[str]:
+            ranked = sorted(paths, key=lambda path: (-self._closeness(path), path))
+            return self._index.affordable(ranked, "new", _READ_FILES, _READ_BYTES)
+
+        self._vocabularies |= await self._index.vocabularies(await asyncio.to_thread(nearest), "new")
+
+    def _closeness(self, path: str) -> float:
+        if path not in self._known:
+            imported = module_words(path) <= self._imported and imports_of(path, self._imports)
+            near = 1 / (1 + self._distance(path))
+            self._known[path] = (near + bool(imported)) * (0.1 if is_test(path) else 1)
+        return self._known[path]
+
+    def _locate(self, names: Iterable[str]) -> None:
+        by_hash = {word_hash(name): name for name in names if name not in self.holders}
+        hashes = set(by_hash)
+        for name in by_hash.values():
+            self.holders[name], self._declarers[name] = [], []
+        for path, vocabulary in self._vocabularies.items() if hashes else ():
+            for words, places in ((vocabulary.words, self.holders), (vocabulary.leading, self._declarers)):
+                for shared in hashes.intersection(words):
+                    places[by_hash[shared]].append(path)

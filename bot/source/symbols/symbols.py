@@ -1,0 +1,64 @@
+"""What a review asks about the code of one snapshot."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from bot.core.scope import Scope
+from bot.core.text import Excerpt, Side
+from bot.source.snapshot import Snapshot
+from bot.source.symbols.choosing import Context, excerpt_of
+from bot.source.symbols.context import context_for, sides_of
+from bot.source.symbols.focus import changed_definitions
+from bot.source.symbols.index import Index
+from bot.source.symbols.lookup import lookup
+from bot.source.symbols.spans import between, commented_start, window
+from bot.source.symbols.syntax import adds_errors
+
+
+class Symbols:
+    """Paths for which `skip` is true are never shown. Calls may run concurrently."""
+
+    def __init__(self, snapshot: Snapshot, skip: Callable[[str], bool]) -> None:
+        self._index = Index(snapshot, skip)
+
+    async def context_for(self, scopes: Sequence[Scope], room: int) -> list[Context]:
+        """The most telling lines outside these scopes, in reading order, within `room` bytes as sent."""
+        return await context_for(self._index, scopes, room) if room > 0 else []
+
+    async def lookup(self, name: str, side: Side, limit: int) -> list[Excerpt]:
+        """At most `limit` excerpts: the definitions of `name` or `Type.name`, then its uses."""
+        return await lookup(self._index, name, side, limit)
+
+    async def enclosing(self, path: str, side: Side, start: int, end: int, max_lines: int) -> Excerpt | None:
+        """The definition round these lines, or a window where it is longer than `max_lines` or there is none."""
+        file = await self._index.file(path, side)
+        if file is None or max_lines < 1 or not (asked := between(max(start, 1), min(end, len(file.lines)))):
+            return None
+        units = [each for each in file.outline.around(asked[0]) if each.end >= asked[-1] and each.kind != "field"]
+        # A local function means little without the one that it closes over.
+        while len(units) > 1 and units[0].within and len(units[1].span) <= max_lines:
+            del units[0]
+        if not units:
+            return excerpt_of(file, window(asked, between(1, len(file.lines)), max_lines), "")
+        unit = units[0]
+        whole = between(min(commented_start(unit), asked[0]), unit.end)
+        body = between(min(unit.start, asked[0]), unit.end)
+        lines = whole[-max_lines:] if len(body) <= max_lines else window(asked, body, max_lines)
+        return excerpt_of(file, lines, f"in {unit.title}")
+
+    async def names_in(self, scope: Scope) -> list[str]:
+        """The definitions that a scope changes or removes, as `name` or `Type.name`."""
+        changed = changed_definitions(scope, *await sides_of(self._index, scope))
+        return list(dict.fromkeys(each.title for _, each, _ in changed if not each.within))
+
+    async def still_parses(self, path: str, start: int, end: int, replacement: str) -> bool:
+        """False if replacing these lines of the new side adds syntax errors. An empty replacement deletes them."""
+        if (text := await self._index.snapshot.new.text(path)) is None:
+            return True
+        edited = (
+            *text.lines[: start - 1],
+            *([replacement.removesuffix("\n")] if replacement else []),
+            *text.lines[end:],
+        )
+        before, after = ("\n".join(lines) + "\n" for lines in (text.lines, edited))
+        return not await asyncio.to_thread(adds_errors, path, before, after)
