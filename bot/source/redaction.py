@@ -1,0 +1,128 @@
+"""Turns outside bytes and text into what a model, a log or a comment may see."""
+
+import hashlib
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from bot.core.text import Secret, Text
+from bot.source.secrets import Hit, find_secrets, holds_settings, load_scanner
+
+REDACTED = "[REDACTED]"
+# A data address, or an output of a notebook.
+_IMAGE = re.compile(rb'image/([\w.+-]{1,30})(?:(?:;[\w=-]{1,30}){0,3};base64,|": ?")([A-Za-z0-9+/]{64,}={0,2})')
+_WORD = re.compile(rb"[\w+/-]{6,}")
+# Values times bytes. Past this, copies of values are looked up word by word, so that time stays linear.
+_SEARCH_BUDGET = 2_000_000_000
+
+
+class _Cover(NamedTuple):
+    """Bytes to replace. Without a label they are a secret."""
+
+    start: int
+    end: int
+    label: bytes = b""
+
+
+def warm_up() -> None:
+    """Loads the scanner, which blocks for some seconds the first time."""
+    load_scanner()
+
+
+def redact(text: str) -> str:
+    """Replaces secrets and keeps line breaks. A second pass changes nothing."""
+    data = text.encode(errors="replace")
+    while True:
+        covered = _apply(data, _secret_covers(_with_copies(data, find_secrets(data, settings=False))))
+        if covered == data:
+            return data.decode(errors="replace")
+        # With one secret gone, another may stand near enough to its keyword to be seen.
+        data = covered
+
+
+def to_text(data: bytes, path: str) -> Text:
+    hits = _with_copies(data, find_secrets(data, settings=holds_settings(path)))
+    secret_covers, image_covers = _secret_covers(hits), list(_image_covers(data))
+    breaks = [match.start() for match in re.finditer(b"\n", data)] if hits or image_covers else []
+
+    def numbers(start: int, end: int) -> range:
+        return range(bisect_left(breaks, start) + 1, bisect_left(breaks, end - 1) + 2)
+
+    def touched(covers: Iterable[_Cover]) -> frozenset[int]:
+        return frozenset(number for cover in covers for number in numbers(cover.start, cover.end))
+
+    secrets = []
+    for hit in _distinct([hit for hit in hits if hit.confident]):
+        lines = numbers(hit.extents[0][0], hit.extents[-1][1])
+        secrets.append(Secret(lines[0], lines[-1], hit.rule, hashlib.sha256(hit.value).hexdigest()[:32]))
+    content = _apply(data, secret_covers + image_covers).decode(errors="replace")
+    return Text(
+        lines=tuple(content.replace("\r\n", "\n").removesuffix("\n").split("\n")) if content else (),
+        redacted=touched(secret_covers),
+        elided=touched(image_covers),
+        lossy=_lossy_lines(data) if "\ufffd" in content else frozenset(),
+        secrets=tuple(secrets),
+        crlf=2 * data.count(b"\r\n") > data.count(b"\n"),
+        final_newline=not data or data.endswith(b"\n"),
+    )
+
+
+def _lossy_lines(data: bytes) -> frozenset[int]:
+    lines = enumerate(data.split(b"\n"), 1)
+    return frozenset(number for number, line in lines if line.decode(errors="replace").encode() != line)
+
+
+def _with_copies(data: bytes, hits: Sequence[Hit]) -> list[Hit]:
+    """Adds the other places of each value. A short or plain word, such as the password `postgres`, has other uses."""
+    by_value: dict[bytes, Hit] = {}
+    for hit in sorted(hits, key=lambda hit: not hit.confident):
+        if len(hit.value) >= (12 if hit.value.isalpha() else 6):
+            by_value.setdefault(hit.value, hit)
+    places: Iterable[tuple[bytes, int]]
+    if len(by_value) * len(data) <= _SEARCH_BUDGET:
+        places = ((value, start) for value in by_value for start in _places(data, value))
+    else:
+        places = ((word[0], word.start()) for word in _WORD.finditer(data) if word[0] in by_value)
+    return [*hits, *(replace(by_value[value], extents=((start, start + len(value)),)) for value, start in places)]
+
+
+def _places(data: bytes, value: bytes) -> Iterator[int]:
+    start = data.find(value)
+    while start >= 0:
+        yield start
+        start = data.find(value, start + len(value))
+
+
+def _distinct(hits: Sequence[Hit]) -> Iterator[Hit]:
+    """One hit for each place, in order, however many rules found it."""
+    position = 0
+    for hit in sorted(hits, key=lambda hit: (hit.extents[0][0], -hit.extents[-1][1])):
+        if hit.extents[0][0] >= position:
+            position = hit.extents[-1][1]
+            yield hit
+
+
+def _secret_covers(hits: Iterable[Hit]) -> list[_Cover]:
+    return [_Cover(*extent) for hit in hits for extent in hit.extents]
+
+
+def _image_covers(data: bytes) -> Iterator[_Cover]:
+    for match in _IMAGE.finditer(data):
+        size, digest = len(match[2].rstrip(b"=")) * 3 // 4, hashlib.sha256(match[2]).hexdigest()[:12]
+        yield _Cover(*match.span(2), f"[image/{match[1].decode()}, {size} bytes, hash {digest}, not shown]".encode())
+
+
+def _apply(data: bytes, covers: Iterable[_Cover]) -> bytes:
+    merged: list[_Cover] = []
+    for cover in sorted(covers, key=lambda cover: (cover.start, -cover.end, cover.label)):
+        if not merged or cover.start >= merged[-1].end:
+            merged.append(cover)
+        elif cover.end > merged[-1].end:
+            merged[-1] = _Cover(merged[-1].start, cover.end)
+    parts, position = [], 0
+    for start, end, label in merged:
+        parts += [data[position:start], label or re.sub(rb"[^\r\n]+", REDACTED.encode(), data[start:end])]
+        position = end
+    return b"".join([*parts, data[position:]])
