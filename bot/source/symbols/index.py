@@ -93,7 +93,7 @@ class Index:
         for path in paths:
             if len(kept) == count:
                 break
-            if (size := entries[path].size) <= min(room, LARGEST_PARSED) and self._usable(path, side):
+            if (size := entries[path].size) and size <= min(room, LARGEST_PARSED) and self._usable(path, side):
                 kept.append(path)
                 room -= size
         return kept

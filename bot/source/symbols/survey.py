@@ -3,7 +3,9 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
+from bot.core.errors import SourceError
 from bot.source.symbols.index import File, Index, Vocabulary, word_hash
 from bot.source.symbols.paths import distance_from, imports_of, is_test, module_words
 
@@ -38,7 +40,8 @@ class Survey:
         await asyncio.to_thread(self._locate, wanted)
         rare = [name for name in wanted if len(name) >= _SHORTEST_NEEDLE and len(self.holders[name]) <= _FEW_FILES]
         rare.sort(key=lambda name: (-wanted[name] * min(len(name), 16), name))
-        if rare:
+        # A repository too large to search in time still gets the context that is near.
+        with suppress(SourceError):
             found = await self._index.snapshot.new.files_containing(rare[:_NEEDLES], whole_word=True)
             await self._read_nearest(set(found).intersection(paths).difference(self._vocabularies))
             self.holders.clear()
