@@ -31,7 +31,7 @@ def progress_check(report: Report, links: Links) -> CheckText:
     progress = wording.progress(report)
     blocks = (
         Paragraph((Strong("Reviewing."), f"{progress}.")),
-        Paragraph((wording.spend(report.diagnostics),)),
+        *([Paragraph((wording.spend(report.diagnostics),))] if report.diagnostics.model_calls else []),
         Paragraph(("Comment `/review cancel` to stop. Finished work is kept.",)),
         *_run_link("Follow this run", links),
     )

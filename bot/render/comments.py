@@ -13,12 +13,12 @@ _PART_BYTES = 19_500
 def finding_comment(finding: ReportedFinding, report: Report, links: Links, *, suggest: bool) -> str:
     footer = dotted(
         Name(finding.id),
+        findings.place(finding, report, links),
         "Blocks the check" if wording.blocks_merge(finding, report) else "Does not block",
-        "To close it without a fix, reply `/review dismiss REASON`",
+        "To dismiss, reply `/review dismiss REASON`",
     )
-    whole_file = () if finding.start else (Paragraph(("This concerns", Name(finding.path), "as a whole.")),)
     parts = (
-        within(Group((_heading(finding), *whole_file, *findings.explanation(finding))), _PART_BYTES),
+        within(Group((_heading(finding), *findings.explanation(finding))), _PART_BYTES),
         _suggestion(finding) if suggest else "",
         within(Group((*findings.evidence(finding, report, links), Paragraph(footer, "small"))), _PART_BYTES),
     )

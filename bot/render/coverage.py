@@ -1,7 +1,6 @@
 """What became of each changed file."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from bot.core.report import FileCoverage, Report
 from bot.render.document import Block, Line, Name, Paragraph, Row, Section, dotted
@@ -15,15 +14,21 @@ def by_attention(report: Report) -> list[FileCoverage]:
     return sorted(report.files, key=lambda file: (not is_unreviewed(file), not _is_altered(file), _ORDER[file.state]))
 
 
-def line_counts(file: FileCoverage) -> str:
-    counts = {state: getattr(file, state) for state in _ORDER}
-    return ", ".join(f"{number:,} {state}" for state, number in counts.items() if number) or file.state
+def to_send(report: Report) -> set[str]:
+    """The files that a dry run would send. It counts their lines as unreviewed."""
+    return {path for segment in report.estimate.segments for path in segment.paths} if report.estimate else set()
 
 
-def remarks(file: FileCoverage) -> Line:
-    reasons = dict.fromkeys([file.reason, *(scope.reason for scope in file.scopes)])
+def line_counts(file: FileCoverage, planned: bool) -> str:
+    """`planned`: its unreviewed lines are still to be sent."""
+    names = {state: "to send" if planned and state == "unreviewed" else state for state in _ORDER}
+    counts = (f"{number:,} {name}" for state, name in names.items() if (number := getattr(file, state)))
+    return ", ".join(counts) or names[file.state]
+
+
+def remarks(file: FileCoverage, planned: bool) -> Line:
     return dotted(
-        *reasons,
+        None if planned else file.reason,
         f"{count(file.redacted, 'line')} redacted" if file.redacted else None,
         f"{count(file.elided, 'line')} elided" if file.elided else None,
         ("renamed from", Name(file.old_path)) if file.status == "renamed" else None,
@@ -31,32 +36,30 @@ def remarks(file: FileCoverage) -> Line:
     )
 
 
-def coverage_sections(report: Report, *, brief: bool) -> Iterator[Section]:
-    files = by_attention(report)
-    sent = {path for segment in report.estimate.segments for path in segment.paths} if report.estimate else set()
+def coverage_sections(report: Report, *, brief: bool) -> tuple[Section, Section]:
+    """The files that were not reviewed, and the rest."""
+    files, sent = by_attention(report), to_send(report)
     missed = [file for file in files if is_unreviewed(file) and file.path not in sent]
     rest = [file for file in files if not is_unreviewed(file) or file.path in sent]
-    title = "Would not be reviewed" if report.estimate else "Not reviewed"
-    yield Section(f"{title} ({count(len(missed), 'file')})", tuple(map(_row, missed)), urgent=True)
-
-    title = f"{'Coverage of the rest' if missed else 'Coverage'} ({count(len(rest), 'file')})"
-    shown = [file for file in rest if _is_altered(file)] if brief and len(files) > _FEW_FILES else rest
-    rows: list[Block] = [_planned_row(file) if file.path in sent else _row(file) for file in shown]
-    if len(shown) < len(rest):
+    shorten = brief and len(files) > _FEW_FILES
+    rows: list[Block] = [_row(file, file.path in sent) for file in rest if not shorten or _is_altered(file)]
+    if len(rows) < len(rest):
         rows.append(_unlisted([file for file in rest if not _is_altered(file)], sent))
-    yield Section(title, tuple(rows), folded=len(rest) > _FEW_FILES)
+    missed_title = "Would not be reviewed" if report.estimate else "Not reviewed"
+    rest_title = "Files" if report.estimate else "Coverage of the rest" if missed else "Coverage"
+    return (
+        Section(f"{missed_title} ({len(missed):,})", tuple(_row(file, False) for file in missed), urgent=True),
+        Section(f"{rest_title} ({len(rest):,})", tuple(rows), folded=len(rest) > _FEW_FILES),
+    )
 
 
 def _is_altered(file: FileCoverage) -> bool:
     return bool(file.redacted or file.elided)
 
 
-def _row(file: FileCoverage) -> Row:
-    return Row(("File", "Changed lines", "Notes"), ((Name(file.path),), (line_counts(file),), remarks(file)))
-
-
-def _planned_row(file: FileCoverage) -> Row:
-    return Row(("File", "Changed lines", "Notes"), ((Name(file.path),), (f"{file.unreviewed:,} to send",), ()))
+def _row(file: FileCoverage, planned: bool) -> Row:
+    cells = ((Name(file.path),), (line_counts(file, planned),), remarks(file, planned))
+    return Row(("File", "Changed lines", "Notes"), cells)
 
 
 def _unlisted(files: list[FileCoverage], sent: set[str]) -> Block:

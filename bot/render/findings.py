@@ -19,6 +19,13 @@ def source_links(finding: ReportedFinding, links: Links | None) -> Links | None:
     return None if finding.status in ("fixed", "dismissed", "unlocatable") else links
 
 
+def as_found(finding: ReportedFinding) -> Span:
+    """A fixed finding has followed its lines, which now hold the fix. This has the faulty ones."""
+    if finding.status != "fixed" or finding.original_quote is None:
+        return finding
+    return Span(path=finding.path, side=finding.side, start=0, end=0, quote=finding.original_quote)
+
+
 def severity(finding: ReportedFinding) -> Strong:
     if finding.status in UNDECIDED:
         return Strong(f"Possibly {finding.severity}")

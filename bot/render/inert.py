@@ -22,7 +22,7 @@ _LIST_MARK = re.compile(r"(?:[-*+]|\d{1,3}[.)]) +(?=\S)")
 _ACTIVE = re.compile(
     r"@|#\d|gh-\d|://|www\.|:[\w+-]+:|(?<![a-z0-9])\$|\b(?=\d{0,39}[a-f])[0-9a-f]{7,40}\b", re.IGNORECASE
 )
-_SYNTAX = re.compile(r"[\\*\[\]|~`<]|&(?=#|\w+;)|(?<![^\W_])_|_(?![^\W_])|#$")
+_SYNTAX = re.compile(r"[\\*\[\]|~`]|<(?! )|&(?=#|\w+;)|(?<![^\W_])_|_(?![^\W_])|#$")
 _ENTITIES = {"<": "&lt;", "&": "&amp;", "`": "&#96;"}
 _BLOCK_START = re.compile(r"^(?=[#>+=:-])|^\d+(?=[.)](?:\s|$))")
 # Other names make GitHub draw a diagram, a map or a suggestion, so only these are passed on.

@@ -35,7 +35,8 @@ class Links:
 
     def since_last_pass(self, head: str) -> str | None:
         # Two dots compare the trees themselves, which still works after a force-push.
-        return self._url(f"compare/{self.last_pass}..{head}") if self.last_pass not in (None, head) else None
+        differs = self.last_pass and head and self.last_pass != head
+        return self._url(f"compare/{self.last_pass}..{head}") if differs else None
 
     def source(self, span: Span, report: Report) -> str | None:
         if len(span.path) > _LONGEST_PATH:

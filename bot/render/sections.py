@@ -29,29 +29,32 @@ def head(report: Report, links: Links | None) -> Group:
             lines.append((step,))
         lines.append(dotted(*_finding_counts(report), str(wording.totals(report)), count(len(report.files), "file")))
     lines.append(_commits(report, links))
-    return Group(tuple(map(Paragraph, lines)))
+    return Group(tuple(Paragraph(line) for line in lines if line))
 
 
 def sections(report: Report, links: Links | None, *, brief: bool = False) -> list[Section]:
     """`brief` lists only the files that need attention in a big change, and leaves out the diagnostics."""
+    missed, covered = coverage_sections(report, brief=brief)
     if report.estimate:
         found = [
             *_open_findings(report, links),
             Section("Warnings", problem_blocks(report.warnings)),
+            missed,
+            covered,
             _segments(report.estimate),
-            *coverage_sections(report, brief=brief),
         ]
     else:
         found = [
             Section("Why the review is incomplete", problem_blocks(report.problems), urgent=True),
             *_open_findings(report, links),
             *_other_findings(report, links),
+            missed,
             Section("Warnings", problem_blocks(report.warnings), urgent=True),
             _requirements(report, links),
             _counted("Risks checked", map(_risk, report.risks), folded=True),
             Section("What could not be checked", tuple(map(bullet, report.limitations))),
             Section("Decisions", tuple(bullet(*decision_line(decision)) for decision in report.decisions)),
-            *coverage_sections(report, brief=brief),
+            covered,
             Section("About this review", tuple(_about(report))),
             *([] if brief else [diagnostics_section(report.diagnostics)]),
         ]
@@ -65,6 +68,14 @@ def next_step(report: Report) -> str:
     if wording.is_unfinished(report) and not report.accepted:
         return "Comment `/review` to continue, or `/review accept REASON` to accept the review as it is."
     return ""
+
+
+def commit_range(report: Report) -> Line:
+    """Empty for a run that stopped before it had read the change."""
+    if not report.head:
+        return ()
+    head = Name(wording.short(report.head))
+    return ("From", Name(wording.short(report.base)), "to", head) if report.base else ("At", head)
 
 
 def estimate_totals(report: Report, estimate: Estimate) -> str:
@@ -112,7 +123,7 @@ def _finding_counts(report: Report) -> list[str]:
 
 
 def _commits(report: Report, links: Links | None) -> Line:
-    commits: Line = ("From", Name(wording.short(report.base)), "to", Name(wording.short(report.head)))
+    commits = commit_range(report)
     if not links:
         return commits
     since = links.since_last_pass(report.head)

@@ -1,12 +1,15 @@
 """The plain words and figures that every format shares."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from bot.core.finding import Span
 from bot.core.report import Diagnostics, FileCoverage, Report, ReportedFinding
 from bot.render.document import Tone
+
+_Amount = TypeVar("_Amount", int, float)
 
 UNKNOWN = "unknown"
 STATUSES = {
@@ -202,21 +205,25 @@ class Budget:
     share: float | None
 
 
-def budgets(diagnostics: Diagnostics) -> list[Budget]:
-    def share(spent: float | None, limit: float) -> float | None:
-        return None if spent is None else min(spent / limit, 1) if limit else float(spent > 0)
+def budget(name: str, spent: _Amount | None, limit: _Amount, show: Callable[[_Amount], str]) -> Budget:
+    if spent is None:
+        return Budget(name, UNKNOWN, show(limit), None)
+    return Budget(name, show(spent), show(limit), min(spent / limit, 1) if limit else float(spent > 0))
 
-    used, limits = diagnostics, diagnostics.limits
-    calls, sent = used.model_calls, used.request_bytes
+
+def budgets(diagnostics: Diagnostics) -> list[Budget]:
+    limits = diagnostics.limits
     return [
-        Budget("Cost", money(used.cost_usd), money(limits.max_cost_usd), share(used.cost_usd, limits.max_cost_usd)),
-        Budget("Model calls", figure(calls), figure(limits.max_calls), share(calls, limits.max_calls)),
-        Budget("Sent", data(sent), data(limits.max_run_bytes), share(sent, limits.max_run_bytes)),
-        Budget("Time", duration(used.seconds), duration(limits.max_seconds), share(used.seconds, limits.max_seconds)),
+        budget("Cost", diagnostics.cost_usd, limits.max_cost_usd, money),
+        budget("Model calls", diagnostics.model_calls, limits.max_calls, figure),
+        budget("Sent", diagnostics.request_bytes, limits.max_run_bytes, data),
+        budget("Time", diagnostics.seconds, limits.max_seconds, duration),
     ]
 
 
 def spend(diagnostics: Diagnostics) -> str:
+    if not diagnostics.model_calls:
+        return "No model call was made."
     return " · ".join(
         f"{budget.name} {UNKNOWN} (limit {budget.limit})"
         if budget.share is None

@@ -1,5 +1,7 @@
 """Reports as a real run would give them."""
 
+from typing import get_args
+
 from bot.core.finding import Span
 from bot.core.report import (
     CallRecord,
@@ -7,6 +9,7 @@ from bot.core.report import (
     Diagnostics,
     Estimate,
     FileCoverage,
+    FindingStatus,
     Problem,
     Report,
     ReportedFinding,
@@ -119,7 +122,16 @@ def busy():
             file("shop/refunds.py", 164),
             file("shop/api/views.py", 88, "reused"),
             file("shop/webhooks.py", 57, old_path="shop/hooks.py", status="renamed"),
-            file("shop/ledger/export.py", 410, "unreviewed", reviewed=210, reused=120, unreviewed=80, scopes=windows),
+            file(
+                "shop/ledger/export.py",
+                410,
+                "unreviewed",
+                reviewed=210,
+                reused=120,
+                unreviewed=80,
+                scopes=windows,
+                reason="the reply was cut",
+            ),
             file("tests/test_refunds.py", 231, redacted=1, elided=2),
             file("web/src/RefundForm.tsx", 142),
             file("uv.lock", 300, "excluded", reason="lock file"),
@@ -249,4 +261,48 @@ def busy():
                 call("verify", 81, 15, "retrieval"),
             ),
         ),
+    )
+
+
+def filled(text, rng, *, files=4, findings=8):
+    """A report with `text()` wherever outside text can be."""
+
+    def span():
+        return Span(path=text(), side=rng.choice(["new", "old"]), start=3, end=4, quote=text())
+
+    def claim(number, status):
+        words = ("path", "quote", "title", "trigger", "impact", "fix", "reason", "replacement", "dismissed_by")
+        texts = {name: text() for name in words}
+        return finding(id=f"f{number}", status=status, earlier=number % 2, evidence=(span(),), proof=(span(),), **texts)
+
+    others = [status for status in get_args(FindingStatus) if status != "open"]
+    states = ("reviewed", "reused", "excluded", "unreviewed")
+    problem = Problem(text=text(), remedy=text())
+    return report(
+        verdict="blocked",
+        complete=False,
+        files=tuple(
+            file(text(), 10, rng.choice(states), reason=text(), old_path=text(), status="renamed") for _ in range(files)
+        ),
+        findings=tuple(claim(number, "open") for number in range(findings)),
+        other_findings=tuple(claim(findings + number, others[number % len(others)]) for number in range(findings)),
+        problems=(problem,),
+        warnings=(problem,),
+        requirements=(
+            ReportedRequirement(
+                id="q1",
+                type="behaviour",
+                text=text(),
+                quote=text(),
+                source=text(),
+                status="met",
+                note=text(),
+                code=(span(),),
+            ),
+        ),
+        risks=(ReportedRisk(id="k1", question=text(), paths=(text(),), scopes=(), answers=(text(),)),),
+        limitations=(text(),),
+        inputs=(text(), text()),
+        decisions=(Decision(action="dismiss", by=text(), at=NOON, reason=text(), subject=text()),),
+        diagnostics=Diagnostics(version="0.1.0", model=text(), limits_hit=(text(),), fallbacks=(text(),)),
     )

@@ -1,0 +1,156 @@
+"""The web pages. They are rendered on the server, run no script and fetch nothing."""
+
+import base64
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from bot.core.report import Problem, Report, Verdict
+from bot.render import charts, coverage, diagnostics, document, findings, inert, sections, wording
+from bot.render.highlight import highlighted
+from bot.render.links import Links
+
+FILES_PER_PAGE = 200
+_STYLE = files("bot.render").joinpath("templates", "style.css").read_text(encoding="utf-8")
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+_SOURCES = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; base-uri 'none'"
+
+
+def content_security_policy(*form_targets: str) -> str:
+    """The header for a page whose forms may also go, or be redirected, to these origins."""
+    targets = " ".join(("'self'", *form_targets))
+    return f"{_SOURCES}; form-action {targets}; frame-ancestors 'none'"
+
+
+CONTENT_SECURITY_POLICY = content_security_policy()
+
+
+@dataclass(frozen=True, slots=True)
+class RunRow:
+    """A run in a list. `state` is shown where there is no `verdict`; `title` is its check's."""
+
+    url: str
+    repository: str = ""
+    pull: int | None = None
+    head: str = ""
+    state: str = ""
+    verdict: Verdict | None = None
+    title: str = ""
+    started: float | None = None
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SpendRow:
+    """What one account has spent today, against its daily limits."""
+
+    name: str
+    cost_usd: float | None
+    max_cost_usd: float
+    request_bytes: int
+    max_request_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class RunView:
+    """What a server knows about a run besides its report.
+
+    `page` counts from 1 and is asked for as `?page=N`. Without it the page is a stand-alone file with every file on
+    it. `problems` say why a run is waiting or has stopped. `rounds` are the pull request's earlier runs.
+    """
+
+    repository: str = ""
+    pull: int | None = None
+    links: Links | None = None
+    state: str = ""
+    running: bool = False
+    problems: Sequence[Problem] = ()
+    page: int | None = None
+    json_url: str | None = None
+    index_url: str | None = None
+    viewer: str | None = None
+    rounds: Sequence[RunRow] = ()
+
+
+def run_page(report: Report | None, view: RunView) -> str:
+    listed = coverage.by_attention(report) if report else []
+    page = pages = 1
+    if view.page is not None:
+        pages = max(math.ceil(len(listed) / FILES_PER_PAGE), 1)
+        page = min(max(view.page, 1), pages)
+        listed = listed[(page - 1) * FILES_PER_PAGE : page * FILES_PER_PAGE]
+    return render_template(
+        "run.html",
+        report=report,
+        view=view,
+        links=view.links,
+        headline=_headline(report, view),
+        files=listed,
+        page=page,
+        pages=pages,
+        viewer=view.viewer,
+        index_url=view.index_url,
+        # A meta tag cannot hold `frame-ancestors`.
+        policy=f"{_SOURCES}; form-action 'none'" if view.page is None else None,
+    )
+
+
+def index_page(runs: Sequence[RunRow], spend: Sequence[SpendRow], viewer: str | None) -> str:
+    return render_template("index.html", runs=runs, spend=spend, viewer=viewer)
+
+
+def message_page(title: str, text: str, link: tuple[str, str] | None = None) -> str:
+    """`link` is a label and an address."""
+    return render_template("message.html", title=title, text=text, link=link)
+
+
+def render_template(name: str, /, **values: object) -> str:
+    """A template may extend `base.html` and fill its `title` and `main` blocks."""
+    return _environment().get_template(name).render(values)
+
+
+def _headline(report: Report | None, view: RunView) -> wording.Headline:
+    if report is None:
+        return wording.Headline(view.state.capitalize() or "No report", "", "plain")
+    if view.running:
+        return wording.Headline("Reviewing", f"{wording.progress(report)}.", "plain")
+    return wording.headline(report)
+
+
+def _shown(value: object) -> object:
+    return inert.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("bot.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(
+        style=Markup(_STYLE),
+        viewer=None,
+        index_url=None,
+        policy=None,
+        charts=charts,
+        coverage=coverage,
+        diagnostics=diagnostics,
+        findings=findings,
+        highlighted=highlighted,
+        inert=inert,
+        sections=sections,
+        wording=wording,
+    )
+    environment.tests["name"] = lambda part: isinstance(part, document.Name)
+    return environment

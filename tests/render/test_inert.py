@@ -1,0 +1,90 @@
+import random
+import re
+import time
+
+import pytest
+
+from bot.render import inert
+from tests.render.oracle import PARSER, assert_harmless, hostile, shown, tokens
+
+PLAIN = {"inline", "text", "code_inline", "softbreak", "fence", "paragraph", "bullet_list", "ordered_list", "list_item"}
+
+
+def kinds(markdown):
+    return {re.sub("_(open|close)$", "", token.type) for token in tokens(markdown)}
+
+
+def squeezed(text):
+    return "".join(text.replace("\u2060", "").split())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_prose_does_nothing(seed):
+    rng = random.Random(seed)
+    for _ in range(500):
+        text = hostile(rng)
+        assert_harmless(inert.prose(text))
+        assert kinds(inert.prose(text)) <= PLAIN, text
+
+
+@pytest.mark.parametrize("write", [inert.line, inert.code])
+def test_a_line_keeps_to_its_cell_or_heading_and_loses_nothing(write):
+    rng = random.Random(1)
+    for _ in range(600):
+        text = hostile(rng)
+        written = write(text)
+        table = f"| a | b |\n| - | - |\n| {written} | end |"
+        assert "\n" not in written
+        assert_harmless(table)
+        assert "<td>end</td>" in PARSER.render(table)
+        assert kinds(written) <= {"paragraph", "inline", "text", "code_inline"}, text
+        assert squeezed(shown(table)) == f"ab{squeezed(shown(written))}end"
+        assert squeezed(shown(f"## {written}")) == squeezed(shown(written))
+        expected = inert.visible_line(text) if write is inert.code else inert.visible(text)
+        assert squeezed(shown(written)).replace("`", "") == squeezed(expected).replace("`", ""), text
+
+
+def test_a_fence_holds_all_of_its_text():
+    rng = random.Random(2)
+    for _ in range(500):
+        text = hostile(rng)
+        written = inert.fenced(text, hostile(rng, 2))
+        assert_harmless(written)
+        (fence,) = PARSER.parse(written)
+        assert fence.content.replace("\u2060", "") == inert.visible(text).removesuffix("\n") + "\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Returns List<T> or Map<K, List<V>> when a < b && c > d",
+        "__init__ takes *args and **kwargs, and items[0] is a * b",
+        "Ask @someone about #12 (see https://example.com/a_b).",
+        "The path C:\\temp\\* costs $5 or $6 &amp; ~/bin",
+        "/review accept",
+        "# not a heading",
+    ],
+)
+def test_ordinary_text_reads_as_it_was_written(text):
+    assert shown(inert.prose(text)).strip() == text
+
+
+def test_plain_sentences_and_code_spans_are_left_alone():
+    text = "Call `a | b` when max_calls < 3, not `List<T>`.\n\n- first\n- second"
+    assert inert.prose(text) == text
+
+
+def test_code_blocks_stay_code_and_are_closed():
+    text = "Do this:\n```python\nif a:\n    b()\n```\nor\n```suggestion\n// c"
+    assert inert.prose(text) == "Do this:\n\n```python\nif a:\n    b()\n```\n\nor\n\n```\n// c\n```"
+
+
+def test_direction_controls_are_spelled_out():
+    assert inert.code("a\u202eb\n") == "`a\\u202eb\\n`"
+
+
+@pytest.mark.parametrize("unit", ["`", "` ``", "a", "1", ":a", "&a", " ", "_", "/a-", "```\n"])
+def test_long_text_takes_linear_time(unit):
+    started = time.process_time()
+    inert.prose(unit * (200_000 // len(unit)))
+    assert time.process_time() - started < 3
