@@ -33,11 +33,13 @@ _TOKENS = {
     "anthropic-api-key": rb"sk-ant-[a-z]{2,8}\d\d-[\w-]{32,}",
     "openai-api-key": rb"sk-(?:(?:proj|svcacct|admin)-[\w-]{40,}|[A-Za-z0-9]{48}\b)",
     "slack-token": rb"xox[abeprs]-\d[\d-]{8,40}-[A-Za-z0-9]{20,}",
-    "stripe-key": rb"k_live_(?<=[sr]k_live_)[A-Za-z0-9]{20,}",
+    "stripe-key": rb"sk_live_[A-Za-z0-9]{20,}",
+    "stripe-restricted-key": rb"rk_live_[A-Za-z0-9]{20,}",
+    "stripe-test-key": rb"sk_test_[A-Za-z0-9]{20,}",
     "npm-token": rb"npm_[A-Za-z0-9]{36}\b",
 }
 _TOKEN_PATTERNS = {rule: re.compile(pattern) for rule, pattern in _TOKENS.items()}
-_URL_PASSWORD = re.compile(rb"://[^\s:/@\"'<>]{0,100}:([^\s/\"'<>`]{3,200})@([\w.-]{1,200})")
+_URL_PASSWORD = re.compile(rb"://[^\s:/@\"'<>]{0,100}:(?!\d+[?#,])([^\s/\"'<>`]{3,200})@([\w.-]{1,200})")
 _NO_REAL_HOST = re.compile(rb"^[^.]*$|^127\.|^0\.0\.0\.0|(?:^|\.)(?:example|test|invalid|localhost|host)(?:\.|$)", re.I)
 # These two are matched against the text in lower case.
 _NAMED = rb"(?:passw(?:or)?d|passphrase|secret|token|api[_-]?key|access[_-]?key|private[_-]?key)(?:_?(?:key|base)){0,2}"
@@ -46,7 +48,12 @@ _AUTHORIZATION = re.compile(rb"(?:bearer|basic) ([\w.~+/-]{20,}=*)")
 _VALUE = re.compile(rb"[^\s\"'`]{8,4096}")
 _AWS_SECRET = re.compile(rb"[A-Za-z0-9+/]{40}")
 _OPAQUE = re.compile(rb"[\w+/-]{20,}={0,2}")
-_REFERENCE = re.compile(rb"^[$%<{\[(!&*@/~.\\]|\$[{(]|\{\w*\}|\{\{|%[s(]|://|\.\.\.")
+# A variable, template, path, address or pattern, which only stands for a secret.
+_REFERENCE = re.compile(
+    rb"^(?:\$[A-Z_\d]+|\$[a-z_\d]+|%\w+%|<.*>|[~.]{0,2}/[a-z\d_./-]*)$|^\^|\$[{(]|\{[\w.]*\}|\{\{|%[s(]|://|\.\.\."
+)
+_IDENTIFIER = re.compile(rb"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+(?![a-z])|[A-Z]{2,}?(?=[A-Z][a-z])|[vV]?\d{1,4}+|_)++")
+_BASE64_STRETCH = re.compile(rb"[A-Za-z0-9+/]{80}")
 _PLACEHOLDER = re.compile(rb"example|placeholder|changeme|your[_-]|xxxxx|\*\*\*|00000000", re.I)
 _KEY_BORDER = re.compile(rb"-----(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_LINE = re.compile(rb"(?<!\\)(?:[A-Za-z0-9+/=]|\\/){20,}")
@@ -55,8 +62,8 @@ _KEY_GAP = 200
 _SETTINGS_FILE = re.compile(
     r"(?:^|/)(?:\.env[^/]*|\.npmrc|\.pypirc|credentials|[^/]*\.(?:env|ini|cfg|conf|properties|ya?ml))$", re.I
 )
-# Kingfisher is sure of their form, but they are so often public or expired that they should not block.
-_OFTEN_HARMLESS = frozenset({"jwt", "jwt-base64"})
+# Their form is sure, but they are so often public or expired that they should not block.
+_OFTEN_HARMLESS = frozenset({"jwt", "jwt-base64", "stripe-test-key"})
 _loading = threading.Lock()
 
 
@@ -85,29 +92,35 @@ def find_secrets(data: bytes, *, settings: bool) -> list[Hit]:
 
 
 def _hit(rule: str, data: bytes, extent: Extent, confident: bool) -> Hit:
-    value = data[extent[0] : extent[1]]
-    return Hit(rule, value, (extent,), confident and not _PLACEHOLDER.search(value))
+    start, end = extent
+    value = data[start:end]
+    # In enough encoded data, every short prefix turns up by chance.
+    by_chance = _BASE64_STRETCH.fullmatch(data[max(start - 40, 0) : start] + data[end : end + 40])
+    doubted = by_chance or rule in _OFTEN_HARMLESS or _PLACEHOLDER.search(value)
+    return Hit(rule, value, (extent,), confident and not doubted)
 
 
 def _kingfisher(data: bytes) -> Iterator[Hit]:
     # It would transcode what opens with a byte order mark or holds NULs, and its offsets would then be off.
     for finding in load_scanner().scan(b"\n" + data.replace(b"\0", b" ")):
-        rule = re.sub(r"^.*[./]", "", finding.rule_id)
+        rule = re.sub(r"^(?:.*/|\w+\.)", "", finding.rule_id)
+        # An invisible finding is a part of a credential, and its loose pattern also fits names in code.
+        if not finding.visible and _IDENTIFIER.fullmatch(finding.secret.encode()):
+            continue
         # Its rule for keys takes all between two borders, even where that is code.
         if rule == "private-key" and not finding.is_base64_encoded:
             continue
         place = finding.location
-        confident = finding.visible and finding.confidence == "high" and rule not in _OFTEN_HARMLESS
+        confident = finding.visible and finding.confidence == "high"
         yield _hit(rule, data, (max(place["start_offset"] - 1, 0), place["end_offset"] - 1), confident)
 
 
 def _tokens(data: bytes) -> Iterator[Hit]:
     for rule, pattern in _TOKEN_PATTERNS.items():
         for match in pattern.finditer(data):
-            start = match.start() - (rule == "stripe-key")
-            before = data[max(start - 2, 0) : start]
+            before = data[max(match.start() - 2, 0) : match.start()]
             if not before[-1:].isalnum() or before.startswith(b"\\"):
-                yield _hit(rule, data, (start, match.end()), _entropy(match[0]) > 3)
+                yield _hit(rule, data, match.span(), _entropy(match[0]) > 3)
 
 
 def _url_passwords(data: bytes) -> Iterator[Hit]:
@@ -125,12 +138,12 @@ def _named(data: bytes, settings: bool) -> Iterator[Hit]:
         if not (match := _VALUE.match(data, name.end())):
             continue
         value, quote = match[0], name[1]
-        literal = data.startswith(quote, match.end()) if quote else settings or _OPAQUE.fullmatch(value)
-        if (
-            literal
-            and _looks_random(value)
-            and not _REFERENCE.search(value.lstrip(b"/") if len(value) == 40 else value)
-        ):
+        if quote:
+            literal = data.startswith(quote, match.end())
+        else:
+            is_variable = data[name.start() : name.end()].isupper() and name[0].endswith(b"=") and b"(" not in value
+            literal = settings or is_variable or bool(_OPAQUE.fullmatch(value) and not _IDENTIFIER.fullmatch(value))
+        if literal and _looks_random(value) and not _REFERENCE.search(value):
             is_aws = b"aws" in lower[max(name.start() - 20, 0) : name.start()] and bool(_AWS_SECRET.fullmatch(value))
             yield _hit("aws-secret-access-key" if is_aws else "named-secret", data, match.span(), is_aws)
     for header in _AUTHORIZATION.finditer(lower):
