@@ -1,0 +1,80 @@
+"""An open line to one model. Importing this takes seconds, so the client does it late and in a thread."""
+
+import asyncio
+from dataclasses import replace
+
+from pydantic_ai.direct import model_request
+from pydantic_ai.messages import ModelResponse
+
+from bot.core.exchange import Prompt, Reply, Request
+from bot.model import faults, messages, sdk
+from bot.model.faults import Trip, error_of
+from bot.model.gate import Gate, current_trip
+from bot.model.prices import cost_of
+from bot.model.providers import Endpoint
+from bot.model.sizes import Echo, was_cut
+
+_SHORTEST = Request("s", (), (Prompt("p"),), 4096)
+# The least that a wire format puts around a text of ours. Sizing adds it again for each text that is really there.
+_LEAST_TEXT_BYTES = 26
+
+
+class Line:
+    def __init__(self, endpoint: Endpoint) -> None:
+        """Blocks, and must run where no event loop does."""
+        self._endpoint = endpoint
+        self._gate = Gate(endpoint)
+        self._model = sdk.build_model(endpoint, self._gate)
+        # Both also finish the imports that the libraries put off until first use.
+        self._shortest_bytes = asyncio.run(self._measure(_SHORTEST))
+        cost_of(endpoint.name, 1, 1)
+
+    async def aclose(self) -> None:
+        await self._gate.aclose()
+
+    async def send(self, request: Request, max_bytes: int, timeout: float) -> Reply:
+        trip = Trip(max_bytes)
+        response = await self._attempt(request, trip, timeout)
+        body = trip.answer()
+        if response is None or response.finish_reason == "error" or (trip.status == 200 and body.get("error")):
+            raise error_of(self._endpoint, trip)
+        usage = messages.usage_of(self._endpoint.name, response, body)
+        if was_cut(request, usage.input_tokens):
+            raise error_of(self._endpoint, replace(trip, fault=faults.PROMPT_CUT))
+        ending = messages.ending_of(response, body)
+        calls, text, message = messages.read(response, request, is_cut=ending == "cut")
+        reply = Reply(calls, text, ending, usage, trip.size, Echo(message, 0), trip.request, trip.response)
+        size = await self._measure_echo(reply)
+        if size <= 0:  # It cannot be encoded, so no conversation could go on from it.
+            raise error_of(self._endpoint, trip)
+        return replace(reply, native=Echo(message, size))
+
+    async def _measure_echo(self, reply: Reply) -> int:
+        """Each provider takes reasoning data back in its own shape, so the size is measured and not modelled."""
+        follow_up = Prompt("p", {call.id: "r" for call in reply.calls if call.id})
+        longer = replace(_SHORTEST, turns=(*_SHORTEST.turns, reply, follow_up))
+        return await self._measure(longer) - self._shortest_bytes - _LEAST_TEXT_BYTES
+
+    async def _measure(self, request: Request) -> int:
+        """Builds the request's body, and sends nothing."""
+        trip = Trip(max_bytes=0)
+        await self._attempt(request, trip, None)
+        return trip.size
+
+    async def _attempt(self, request: Request, trip: Trip, timeout: float | None) -> ModelResponse | None:
+        history, parameters = messages.to_messages(request), messages.to_parameters(request.tools)
+        settings = sdk.settings_for(self._endpoint, self._model, request.max_output_tokens)
+        token = current_trip.set(trip)
+        try:
+            async with asyncio.timeout(timeout):
+                return await model_request(
+                    self._model, history, model_settings=settings, model_request_parameters=parameters, instrument=False
+                )
+        except TimeoutError:
+            trip.fault = faults.STALLED
+        except Exception:  # noqa: BLE001
+            # An odd body can raise anything in the libraries, with that body in the message. The trip tells enough.
+            return None
+        finally:
+            current_trip.reset(token)
+        return None

@@ -1,0 +1,100 @@
+"""Sets up pydantic-ai for one endpoint. Only that provider's SDK is imported."""
+
+import logging
+from typing import Any, cast
+
+import httpx2
+from pydantic_ai.models import Model
+from pydantic_ai.profiles import ModelProfile
+from pydantic_ai.settings import ModelSettings
+
+from bot.model.providers import PROVIDERS, Endpoint
+
+# The gate adds the real key. Without some key here, an SDK would look for one in the environment.
+_NO_KEY = "unused"
+# The client has one deadline for the whole call.
+_TIMEOUT = httpx2.Timeout(None, connect=15)
+_LEAST_THINKING_TOKENS = 1024
+
+
+def build_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
+    options: dict[str, Any] = {
+        "base_url": endpoint.url,
+        "api_key": _NO_KEY,
+        "http_client": http,
+        "max_retries": 0,
+        "timeout": _TIMEOUT,
+    }
+    model = (_anthropic_model if endpoint.wire == "messages" else _openai_model)(endpoint, options)
+    for sdk in ("anthropic", "openai"):  # At lower levels they log the prompt.
+        logging.getLogger(sdk).setLevel(logging.WARNING)
+    return model
+
+
+def settings_for(endpoint: Endpoint, model: Model, max_output_tokens: int) -> ModelSettings:
+    settings: dict[str, Any] = {"max_tokens": max_output_tokens}
+    if endpoint.effort:
+        settings["thinking"] = endpoint.effort != "none" and endpoint.effort
+    if endpoint.wire == "messages":
+        settings |= {"anthropic_cache_instructions": True, "anthropic_cache_messages": True}
+        if settings.get("thinking") and not model.profile.get("anthropic_supports_adaptive_thinking"):
+            settings |= _thinking_budget(settings["thinking"], max_output_tokens)
+    if endpoint.wire == "responses":
+        settings |= {"openai_store": False, "openai_prompt_cache_diagnostics": False}
+    if endpoint.provider == "openrouter":  # It would cut the middle out of a long prompt.
+        settings["extra_body"] = {"plugins": [{"id": "context-compression", "enabled": False}]}
+    return cast(ModelSettings, settings)
+
+
+def _thinking_budget(effort: Any, max_output_tokens: int) -> dict[str, Any]:
+    """Older Claude models take a budget, which must leave room for the answer."""
+    from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP
+
+    budget = min(ANTHROPIC_THINKING_BUDGET_MAP[effort], max_output_tokens * 2 // 3)
+    if budget < _LEAST_THINKING_TOKENS:
+        return {"thinking": False}
+    return {"anthropic_thinking": {"type": "enabled", "budget_tokens": budget}}
+
+
+def _profile(endpoint: Endpoint) -> ModelProfile:
+    """Where we depart from what pydantic-ai would do for this model."""
+    profile: dict[str, Any] = {
+        "json_schema_transformer": None,
+        "needs_json_string_tool_returns": False,
+        # Its own search for <think> would also cut into source that a JSON answer quotes, so it gets other tags.
+        "thinking_tags": ("<think >", "</think >"),
+    }
+    if endpoint.wire == "chat":
+        profile |= {
+            "openai_chat_supports_max_completion_tokens": False,
+            "openai_chat_function_tools_require_reasoning_off": False,
+        }
+    if endpoint.effort and PROVIDERS[endpoint.provider].opaque_names:
+        profile |= {"supports_thinking": True, "openai_supports_encrypted_reasoning_content": True}
+    return cast(ModelProfile, profile)
+
+
+def _anthropic_model(endpoint: Endpoint, options: dict[str, Any]) -> Model:
+    from anthropic import AsyncAnthropic
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    provider = AnthropicProvider(anthropic_client=AsyncAnthropic(**options))
+    return AnthropicModel(endpoint.model, provider=provider, profile=_profile(endpoint))
+
+
+def _openai_model(endpoint: Endpoint, options: dict[str, Any]) -> Model:
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.models.openrouter import OpenRouterModel
+    from pydantic_ai.providers import infer_provider_class
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    client = AsyncOpenAI(**options)
+    if endpoint.provider in ("compatible", "gemini"):
+        provider: Any = OpenAICompatibleProvider(endpoint.provider, openai_client=client)
+    else:
+        provider = cast(Any, infer_provider_class(endpoint.provider))(openai_client=client)
+    chat = OpenRouterModel if endpoint.provider == "openrouter" else OpenAIChatModel
+    model_class = OpenAIResponsesModel if endpoint.wire == "responses" else chat
+    return model_class(endpoint.model, provider=provider, profile=_profile(endpoint))

@@ -1,0 +1,80 @@
+"""How large a request is: in bytes at most, and in tokens at least."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bot.core.exchange import Prompt, Reply, Request
+from bot.model.replies import clean
+
+if TYPE_CHECKING:
+    from pydantic_ai.messages import ModelResponse
+
+# The most that any wire format puts around a request, a tool and a text of ours.
+ENVELOPE_BYTES = 480
+TOOL_BYTES = 80
+TEXT_BYTES = 30
+
+# No real window is smaller, so a lower count is a placeholder and tells nothing.
+SMALLEST_WINDOW_TOKENS = 500
+_AT_LEAST_ONE_TOKEN = re.compile(r"[^\W_]{1,16}|\n\s*")
+
+
+@dataclass(frozen=True, slots=True)
+class Echo:
+    """A reply as it goes back, and the measured bytes that it and the frames of its results add to a request."""
+
+    message: "ModelResponse"
+    size: int
+
+
+def echo_of(reply: Reply) -> Echo:
+    if not isinstance(reply.native, Echo):
+        raise TypeError("a conversation can hold only the replies that this client returned")
+    return reply.native
+
+
+def result_text(result: str) -> str:
+    """Providers refuse blank content."""
+    return clean(result) if result.strip() else "(empty)"
+
+
+def most_bytes(model: str, request: Request) -> int:
+    size = ENVELOPE_BYTES + _json_bytes(model) + _json_bytes(clean(request.system))
+    size += sum(TOOL_BYTES + _json_bytes([tool.name, tool.description, tool.schema]) for tool in request.tools)
+    for turn in request.turns:
+        if isinstance(turn, Reply):
+            size += echo_of(turn).size
+        else:
+            size += sum(_json_bytes(result_text(result)) for result in turn.results.values())
+            size += TEXT_BYTES + _json_bytes(clean(turn.text)) if turn.text.strip() else 0
+    return size
+
+
+def was_cut(request: Request, input_tokens: int | None) -> bool:
+    """Whether the server read too few tokens to have seen the whole prompt."""
+    if input_tokens is None or input_tokens < SMALLEST_WINDOW_TOKENS:
+        return False
+    return input_tokens < max([_fewest_tokens(request), *_tokens_read_before(request)])
+
+
+def _fewest_tokens(request: Request) -> float:
+    """Counts neither tools, which a server may ignore, nor runs of spaces and signs, which may be one token."""
+    prompts = [turn for turn in request.turns if isinstance(turn, Prompt)]
+    text = "\n".join([request.system, *(text for turn in prompts for text in (turn.text, *turn.results.values()))])
+    return min(0.8 * len(_AT_LEAST_ONE_TOKEN.findall(text)), len(text) / 6)
+
+
+def _tokens_read_before(request: Request) -> Iterator[float]:
+    """Leaves out the model's own output, since servers drop old reasoning, and a margin for a change of backend."""
+    written = 0
+    for turn in request.turns:
+        if isinstance(turn, Reply):
+            yield 0.95 * ((turn.usage.input_tokens or 0) - written)
+            written += turn.usage.output_tokens or 0
+
+
+def _json_bytes(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())

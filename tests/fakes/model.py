@@ -1,0 +1,206 @@
+"""A scripted model behind real HTTP, in any of the three wire formats.
+
+    async with FakeModel(wire="anthropic") as model:
+        model.script = lambda seen: call("record_review", {"findings": [], "completed": list(seen.scopes)})
+
+Leaving the block fails the test if a request was invalid, or if the script raised.
+"""
+
+import asyncio
+import html
+import inspect
+import json
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from aiohttp import web
+
+from tests.fakes.model_answers import (
+    Answer,
+    bad_key,
+    call,
+    clean,
+    combined,
+    cut,
+    cut_prompt,
+    empty,
+    error,
+    hang_up,
+    no_credit,
+    overflow,
+    raw,
+    refusal,
+    stall,
+    text,
+    thought,
+)
+from tests.fakes.model_wires import WIRES, Invalid, require
+
+__all__ = [
+    "WIRES",
+    "Answer",
+    "FakeModel",
+    "Seen",
+    "bad_key",
+    "call",
+    "clean",
+    "cut",
+    "cut_prompt",
+    "empty",
+    "error",
+    "hang_up",
+    "no_credit",
+    "overflow",
+    "raw",
+    "refusal",
+    "stall",
+    "text",
+    "thought",
+]
+
+BYTES_PER_TOKEN = 4
+CUT_PROMPT_TOKENS = 500
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    path: str
+    text: str
+    attributes: dict
+
+
+@dataclass(frozen=True, repr=False)
+class Seen:
+    """One request. `turns` alternate between the roles "user" and "assistant", and each has `.role` and `.text`."""
+
+    body: bytes
+    headers: Mapping
+    model: str
+    system: str
+    schemas: dict
+    turns: list
+
+    @property
+    def tools(self):
+        return list(self.schemas)
+
+    @property
+    def stage(self):
+        return next((name.removeprefix("record_") for name in self.tools if name.startswith("record_")), None)
+
+    @property
+    def opening(self):
+        return self.turns[0].text
+
+    @property
+    def last(self):
+        return self.turns[-1].text
+
+    @property
+    def text(self):
+        return "\n".join([self.system, *(turn.text for turn in self.turns)])
+
+    @cached_property
+    def scopes(self):
+        return self._items("scope")
+
+    @cached_property
+    def candidates(self):
+        return self._items("candidate")
+
+    def _items(self, tag):
+        items = {}
+        for head, content in re.findall(rf'<{tag}( id="[^"]*"(?: [\w-]+="[^"]*")*)>(.*?)</{tag}>', self.opening, re.S):
+            attributes = {name: html.unescape(value) for name, value in re.findall(r'([\w-]+)="([^"]*)"', head)}
+            items[attributes["id"]] = Item(attributes["id"], attributes.get("path", ""), content, attributes)
+        return items
+
+    def __repr__(self):
+        return f"Seen({self.stage}, {len(self.turns)} turns, {len(self.body)} bytes)"
+
+
+class FakeModel:
+    """`model` is the name that `env()` gives; any name is served. With `key` set to None, no key is asked for."""
+
+    def __init__(self, wire="anthropic", *, script=clean, model=None):
+        self.wire = wire
+        self.script = script
+        self.name = f"{wire}:{model or WIRES[wire].model}"
+        self.key = f"key-{secrets.token_hex(8)}"
+        self.requests = []
+        self.failures = []
+        self._format = WIRES[wire]
+        self._serving = set()
+
+    async def __aenter__(self):
+        app = web.Application(client_max_size=32 * 1024 * 1024)
+        app.router.add_post(self._format.path, self._serve)
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}{self._format.base}"
+        return self
+
+    async def __aexit__(self, *_):
+        for task in list(self._serving):
+            task.cancel()
+        await self._runner.cleanup()
+        if self.failures:
+            raise self.failures[0]
+
+    def env(self):
+        return {"DIFFPROOF_MODEL": self.name, "DIFFPROOF_MODEL_URL": self.url, "DIFFPROOF_MODEL_KEY": self.key or ""}
+
+    async def _serve(self, request):
+        body = await request.read()
+        if self.key and self._format.key(request.headers) != self.key:
+            return self._error(bad_key())
+        task = asyncio.current_task()
+        self._serving.add(task)
+        try:
+            seen = self._read(request, body)
+            self.requests.append(seen)
+            answer = self.script(seen)
+            answer = combined(await answer if inspect.isawaitable(answer) else answer)
+            return await self._respond(request, seen, answer)
+        except Exception as failure:  # noqa: BLE001
+            self.failures.append(failure)
+            return self._error(error(400), repr(failure))
+        finally:
+            self._serving.discard(task)
+
+    def _read(self, request, body):
+        require(request.content_type == "application/json", "the body must be JSON")
+        require(self.wire != "anthropic" or "anthropic-version" in request.headers, "anthropic-version is required")
+        fields = json.loads(body.decode())
+        require(fields.keys().isdisjoint({"temperature", "top_p", "top_k"}), "sampling cannot be set")
+        require(not fields.get("stream"), "this server does not stream")
+        system, tools, turns = self._format.read(fields)
+        turns.check()
+        for name, schema, strict in tools:
+            if strict or schema.get("type") != "object" or not re.fullmatch(r"[\w-]{1,64}", name):
+                raise Invalid(f"the tool {name} must have a plain name and an object schema, and not be strict")
+        return Seen(body, request.headers, fields["model"], system, {tool[0]: tool[1] for tool in tools}, turns)
+
+    async def _respond(self, request, seen, answer):
+        if answer.fault == "stall":
+            await asyncio.Event().wait()
+        if answer.fault == "hang_up":
+            request.transport.abort()
+        if answer.fault:
+            return self._error(answer)
+        if answer.body is not None:
+            return web.Response(body=answer.body, status=answer.status, content_type="application/json")
+        read = len(seen.body) // BYTES_PER_TOKEN if answer.reads_all else CUT_PROMPT_TOKENS
+        size = len(answer.text) + len(answer.thought) + sum(len(name + arguments) for name, arguments in answer.calls)
+        reply = self._format.write(answer, seen.model, secrets.token_hex(8), read, 1 + size // BYTES_PER_TOKEN)
+        return web.json_response(reply)
+
+    def _error(self, answer, message="The request failed."):
+        status, body = self._format.error(answer.fault, answer.status, message)
+        headers = {} if answer.retry_after is None else {"Retry-After": str(answer.retry_after)}
+        return web.json_response(body, status=status, headers=headers)
