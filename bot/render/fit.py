@@ -28,7 +28,8 @@ def within(block: Block, room: int) -> str:
     """The block in at most `room` bytes, with its longest texts shortened if need be. Empty if nothing helps."""
     longest = room
     while longest >= 16:
-        if size(written := Writer(longest).block(block)) <= room:
+        writer = Writer(longest)
+        if writer.weight(block) <= room and size(written := writer.block(block)) <= room:
             return written
         longest //= 3
     return ""

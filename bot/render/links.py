@@ -39,11 +39,11 @@ class Links:
         return self._url(f"compare/{self.last_pass}..{head}") if differs else None
 
     def source(self, span: Span, report: Report) -> str | None:
-        if len(span.path) > _LONGEST_PATH:
-            return None
         commit, path = report.head, span.path
         if span.side == "old":
             commit, path = report.base, next((file.old_path for file in report.files if file.path == path), path)
+        if len(path) > _LONGEST_PATH:
+            return None
         url = self._url(f"blob/{commit}/{path}")
         if not span.start:
             return url

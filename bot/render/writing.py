@@ -37,6 +37,17 @@ class Writer:
                     body += f"\n\n{count(len(blocks) - len(kept), 'more item')} not shown."
                 return folded(fold, body) if fold else body
 
+    def weight(self, item: Block | Part) -> int:
+        """The characters of text that it would write. Far quicker than writing them."""
+        match item:
+            case Group(items) | Paragraph(items):
+                return sum(map(self.weight, items[: self._most]))
+            case Row(_, cells):
+                return sum(self.weight(Paragraph(cell)) for cell in cells)
+            case _:
+                length = len(item if isinstance(item, str) else item.text)
+                return min(length, self.longest or length)
+
     @property
     def _most(self) -> int | None:
         return None if self.longest is None else 12 + self.longest // 50
