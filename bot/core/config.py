@@ -182,6 +182,8 @@ def _compose(data: bytes) -> yaml.Node | None:
         raise ConfigError(f"it is not valid YAML ({cause})", line, f"Check the indentation. {_QUOTE_IT}") from None
     except yaml.YAMLError:
         raise ConfigError("it holds bytes that are not text", remedy="Save the file as UTF-8.") from None
+    except (ValueError, OverflowError):
+        raise ConfigError("it holds an escape or a number that is out of range") from None
     return node
 
 

@@ -121,8 +121,8 @@ class Git:
         except TimeoutError:
             raise GitTimeout(f"git {args[0]} did not finish in {seconds:g} seconds.") from None
         finally:
-            complaints.cancel()
             await stop(process)
+            complaints.cancel()
 
     async def run(
         self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), seconds: float = DEADLINE_SECONDS

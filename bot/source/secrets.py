@@ -57,7 +57,7 @@ _BASE64_STRETCH = re.compile(rb"[A-Za-z0-9+/]{80}")
 _PLACEHOLDER = re.compile(rb"example|placeholder|changeme|your[_-]|xxxxx|\*\*\*|00000000", re.I)
 _KEY_BORDER = re.compile(rb"-----(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_LINE = re.compile(rb"(?<!\\)(?:[A-Za-z0-9+/=]|\\/){20,}")
-_KEY_SHORT_LINE = re.compile(rb"(?:(?<=\\n)|(?<![\\\w]))[A-Za-z0-9+/=]{2,19}(?=[\"'\\\r\n]| *-----|$)")
+_KEY_SHORT_LINE = re.compile(rb"(?:(?<=\\n)|(?<![\\\w]))[A-Za-z0-9+/=]{2,19}(?=[\"'\\\r\n]| *$)")
 _KEY_GAP = 200
 _SETTINGS_FILE = re.compile(
     r"(?:^|/)(?:\.env[^/]*|\.npmrc|\.pypirc|credentials|[^/]*\.(?:env|ini|cfg|conf|properties|ya?ml))$", re.I
@@ -133,9 +133,9 @@ def _url_passwords(data: bytes) -> Iterator[Hit]:
 
 def _named(data: bytes, settings: bool) -> Iterator[Hit]:
     """Values of no known form that are called a secret."""
-    lower = data.lower()
+    lower, position = data.lower(), 0
     for name in _ASSIGNED.finditer(lower):
-        if not (match := _VALUE.match(data, name.end())):
+        if name.end() < position or not (match := _VALUE.match(data, name.end())):
             continue
         value, quote = match[0], name[1]
         if quote:
@@ -143,6 +143,8 @@ def _named(data: bytes, settings: bool) -> Iterator[Hit]:
         else:
             is_variable = data[name.start() : name.end()].isupper() and name[0].endswith(b"=") and b"(" not in value
             literal = settings or is_variable or bool(_OPAQUE.fullmatch(value) and not _IDENTIFIER.fullmatch(value))
+        # Names inside a long value are passed over, or a run of them would take quadratic time.
+        position = match.end() if len(value) > 256 else 0
         if literal and _looks_random(value) and not _REFERENCE.search(value):
             is_aws = b"aws" in lower[max(name.start() - 20, 0) : name.start()] and bool(_AWS_SECRET.fullmatch(value))
             yield _hit("aws-secret-access-key" if is_aws else "named-secret", data, match.span(), is_aws)

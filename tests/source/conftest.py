@@ -1,0 +1,8 @@
+import pytest
+
+from tests.fakes.repo import GitRepo
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return GitRepo(tmp_path / "repo")
