@@ -42,7 +42,7 @@ class Client:
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
     def size(self, request: Request) -> int:
-        return most_bytes(self._endpoint.model, request)
+        return most_bytes(self._endpoint, request)
 
     def cost(self, request_bytes: int, output_tokens: int) -> float | None:
         return cost_of(self.name, request_bytes, output_tokens)

@@ -127,7 +127,7 @@ class Trip:
 
 def error_of(endpoint: Endpoint, trip: Trip) -> ModelError:
     answer = trip.answer()
-    error = _object(answer.get("error")) or answer
+    error = _object(answer.get("error")) or ({} if trip.status == 200 else answer)
     labels = (_object(error.get("details")).get("error_code"), error.get("code"), error.get("type"))
     codes = [label for label in labels if isinstance(label, str)]
     # OpenRouter answers 200 and gives the true status as the code.

@@ -36,12 +36,11 @@ class Line:
         trip = Trip(max_bytes)
         response = await self._attempt(request, trip, timeout)
         body = trip.answer()
-        if response is None or response.finish_reason == "error" or (trip.status == 200 and body.get("error")):
+        if response is None or (ending := messages.ending_of(response, body)) is None:
             raise error_of(self._endpoint, trip)
         usage = messages.usage_of(self._endpoint.name, response, body)
         if was_cut(request, usage.input_tokens):
             raise error_of(self._endpoint, replace(trip, fault=faults.PROMPT_CUT))
-        ending = messages.ending_of(response, body)
         calls, text, message = messages.read(response, request, is_cut=ending == "cut")
         reply = Reply(calls, text, ending, usage, trip.size, Echo(message, 0), trip.request, trip.response)
         size = await self._measure_echo(reply)

@@ -61,10 +61,13 @@ def to_parameters(tools: Sequence[Tool]) -> ModelRequestParameters:
     )
 
 
-def ending_of(response: ModelResponse, body: Json) -> Literal["whole", "cut", "refused"]:
+def ending_of(response: ModelResponse, body: Json) -> Literal["whole", "cut", "refused"] | None:
+    """None if the provider itself calls the response a failure."""
+    reason = (response.provider_details or {}).get("finish_reason")
     if response.finish_reason == "content_filter":
         return "refused"
-    reason = (response.provider_details or {}).get("finish_reason")
+    if "error" in (response.finish_reason, reason) or body.get("error"):
+        return None
     is_cut = response.finish_reason == "length" or reason in _UNFINISHED or body.get("status") == "incomplete"
     return "cut" if is_cut else "whole"
 
@@ -85,7 +88,16 @@ def read(response: ModelResponse, request: Request, *, is_cut: bool) -> tuple[tu
             id_ = clean(part.tool_call_id) if part.tool_call_id not in used_ids else f"call_{uuid4().hex[:24]}"
             used_ids.add(id_)
             calls.append(Call(clean(part.tool_name), arguments, id_))
-            parts.append(replace(part, tool_name=calls[-1].name, args=arguments or {}, tool_call_id=id_))
+            parts.append(
+                ToolCallPart(
+                    calls[-1].name,
+                    arguments or {},
+                    id_,
+                    id=part.id,
+                    provider_name=part.provider_name,
+                    provider_details=part.provider_details,
+                )
+            )
         elif isinstance(part, TextPart) and part.content.strip():
             texts.append(clean(part.content))
             parts.append(replace(part, content=texts[-1]))

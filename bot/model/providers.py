@@ -67,6 +67,11 @@ class Endpoint:
     def wire(self) -> Wire:
         return PROVIDERS[self.provider].wire
 
+    @property
+    def breaks_special_tokens(self) -> bool:
+        """Hosts of open models may read <|im_start|> in source as the start of a turn, unless it is broken up."""
+        return self.provider not in ("anthropic", "openai")
+
 
 def split_name(name: str) -> tuple[str, str]:
     provider, _, model = name.partition(":")

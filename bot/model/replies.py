@@ -14,7 +14,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # The closing quote is optional, so that no quote is ever scanned twice.
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _STRING_OR_BRACE = re.compile(rf"{_STRING}|[{{}}]")
-_STRING_OR_THINK_TAG = re.compile(rf"{_STRING}|</?think>")
+_STRING_OR_THINK_TAG = re.compile(rf"[{{\[,:]\s*+{_STRING}|</?think>")
 _FENCED = re.compile(r"(`{3,}+|~{3,}+)[\w-]*+(.*)", re.S)
 # Also the starts of objects that are not JSON, so that what they hold is not mistaken for the answer.
 _OBJECT_START = re.compile(r"""\{\s*+(?:["'“}]|\w++\s*+:|/[/*])""")
@@ -27,7 +27,7 @@ def clean(text: str) -> str:
 
 
 def without_thinking(text: str) -> str:
-    """Drops <think> passages, even with one tag missing. A tag inside a quoted string is quoted source, and stays."""
+    """Drops <think> passages, even with one tag missing. A tag inside a JSON string is quoted source, and stays."""
     kept: list[str] = []
     start = position = 0
     while token := _STRING_OR_THINK_TAG.search(text, position):

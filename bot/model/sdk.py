@@ -41,7 +41,9 @@ def settings_for(endpoint: Endpoint, model: Model, max_output_tokens: int) -> Mo
             settings |= _thinking_budget(settings["thinking"], max_output_tokens)
     if endpoint.wire == "responses":
         settings |= {"openai_store": False, "openai_prompt_cache_diagnostics": False}
-    if endpoint.provider == "openrouter":  # It would cut the middle out of a long prompt.
+    if endpoint.provider == "openrouter":
+        settings |= {"openrouter_cache_instructions": True, "openrouter_cache_messages": True}
+        # It would cut the middle out of a long prompt.
         settings["extra_body"] = {"plugins": [{"id": "context-compression", "enabled": False}]}
     return cast(ModelSettings, settings)
 
@@ -60,12 +62,13 @@ def _profile(endpoint: Endpoint) -> ModelProfile:
     """Where we depart from what pydantic-ai would do for this model."""
     profile: dict[str, Any] = {
         "json_schema_transformer": None,
-        "needs_json_string_tool_returns": False,
+        "may_tokenize_special_tokens_in_content": endpoint.breaks_special_tokens,
         # Its own search for <think> would also cut into source that a JSON answer quotes, so it gets other tags.
         "thinking_tags": ("<think >", "</think >"),
     }
     if endpoint.wire == "chat":
         profile |= {
+            "openai_system_prompt_role": "system",
             "openai_chat_supports_max_completion_tokens": False,
             "openai_chat_function_tools_require_reasoning_off": False,
         }

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bot.core.exchange import Prompt, Reply, Request
+from bot.model.providers import Endpoint
 from bot.model.replies import clean
 
 if TYPE_CHECKING:
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
 ENVELOPE_BYTES = 480
 TOOL_BYTES = 80
 TEXT_BYTES = 30
+
+# pydantic-ai breaks up a chat template's token by putting a zero-width joiner after its first character.
+_JOINER_BYTES = 3
+_SPECIAL_TOKEN = re.compile(
+    r"<(?=\|[^\s<>]{1,65}>|｜|[a-z_]{1,32}\|>)"
+    r"|<(?=\w{3,5}_of_turn>|seed:|\[\w{3,5}▁|(?:reserved|extra_id|SPECIAL)_\d)"
+    r"|\[(?=\|[a-z]{4,9}\|\]|/?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_[A-Z]{5,7})\]|e~\[)|\](?=~!?b)"
+)
 
 # No real window is smaller, so a lower count is a placeholder and tells nothing.
 SMALLEST_WINDOW_TOKENS = 500
@@ -41,16 +50,27 @@ def result_text(result: str) -> str:
     return clean(result) if result.strip() else "(empty)"
 
 
-def most_bytes(model: str, request: Request) -> int:
-    size = ENVELOPE_BYTES + _json_bytes(model) + _json_bytes(clean(request.system))
+def most_bytes(endpoint: Endpoint, request: Request) -> int:
+    size = ENVELOPE_BYTES + _json_bytes(endpoint.model)
     size += sum(TOOL_BYTES + _json_bytes([tool.name, tool.description, tool.schema]) for tool in request.tools)
     for turn in request.turns:
         if isinstance(turn, Reply):
             size += echo_of(turn).size
-        else:
-            size += sum(_json_bytes(result_text(result)) for result in turn.results.values())
-            size += TEXT_BYTES + _json_bytes(clean(turn.text)) if turn.text.strip() else 0
+        elif turn.text.strip():
+            size += TEXT_BYTES
+    for text in _our_texts(request):
+        size += _json_bytes(text)
+        if endpoint.breaks_special_tokens:
+            size += _JOINER_BYTES * len(_SPECIAL_TOKEN.findall(text))
     return size
+
+
+def _our_texts(request: Request) -> Iterator[str]:
+    yield clean(request.system)
+    for turn in request.turns:
+        if isinstance(turn, Prompt):
+            yield from map(result_text, turn.results.values())
+            yield clean(turn.text)
 
 
 def was_cut(request: Request, input_tokens: int | None) -> bool:
@@ -62,8 +82,7 @@ def was_cut(request: Request, input_tokens: int | None) -> bool:
 
 def _fewest_tokens(request: Request) -> float:
     """Counts neither tools, which a server may ignore, nor runs of spaces and signs, which may be one token."""
-    prompts = [turn for turn in request.turns if isinstance(turn, Prompt)]
-    text = "\n".join([request.system, *(text for turn in prompts for text in (turn.text, *turn.results.values()))])
+    text = "\n".join(_our_texts(request))
     return min(0.8 * len(_AT_LEAST_ONE_TOKEN.findall(text)), len(text) / 6)
 
 

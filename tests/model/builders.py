@@ -1,0 +1,42 @@
+from dataclasses import replace
+
+import pytest
+
+from bot.core.exchange import ModelError, Prompt, Request, Tool
+
+RETRIEVE = Tool("retrieve", "Reads source.", {"type": "object", "properties": {"requests": {"type": "array"}}})
+RECORD = Tool(
+    "record_review",
+    "Records a review.",
+    {
+        "type": "object",
+        "title": "Review",
+        "$defs": {"Finding": {"type": "object", "properties": {"title": {"type": "string", "maxLength": 80}}}},
+        "properties": {
+            "findings": {"type": "array", "items": {"$ref": "#/$defs/Finding"}, "default": []},
+            "completed": {"type": "array", "items": {"oneOf": [{"type": "string"}, {"const": 1}]}},
+        },
+    },
+)
+TOOLS = (RETRIEVE, RECORD)
+OPENING = '<scope id="s1" path="a &amp; b.py" part="1">1 private_source = 1</scope>'
+FAKE_OF_WIRE = {"messages": "anthropic", "responses": "openai", "chat": "compatible"}
+
+
+def opening(text=OPENING, max_output_tokens=16_000):
+    return Request("Review the change.", TOOLS, (Prompt(text),), max_output_tokens)
+
+
+def follow_up(request, reply, text="Go on.", result="Saved."):
+    prompt = Prompt(text, {call.id: result for call in reply.calls if call.id})
+    return replace(request, turns=(*request.turns, reply, prompt))
+
+
+async def send(client, request=None, max_bytes=10_000_000, timeout=60):
+    return await client.send(request or opening(), max_bytes=max_bytes, timeout=timeout)
+
+
+async def failure(client, request=None, **options):
+    with pytest.raises(ModelError) as raised:
+        await send(client, request, **options)
+    return raised.value
