@@ -1,21 +1,28 @@
 """Ranks leads, and turns the best into excerpts that fit the room."""
 
+import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from heapq import heappop, heappush, nlargest
 
 from bot.core.markup import LONGEST_CONTEXT_LINE
 from bot.core.scope import Scope
 from bot.core.text import Excerpt, Side
 from bot.core.value import sent_size
 from bot.source.symbols.index import File
-from bot.source.symbols.leads import Lead
+from bot.source.symbols.lead import Lead
 
 _WORTH_SHOWING = 0.2
 _LINE_OVERHEAD = 8
 _EXCERPT_OVERHEAD = 40
 _LONGEST_WHY = 80
-_USUAL_SIZE = 600
+_USUAL_LINES = 15
+_LEAST_ROOM = 200
+_CANDIDATES = 250
+_LEAST_SHARES = 2
+_REPEAT = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +40,6 @@ class _Piece:
     why: str
     scopes: set[str] = field(default_factory=set)
 
-    @property
-    def size(self) -> int:
-        lines = self.file.lines[self.lines.start - 1 : self.lines.stop - 1]
-        frame = len(self.file.path) + len(self.why) + _EXCERPT_OVERHEAD
-        return frame + sent_size("".join(lines)) + _LINE_OVERHEAD * len(lines)
-
 
 class _Page:
     """What is shown so far: a line maps to its piece, or to None where a scope shows it."""
@@ -50,22 +51,38 @@ class _Page:
             self._shown.setdefault((scope.path, "new"), {}).update(dict.fromkeys(scope.shown("new")))
             self._shown.setdefault((scope.old_path, "old"), {}).update(dict.fromkeys(scope.shown("old")))
 
-    def missing(self, lead: Lead) -> list[_Piece]:
-        file, shown = lead.file, self._lines(lead.file)
-        wanted = sorted({line for span in lead.spans for line in span if line <= len(file.lines)} - shown.keys())
-        runs = _runs(line for line in wanted if len(file.lines[line - 1]) <= LONGEST_CONTEXT_LINE)
-        return [
-            _Piece(file, run, lead.why[:_LONGEST_WHY]) for run in runs if any(file.lines[n - 1].strip() for n in run)
-        ]
+    def shows(self, file: File, line: int) -> bool:
+        return line in self._lines(file)
 
-    def add(self, lead: Lead, pieces: list[_Piece], scopes: set[str]) -> None:
-        shown = self._lines(lead.file)
-        self.pieces += pieces
-        for piece in pieces:
-            shown.update(dict.fromkeys(piece.lines, piece))
-        for line in (line for span in lead.spans for line in span):
+    def missing(self, lead: Lead) -> list[range]:
+        lines, shown = lead.file.lines, self._lines(lead.file)
+        wanted = (line for line in lead.lines if line not in shown)
+        runs = _runs(line for line in wanted if line <= len(lines) and len(lines[line - 1]) <= LONGEST_CONTEXT_LINE)
+        return [run for run in runs if any(lines[line - 1].strip() for line in run)]
+
+    def add(self, lead: Lead, scopes: set[str], room: int) -> int:
+        """Shows the lead if it fits, and gives the bytes that it took."""
+        shown, why = self._lines(lead.file), lead.why[:_LONGEST_WHY]
+        plan = [(run, self._neighbour(lead.file, run, scopes)) for run in self.missing(lead)]
+        frames = sum(not neighbour for _, neighbour in plan) * (len(lead.file.path) + len(why) + _EXCERPT_OVERHEAD)
+        lines = [lead.file.lines[line - 1] for run, _ in plan for line in run]
+        if (size := frames + sent_size("".join(lines)) + _LINE_OVERHEAD * len(lines)) > room:
+            return 0
+        for run, piece in plan:
+            if piece:
+                piece.lines = range(min(run.start, piece.lines.start), max(run.stop, piece.lines.stop))
+            else:
+                self.pieces.append(piece := _Piece(lead.file, run, why))
+            shown.update(dict.fromkeys(run, piece))
+        for line in lead.lines:
             if holder := shown.get(line):
                 holder.scopes |= scopes
+        return size
+
+    def _neighbour(self, file: File, run: range, scopes: set[str]) -> _Piece | None:
+        """A piece that these lines can extend, as it serves the same scopes."""
+        touching = (self._lines(file).get(line) for line in (run.start - 1, run.stop))
+        return next((piece for piece in touching if piece and piece.scopes >= scopes), None)
 
     def _lines(self, file: File) -> dict[int, _Piece | None]:
         return self._shown.setdefault((file.path, file.side), {})
@@ -73,17 +90,30 @@ class _Page:
 
 def choose(leads: Iterable[Lead], scopes: Sequence[Scope], room: int) -> list[Context]:
     page = _Page(scopes)
-    candidates = [
-        (score / (_USUAL_SIZE + sum(piece.size for piece in page.missing(lead))) ** 0.5, lead, askers)
-        for lead, score, askers in _pooled(leads)
-        if score >= _WORTH_SHOWING
-    ]
-    candidates.sort(key=lambda each: (-each[0], each[1].file.path, each[1].line))
-    for _, lead, askers in candidates:
-        pieces = page.missing(lead)
-        if (size := sum(piece.size for piece in pieces)) <= room:
-            page.add(lead, pieces, askers)
+    # The lines round a use that a scope shows are that scope's own surroundings.
+    pooled = _pooled(lead for lead in leads if lead.definition or not (lead.name and page.shows(lead.file, lead.line)))
+    candidates = nlargest(_CANDIDATES, (each for each in pooled if each[1] >= _WORTH_SHOWING), key=lambda each: each[1])
+    told: Counter[tuple[str, bool]] = Counter()
+    spent: Counter[str] = Counter()
+    share = room / _LEAST_SHARES
+
+    def value(lead: Lead, score: float, askers: set[str]) -> float:
+        """Worth for size. It falls as more is shown of the same name, and as the askers get their share."""
+        freshness = _REPEAT ** told[lead.name, bool(lead.definition)] / (
+            1 + min(spent[scope] for scope in askers) / share
+        )
+        return score * freshness / math.sqrt(_USUAL_LINES + sum(map(len, page.missing(lead))))
+
+    queue = sorted((-value(*each), rank) for rank, each in enumerate(candidates))
+    while queue and room >= _LEAST_ROOM:
+        before, rank = heappop(queue)
+        lead, score, askers = candidates[rank]
+        if (now := -value(lead, score, askers)) > before:
+            heappush(queue, (now, rank))
+        elif size := page.add(lead, askers, room):
             room -= size
+            told[lead.name, bool(lead.definition)] += bool(lead.name)
+            spent.update(dict.fromkeys(askers, size // len(askers)))
     changed = {path: rank for rank, path in enumerate(dict.fromkeys(scope.path for scope in scopes))}
     page.pieces.sort(
         key=lambda each: (changed.get(each.file.path, len(changed)), each.file.path, each.file.side, each.lines.start)
@@ -106,18 +136,18 @@ def _pooled(leads: Iterable[Lead]) -> Iterator[tuple[Lead, float, set[str]]]:
     for found in by_file.values():
         named = sorted((lead for lead in found if lead.name), key=lambda lead: lead.line)
         lines = [lead.line for lead in named]
-        places: dict[object, list[Lead]] = {}
+        places: dict[range, list[Lead]] = {}
         for lead in found:
-            places.setdefault(lead.spans, []).append(lead)
+            places.setdefault(lead.lines, []).append(lead)
         for same in places.values():
             best = max(same, key=lambda lead: lead.score)
-            span = best.spans[-1]
+            span = best.lines
             support: dict[str, float] = {}
             for other in named[bisect_left(lines, span.start) : bisect_left(lines, span.stop)] if best.name else ():
                 if other.name != best.name and not other.definition:
                     support[other.name] = max(support.get(other.name, 0), min(other.score, best.score))
             extra = sum(score / 2**rank for rank, score in enumerate(sorted(support.values(), reverse=True)[:4], 1))
-            askers = {lead.scope for lead in same if lead.score >= min(best.score, _WORTH_SHOWING)}
+            askers = {scope for lead in same if lead.score >= best.score / 2 for scope in lead.scopes}
             yield best, best.score + extra, askers
 
 

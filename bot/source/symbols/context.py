@@ -1,41 +1,59 @@
-"""Gathers the context of a segment: survey, parse, follow the leads, choose."""
+"""Gathers the context of a segment: survey, parse, follow the leads, choose.
+
+Only so much fits the room, so each step follows a fixed number of the most promising names.
+"""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
 
 from bot.core.scope import Scope
+from bot.source.symbols import relatives
 from bot.source.symbols.choosing import Context, choose
-from bot.source.symbols.focus import Focus, focus_of
+from bot.source.symbols.focus import Focus, Interest, focus_of, repetitions
 from bot.source.symbols.index import File, Index
 from bot.source.symbols.languages import language_of
-from bot.source.symbols.leads import Lead, definitions_used, leads_for, onward
+from bot.source.symbols.lead import WEAKEST, Lead
+from bot.source.symbols.outline import Definition
+from bot.source.symbols.paths import is_test
 from bot.source.symbols.resolving import Resolver, Use
+from bot.source.symbols.surroundings import surroundings
 from bot.source.symbols.survey import Survey
 
-_PARSED_PER_BYTE = 100
-_FOLLOWED = 24
+_PARSED_PER_BYTE = 70
+_USES = 150
+_CHANGED = 30
+_SHARED_NAMES = 25
+_FOLLOWED = (16, 6)
 
-Sides = tuple[Scope, File | None, File | None]
+_Changed = tuple[list[Scope], File | None, File | None]
 
 
 async def context_for(index: Index, scopes: Sequence[Scope], room: int) -> list[Context]:
-    families: dict[str, list[Sides]] = {}
+    by_path: dict[str, list[Scope]] = {}
     for scope in scopes:
-        if scope.hunks and (family := language_of(scope.path).family) != "prose":
-            families.setdefault(family, []).append((scope, *await sides_of(index, scope)))
+        if scope.hunks and language_of(scope.path).family != "prose":
+            by_path.setdefault(scope.path, []).append(scope)
+    families: dict[str, list[_Changed]] = {}
+    for path, changed in zip(
+        by_path, await asyncio.gather(*(_load(index, each) for each in by_path.values())), strict=True
+    ):
+        families.setdefault(language_of(path).family, []).append(changed)
     leads = [lead for group in families.values() for lead in await _leads(index, group, room * _PARSED_PER_BYTE)]
-    return await asyncio.to_thread(choose, leads, scopes, room)
+    return await asyncio.to_thread(choose, leads, scopes, room) if leads else []
 
 
-async def sides_of(index: Index, scope: Scope) -> tuple[File | None, File | None]:
-    """The old file, if the scope deletes from it, and the new one."""
-    old = await index.file(scope.old_path, "old") if scope.changed("old") else None
-    return old, await index.file(scope.path, "new")
+async def _load(index: Index, scopes: list[Scope]) -> _Changed:
+    """Nothing depends on what a test no longer holds, so its old side is not parsed."""
+    first = scopes[0]
+    deletes = not is_test(first.old_path) and any(scope.changed("old") for scope in scopes)
+    if not deletes:
+        return scopes, None, await index.file(first.path, "new")
+    return scopes, *await asyncio.gather(index.file(first.old_path, "old"), index.file(first.path, "new"))
 
 
-async def _leads(index: Index, group: list[Sides], parse_room: int) -> list[Lead]:
-    files = list(dict.fromkeys(file for _, old, new in group for file in (new, old) if file))
+async def _leads(index: Index, group: list[_Changed], parse_room: int) -> list[Lead]:
+    files = [file for _, old, new in group for file in (new, old) if file]
     if not files:
         return []
     survey = Survey(index, files)
@@ -43,29 +61,68 @@ async def _leads(index: Index, group: list[Sides], parse_room: int) -> list[Lead
     async def resolver_for(wanted: dict[str, float], room: int) -> Resolver:
         parsed = [file.path for file in files if file.side == "new"]
         files.extend(await index.files(await asyncio.to_thread(survey.promising, wanted, parsed, room), "new"))
-        return Resolver(files, survey.holders)
+        return Resolver(files, survey.holders, survey.rarity)
 
-    focuses = await asyncio.to_thread(list, (focus_of(*sides) for sides in group))
-    wanted = _strongest(pair for focus in focuses for pair in _wanted_by(focus))
+    repeated = await asyncio.to_thread(repetitions, (scope for scopes, _, _ in group for scope in scopes))
+    focuses = await asyncio.to_thread(list, (focus_of(*changed, repeated) for changed in group))
+    changed_names = [pair for focus in focuses for each in focus.changed.values() for pair in _changed_names(each)]
+    wanted = _strongest([*changed_names, *_names(each for focus in focuses for each in focus.uses.values())])
     await survey.read(wanted)
-    near = await resolver_for(wanted, parse_room)
-    leads = await asyncio.to_thread(list, (lead for focus in focuses for lead in leads_for(focus, near)))
-
-    followed = await asyncio.to_thread(_followed, leads)
-    wanted = _strongest((use.mention.name, lead.score * weight) for lead, uses in followed for use, weight in uses)
-    far = await resolver_for(wanted, parse_room // 3)
-    further = (each for lead, uses in followed for each in definitions_used(uses, lead.score, lead.scope, far))
-    return leads + await asyncio.to_thread(list, further)
-
-
-def _wanted_by(focus: Focus) -> list[tuple[str, float]]:
-    used = [(use.mention.name, weight * focus.weight) for use, weight in focus.uses.items()]
-    return used + [(definition.name, 1.5 * focus.weight) for _, definition in focus.changed]
+    fresh = await asyncio.to_thread(list, _first_leads(focuses, await resolver_for(wanted, parse_room)))
+    leads = list(fresh)
+    for count in _FOLLOWED:
+        uses = await asyncio.to_thread(_onward, fresh, count)
+        resolver = await resolver_for(_strongest(_names(uses)), parse_room // 4)
+        fresh = await asyncio.to_thread(list, _definitions(uses, resolver))
+        leads += fresh
+    return leads
 
 
-def _followed(leads: list[Lead]) -> list[tuple[Lead, list[tuple[Use, float]]]]:
+def _first_leads(focuses: list[Focus], resolver: Resolver) -> Iterator[Lead]:
+    for focus in focuses:
+        yield from surroundings(focus)
+    changed = [each for focus in focuses for each in focus.changed.values()]
+    for each in nlargest(_CHANGED, changed, key=lambda each: each.weight * resolver.rarity(each.subject[1].name)):
+        yield from relatives.callers(each, resolver)
+        yield from relatives.overrides(each, resolver)
+
+    def promise(each: Interest[Use]) -> float:
+        name = each.subject.mention.name
+        return each.weight * (1 + resolver.rarity(name)) * (1 if resolver.definitions(name) else 0.5)
+
+    uses = nlargest(_USES, (each for focus in focuses for each in focus.uses.values()), key=promise)
+    yield from _definitions(uses, resolver)
+    followed = {each.subject[1].name for each in changed}
+    shared = [each for each in uses if each.subject.mention.name not in followed and not each.subject.in_test]
+    for interest in nlargest(_SHARED_NAMES, shared, key=lambda each: relatives.kinship(each, resolver)):
+        if relatives.kinship(interest, resolver) >= WEAKEST:
+            yield from relatives.other_users(interest, resolver)
+
+
+def _definitions(uses: Iterable[Interest[Use]], resolver: Resolver) -> Iterator[Lead]:
+    return (lead for each in uses for lead in relatives.definitions_used(each, resolver))
+
+
+def _onward(leads: list[Lead], count: int) -> list[Interest[Use]]:
     functions = (lead for lead in leads if lead.definition and lead.definition.kind in ("function", "value"))
-    return [(lead, list(onward(lead))) for lead in nlargest(_FOLLOWED, functions, key=lambda lead: lead.score)]
+    distinct = {(lead.file, lead.line): lead for lead in sorted(functions, key=lambda lead: lead.score)}
+    best = nlargest(count, distinct.values(), key=lambda lead: lead.score)
+    uses = {(lead.file, each.subject.mention): each for lead in reversed(best) for each in relatives.onward(lead)}
+    return [each for each in uses.values() if each.weight >= 2 * WEAKEST]
+
+
+def _changed_names(changed: Interest[tuple[File, Definition]]) -> list[tuple[str, float]]:
+    definition = changed.subject[1]
+    return [(definition.name, 1.5 * changed.weight), *((base, changed.weight) for base in sorted(definition.bases))]
+
+
+def _names(uses: Iterable[Interest[Use]]) -> list[tuple[str, float]]:
+    """A plain word that is neither called nor a member is most likely a local variable."""
+    mentions = ((each.subject.mention, each.weight) for each in uses)
+    return [
+        (name, weight * (1 if called or qualifier is not None or not name.islower() else 0.3))
+        for (name, qualifier, called, _), weight in mentions
+    ]
 
 
 def _strongest(weights: Iterable[tuple[str, float]]) -> dict[str, float]:

@@ -4,6 +4,7 @@ import asyncio
 import re
 import threading
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -16,11 +17,13 @@ from bot.source.snapshot import Snapshot
 from bot.source.symbols.languages import Language, language_of
 from bot.source.symbols.outline import Outline
 from bot.source.symbols.parsing import LARGEST_PARSED, outline_of
+from bot.source.tree import Tree
 
 _CACHE_BYTES = 32 * 1024 * 1024
 _BATCH = 64
+_PARSERS = 2
 _ONLY_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else ord(" ") for byte in range(256))
-_LEADING = re.compile(rb"\n(?:\t| {0,4})(?!from |import |use |return )(?:func \([^)\n]*\) )?((?:\w|#d)[^\n(=.{]*)")
+_LEADING = re.compile(rb"\n(?:\t| {0,4})(?!from |import |use |return )(?:func \([^)\n]*\) )?((?:[\w<]|#d)[^\n(=.{]*)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,8 +77,9 @@ class Index:
         self.snapshot = snapshot
         self._skip = skip
         self._families: dict[str, list[str]] = {}
-        # One file at a time, so that concurrent callers share a parse and leave the other cores alone.
-        self._parsing = asyncio.Lock()
+        self._parsers = asyncio.Semaphore(_PARSERS)
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._reading = asyncio.Lock()
 
     def family(self, name: str) -> list[str]:
         """The new side's paths in a family of languages. Slow on a large tree, so call it in a thread."""
@@ -98,34 +102,45 @@ class Index:
                 room -= size
         return kept
 
+    def size_of(self, paths: Iterable[str]) -> int:
+        return sum(self.snapshot.new.entries[path].size or 0 for path in paths)
+
     async def file(self, path: str, side: Side) -> File | None:
-        tree = self.snapshot.tree(side)
-        if not self._usable(path, side) or (text := await tree.text(path)) is None:
+        if not self._usable(path, side):
             return None
+        tree = self.snapshot.tree(side)
         blob, language = tree.entries[path].blob, language_of(path)
-        if (outline := _recall(blob, language)) is None:
-            async with self._parsing:
-                if (outline := _recall(blob, language)) is None:
-                    outline = await asyncio.to_thread(outline_of, language, text.lines)
-                    _remember(outline, blob, language)
+        # Concurrent callers take turns at a blob, so that only the first one parses it.
+        async with self._turns[blob], self._parsers:
+            if (text := await tree.text(path)) is None:
+                return None
+            if (outline := _recall(blob, language)) is None:
+                outline = await asyncio.to_thread(outline_of, language, text.lines)
+                _remember(outline, blob, language)
         return File(path, side, language, text.lines, outline)
 
     async def files(self, paths: Iterable[str], side: Side) -> list[File]:
         return [file for file in await asyncio.gather(*(self.file(path, side) for path in paths)) if file]
 
     async def vocabularies(self, paths: Sequence[str], side: Side) -> dict[str, Vocabulary]:
-        tree = self.snapshot.tree(side)
         known: dict[str, Vocabulary] = {}
         for first in range(0, len(paths), _BATCH):
-            batch = {path: _recall(tree.entries[path].blob) for path in paths[first : first + _BATCH]}
-            if missing := [path for path, vocabulary in batch.items() if vocabulary is None]:
-                contents = await asyncio.gather(*map(tree.data, missing))
-                fresh = await asyncio.to_thread(list, (_vocabulary_of(data or b"") for data in contents))
-                for path, data, vocabulary in zip(missing, contents, fresh, strict=True):
-                    batch[path] = vocabulary
-                    if data is not None:
-                        _remember(vocabulary, tree.entries[path].blob)
-            known |= batch
+            async with self._reading:
+                known |= await self._batch(paths[first : first + _BATCH], self.snapshot.tree(side))
+        return known
+
+    async def _batch(self, paths: Sequence[str], tree: Tree) -> dict[str, Vocabulary]:
+        known = {path: _recall(tree.entries[path].blob) for path in paths}
+        contents = {path: await tree.data(path) for path in paths if known[path] is None}
+
+        def learn() -> None:
+            for path, data in contents.items():
+                known[path] = _vocabulary_of(data or b"")
+                if data is not None:
+                    _remember(known[path], tree.entries[path].blob)
+
+        if contents:
+            await asyncio.to_thread(learn)
         return known
 
     def _usable(self, path: str, side: Side) -> bool:

@@ -54,7 +54,6 @@ _SCRIPT = (
     (assignment_expression left: (member_expression property: (_) @name)
         right: [(arrow_function) (function_expression)]) @function
     (assignment_expression left: (member_expression object: (this) property: (_) @name)) @assigned
-    (export_statement value: (object)) @export
     (arrow_function) @closure
     (function_expression) @closure
     """

@@ -71,7 +71,7 @@ def _definitions(files: Sequence[File], name: str, owner: str) -> list[tuple[Fil
 
 def _uses(file: File, name: str, shown: set[int]) -> Iterator[Excerpt]:
     for line, _ in file.outline.mentions_of(name):
-        if line not in shown and not file.outline.defines(name, line):
+        if line not in shown and name not in file.outline.defined_at(line):
             near = between(max(line - _ROUND_A_USE, 1), min(line + _ROUND_A_USE, len(file.lines)))
             first = max((number + 1 for number in near if number < line and number in shown), default=near[0])
             last = min((number - 1 for number in near if number > line and number in shown), default=near[-1])

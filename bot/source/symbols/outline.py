@@ -9,8 +9,12 @@ from typing import Literal, NamedTuple
 
 Kind = Literal["function", "type", "field", "value"]
 WORD = re.compile(r"[^\W\d]\w*")
-_MENTION = re.compile(r"\b[^\W\d]\w*(?=(!?\(|<[\w, ]{1,60}>\()|\s?((?:[-+*/|&:]?=(?![=>])|:(?!:)|\+\+|--))|)")
-_QUALIFIER = re.compile(r"(\w*)(?:\(\))?[?!&]?(?:(?<!\.)\.|->|::)$|@$")
+_MENTION = re.compile(r"\b[^\W\d]\w*(?=(!?\(|<[\w, ]{1,60}>\()|\s?((?:[-+*/|&:]?=(?![=>])|:(?![:\n]|$)|\+\+|--))|)")
+# Read backwards from the name.
+_QUALIFIER = re.compile(r"(?:\.(?!\.)|>-|::)[?!&]?(?:\)\()?(\w*)|@")
+_ASSIGNMENT = re.compile(
+    r"^[ \t]*(?:\w+ ){0,3}[*$({\[]?((?:\w+, ?){0,6}\w+)(?: ?[)}\]])?(?:: [^=\n]{1,80})? ?[-+|:]?=(?![=>])", re.MULTILINE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,7 @@ class Definition:
     end: int
     within: range | None = None
     bases: frozenset[str] = frozenset()
+    is_test: bool = False
 
     @property
     def title(self) -> str:
@@ -85,6 +90,9 @@ class Outline:
         holders = self.around(number)
         return next((each for each in holders if each.kind in ("function", "type")), holders[-1] if holders else None)
 
+    def in_test(self, number: int) -> bool:
+        return any(each.is_test for each in self.around(number))
+
     def owner_at(self, number: int) -> str:
         return next(
             filter(None, (each.name if each.kind == "type" else each.owner for each in self.around(number))), ""
@@ -102,12 +110,27 @@ class Outline:
                 yield bisect_right(self._offsets, at), _mention(self.code, match)
             at = self.code.find(name, at + len(name))
 
-    def defines(self, name: str, number: int) -> bool:
-        return any(each.name == name and each.start <= number <= each.head_end for each in self.around(number))
+    def assignments(self, lines: range) -> list[tuple[int, str]]:
+        """The line and name of each assignment to a bare name."""
+        found = _ASSIGNMENT.finditer(self.code, self._offsets[lines.start - 1], self._offsets[lines.stop - 1])
+        return [
+            (bisect_right(self._offsets, match.start()), name) for match in found for name in WORD.findall(match[1])
+        ]
+
+    def defined_at(self, number: int) -> list[str]:
+        """The names whose signatures hold this line."""
+        return [each.name for each in self.around(number) if each.start <= number <= each.head_end]
+
+
+def is_compound(name: str) -> bool:
+    """A name of several words seldom means two things by chance."""
+    return "_" in name.strip("_") or not (name[1:].islower() or name.isupper() or len(name) < 4)
 
 
 def _mention(code: str, match: re.Match[str]) -> Mention:
     at = match.start()
-    qualifier = _QUALIFIER.search(code[max(at - 40, 0) : at]) if at and code[at - 1] in ".>:@" else None
-    named = qualifier and ("self" if qualifier[1] is None else qualifier[1])
-    return Mention(match[0], named, bool(match[1]), bool(match[2]))
+    called, operator = match.groups()
+    if at and code[at - 1] in ".>:@" and (qualifier := _QUALIFIER.match(code[max(at - 40, 0) : at][::-1])):
+        named = "self" if qualifier[1] is None else qualifier[1][::-1]
+        return Mention(match[0], named, bool(called), operator not in (None, ":"))
+    return Mention(match[0], None, bool(called), bool(operator))

@@ -30,10 +30,10 @@ _KINDS: dict[str, Kind] = {
     "field": "field",
     "assigned": "field",
     "value": "value",
-    "export": "value",
 }
 _BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _PREAMBLE = re.compile(r"\s*(?://|/\*|\*[ /]|\*$|#[ \[]|#$|@\w|\[\w.*\]$|template\b)")
+_TEST_MARK = re.compile(r"\s*#\[(?:\w+::)?test\b")
 _PLAIN_COMMENT = re.compile(r"\s*(?://|/\*|\*|#|--|;)")
 _PLAIN_DEFINITION = re.compile(
     r"\s*(?:\w+ ){0,4}?(?:(def|defp|fun|func|function|fn|sub|proc)|class|struct|object|trait|interface|enum|message)"
@@ -122,7 +122,7 @@ def _definitions(found: list[_Found], lines: Sequence[str]) -> Iterator[Definiti
     for role, node, names in found:
         while holders and holders[-1][0] <= node.start_byte:
             holders.pop()
-        definition = _placed(_KINDS[role], node, names or ["default" if role == "export" else ""], lines)
+        definition = _placed(_KINDS[role], node, names or [""], lines)
         if holders:
             outer = holders[-1][1]
             if outer.kind == "type" or role == "assigned":
@@ -153,7 +153,9 @@ def _placed(kind: Kind, node: "Node", names: list[str], lines: Sequence[str]) ->
     head = " ".join(lines[start - 1 : head_end]) if kind == "type" else ""
     bases = frozenset(word for word in WORD.findall(head) if not word.islower()) - {names[-1]}
     owner = names[-2] if len(names) > 1 else ""
-    return Definition(names[-1], kind, owner, _top(start, lines), start, head_end, end, bases=bases)
+    top = _top(start, lines)
+    is_test = any(_TEST_MARK.match(line) for line in lines[max(top, start - 4) - 1 : start - 1])
+    return Definition(names[-1], kind, owner, top, start, head_end, end, bases=bases, is_test=is_test)
 
 
 def _top(start: int, lines: Sequence[str]) -> int:

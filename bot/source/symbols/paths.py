@@ -19,6 +19,7 @@ def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
 
 
+@lru_cache(maxsize=4096)
 def module_words(path: str) -> frozenset[str]:
     """The words by which other files import this one."""
     parts = (dirname(path) if language_of(path).family == "go" else splitext(path)[0]).split("/")

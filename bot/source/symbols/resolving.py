@@ -1,23 +1,26 @@
 """Guesses which definition a mention means, from names, imports and rarity, since types are not known."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
-from posixpath import dirname
 from typing import NamedTuple
 
 from bot.source.symbols.index import File
-from bot.source.symbols.outline import Definition, Mention
+from bot.source.symbols.outline import Definition, Mention, is_compound
 from bot.source.symbols.paths import imports_of, is_test, module_words
 
 _SELF = frozenset({"self", "this", "cls", "Self", "super", "static", "base", "parent"})
-_MOST_USES = 200
-_MOST_NAMESAKES = 100
+_MOST_USES = 80
+_MOST_NAMESAKES = 40
 
 
 class Use(NamedTuple):
     file: File
     line: int
     mention: Mention
+
+    @property
+    def in_test(self) -> bool:
+        return is_test(self.file.path) or self.file.outline.in_test(self.line)
 
 
 class Meaning(NamedTuple):
@@ -29,19 +32,17 @@ class Meaning(NamedTuple):
 class Resolver:
     """`holders` gives the paths that hold a word, parsed or not."""
 
-    def __init__(self, files: Iterable[File], holders: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, files: Sequence[File], holders: Mapping[str, Sequence[str]], rarity: Callable[[str], float]
+    ) -> None:
+        self.rarity = rarity
         self._holders = holders
         self._files = {file.path: file for file in files if file.side == "new"}
         self._old = [file for file in files if file.side == "old"]
         self._uses: dict[str, list[Use]] = {}
         self._definitions: dict[str, list[tuple[File, Definition]]] = {}
         self._meanings: dict[object, list[Meaning]] = {}
-        self._imports: dict[tuple[File, str], list[frozenset[str]]] = {}
-
-    def rarity(self, name: str) -> float:
-        """Near 1 for a word that few files hold, and near 0 for one that is everywhere."""
-        spread = sum(not is_test(path) for path in self._holders.get(name, ()))
-        return 1 / (1 + max(spread - 1, 0) / 8)
+        self._links: dict[tuple[str, str], list[frozenset[str]]] = {}
 
     def definitions(self, name: str) -> list[tuple[File, Definition]]:
         if name not in self._definitions:
@@ -57,7 +58,7 @@ class Resolver:
                 for file in self._files.values()
                 if file.path in holders
                 for line, mention in file.outline.mentions_of(name)
-                if not file.outline.defines(name, line)
+                if name not in file.outline.defined_at(line)
             )
             self._uses[name] = list(islice(found, _MOST_USES))
         return self._uses[name]
@@ -70,10 +71,11 @@ class Resolver:
             candidates = [(file, each) for file in self._old for each in file.outline.named.get(name, ())]
         if not candidates:
             return []
-        key = (use.file, use.mention, *(each.start for each in use.file.outline.around(use.line)))
+        key = (use.file.path, use.file.side, use.mention, id(use.file.outline.unit_at(use.line)))
         if key not in self._meanings:
             fits = [(file, each, fit) for file, each in candidates if (fit := self.fit(use, file, each))]
-            total = sum(fit**3 for _, _, fit in fits)
+            # Overloads are one meaning, not rivals.
+            total = sum({(file.path, each.owner): fit**3 for file, each, fit in fits}.values())
             self._meanings[key] = [Meaning(file, each, fit * (fit**3 / total) ** 0.5) for file, each, fit in fits]
         return self._meanings[key]
 
@@ -94,19 +96,25 @@ class Resolver:
         qualifier, outline = use.mention.qualifier, use.file.outline
         owner = definition.owner
         if qualifier in _SELF or (qualifier is None and use.file.language.implicit_self):
-            if outline.owner_at(use.line) == owner:
+            if (own := outline.owner_at(use.line)) == owner:
                 return 1 if use.file.path == file.path else 0.8
             if any(owner in each.bases for each in outline.around(use.line)):
                 return 0.8
+            if own in definition.bases:
+                return 0.7
             return 0.4 * self.rarity(definition.name) * (qualifier is not None or use.mention.called)
         if qualifier == owner:
             return 1
-        if qualifier is None and definition.kind != "value" and not use.mention.assigned:
+        # A bare name is a member only as the key of a literal or of an argument.
+        if qualifier is None and not (use.mention.assigned and definition.kind == "field"):
             return 0
-        known = use.file.path == file.path or use.file.path in self._holders.get(owner, ()) or owner in outline.code
+        known = use.file.path == file.path or owner in outline.imported or owner in outline.code
         resembles = qualifier and len(qualifier) > 2 and _plain(qualifier) in _plain(owner)
-        linked = dirname(use.file.path) == dirname(file.path) or self._imported(use.file, file)
-        fit = 0.1 + 0.2 * known + 0.3 * bool(resembles) + 0.1 * bool(linked) + 0.5 * self.rarity(definition.name)
+        if qualifier in outline.imported and not resembles:
+            return 0.2 * self.rarity(definition.name)
+        linked = _folder(use.file) == _folder(file) or self._imported(use.file, file)
+        distinct = max(self.rarity(definition.name), 0.8 * is_compound(definition.name))
+        fit = 0.1 + 0.15 * known + 0.3 * bool(resembles) + 0.25 * bool(linked) + 0.6 * distinct
         return min(fit, 1) * (0.5 if qualifier is None else 1)
 
     def _global_fit(self, use: Use, file: File, definition: Definition) -> float:
@@ -120,15 +128,20 @@ class Resolver:
             return 0
         if name in use.file.outline.imported:
             return 1 if any(name in statement for statement in self._imported(use.file, file)) else 0.75
-        if language.shares_folder and dirname(use.file.path) == dirname(file.path):
-            return 0.9
+        if language.shares_folder:
+            return 0.9 if _folder(use.file) == _folder(file) else 0.2
         evident = use.mention.called or not name.islower()
-        return (0.9 if language.global_names else 0.5 * self.rarity(name)) * (1 if evident else 0.3)
+        unimported = 0.9 if language.global_names else (0.5 if is_compound(name) else 0.2) * self.rarity(name)
+        return unimported * (1 if evident else 0.3)
 
     def _imported(self, user: File, file: File) -> list[frozenset[str]]:
-        if (user, file.path) not in self._imports:
-            self._imports[user, file.path] = imports_of(file.path, user.outline.imports)
-        return self._imports[user, file.path]
+        if (key := (user.path, file.path)) not in self._links:
+            self._links[key] = imports_of(file.path, user.outline.imports)
+        return self._links[key]
+
+
+def _folder(file: File) -> str:
+    return file.path.rpartition("/")[0]
 
 
 def _plain(name: str) -> str:

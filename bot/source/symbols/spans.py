@@ -1,45 +1,39 @@
 """Which lines to show of a definition, or round a line."""
 
-from bot.source.symbols.index import File
 from bot.source.symbols.outline import Definition
 
-Spans = tuple[range, ...]
-_COMMENT_LINES = 12
+_COMMENT_LINES = 10
 _WHOLE_DEFINITION = 45
 _OPENING = 25
 _TYPE_OPENING = 12
-_WHOLE_USER = 30
-_ROUND_A_USE = 6
 
 
 def between(first: int, last: int) -> range:
     return range(first, last + 1)
 
 
-def signature(definition: Definition) -> range:
-    return between(definition.start, definition.head_end)
-
-
 def commented_start(definition: Definition) -> int:
-    return max(definition.top, definition.start - _COMMENT_LINES)
+    """The end of a long comment says little, so that is left out whole."""
+    return definition.top if definition.start - definition.top <= _COMMENT_LINES else definition.start
 
 
-def of_definition(definition: Definition) -> Spans:
+def is_long(definition: Definition) -> bool:
+    return len(definition.span) > _WHOLE_DEFINITION
+
+
+def of_definition(definition: Definition) -> range:
     """All of it, or the opening of a long one."""
-    last = definition.end
-    if len(definition.span) > _WHOLE_DEFINITION:
-        last = definition.head_end + (_TYPE_OPENING if definition.kind == "type" else _OPENING)
-    return (between(commented_start(definition), min(last, definition.end)),)
+    opening = definition.head_end + (_TYPE_OPENING if definition.kind == "type" else _OPENING)
+    return between(commented_start(definition), min(opening, definition.end) if is_long(definition) else definition.end)
 
 
-def round_line(file: File, line: int) -> Spans:
-    """The function that holds a line, or a few lines of it under its signature."""
-    unit = file.outline.unit_at(line)
+def round_line(line: int, unit: Definition | None, reach: int) -> range:
+    """The definition that holds a line if it is short, or else that many of its lines each way."""
     if unit is None:
-        return (between(max(line - 2, 1), min(line + 2, len(file.lines))),)
-    if len(unit.span) <= _WHOLE_USER:
-        return (unit.span,)
-    return signature(unit), between(max(line - _ROUND_A_USE, unit.start), min(line + _ROUND_A_USE, unit.end))
+        return between(max(line - 2, 1), line + 2)
+    if len(unit.span) <= 3 * reach:
+        return unit.span
+    return between(max(line - reach, min(unit.start, line)), min(line + reach, unit.end))
 
 
 def window(inner: range, outer: range, count: int) -> range:

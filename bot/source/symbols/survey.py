@@ -7,15 +7,16 @@ from contextlib import suppress
 
 from bot.core.errors import SourceError
 from bot.source.symbols.index import File, Index, Vocabulary, word_hash
+from bot.source.symbols.outline import is_compound
 from bot.source.symbols.paths import distance_from, imports_of, is_test, module_words
 
-_READ_FILES = 300
-_READ_BYTES = 5_000_000
-_NEEDLES = 24
+_READ_FILES = 500
+_READ_BYTES = 6_000_000
+_NEEDLES = 8
 _FEW_FILES = 6
-_SHORTEST_NEEDLE = 7
 _PARSED_FILES = 60
-_LEAST_PROMISE = 0.08
+_LEAST_PROMISE = 0.12
+_USUAL_BYTES = 50_000
 
 
 class Survey:
@@ -27,24 +28,32 @@ class Survey:
         self._distance = distance_from(file.path for file in origins)
         self._imports = {statement for file in origins for statement in file.outline.imports}
         self._imported = frozenset[str]().union(*self._imports)
+        self._testing = any(is_test(file.path) for file in origins)
         self._vocabularies: dict[str, Vocabulary] = {}
         self._known: dict[str, float] = {}
         self.holders: dict[str, list[str]] = {}
         self._declarers: dict[str, list[str]] = {}
 
     async def read(self, wanted: Mapping[str, float]) -> None:
-        paths = await asyncio.to_thread(self._index.family, self._family)
-        await self._read_nearest(paths)
-        if len(paths) == len(self._vocabularies):
+        paths = await asyncio.to_thread(self._relevant)
+        if await self._read_nearest(paths):
             return
         await asyncio.to_thread(self._locate, wanted)
-        rare = [name for name in wanted if len(name) >= _SHORTEST_NEEDLE and len(self.holders[name]) <= _FEW_FILES]
+        rare = [
+            name
+            for name in wanted
+            if wanted[name] > 0.5 and is_compound(name) and len(self.holders[name]) <= _FEW_FILES
+        ]
         rare.sort(key=lambda name: (-wanted[name] * min(len(name), 16), name))
         # A repository too large to search in time still gets the context that is near.
         with suppress(SourceError):
             found = await self._index.snapshot.new.files_containing(rare[:_NEEDLES], whole_word=True)
-            await self._read_nearest(set(found).intersection(paths).difference(self._vocabularies))
+            await self._read_nearest(paths.intersection(found).difference(self._vocabularies))
             self.holders.clear()
+
+    def rarity(self, name: str) -> float:
+        """Near 1 for a word that few files hold, and near 0 for one that is everywhere."""
+        return 1 / (1 + max(len(self.holders.get(name, ())) - 1, 0) / 8)
 
     def promising(self, wanted: Mapping[str, float], parsed: Iterable[str], room: int) -> list[str]:
         """The files most likely to define these names or to be among their few users, within `room` bytes."""
@@ -52,27 +61,42 @@ class Survey:
         promise: defaultdict[str, float] = defaultdict(float)
         for name, weight in wanted.items():
             for paths, worth in ((self._declarers[name], 1), (self.holders[name], 0.5)):
-                closeness = [self._closeness(path) for path in paths]
+                # A file that bears the name most likely defines it.
+                closeness = [self._closeness(path) * (20 if f"/{name}." in path else 1) for path in paths]
                 total = sum(closeness)
                 for path, close in zip(paths, closeness, strict=True):
                     promise[path] += (worth * weight * close / total) ** 2
         for path in parsed:
             promise.pop(path, None)
-        ranked = sorted((-worth, path) for path, worth in promise.items() if worth >= _LEAST_PROMISE**2)
+        worthy = ((path, worth) for path, worth in promise.items() if worth >= _LEAST_PROMISE**2)
+        ranked = sorted((-worth / (_USUAL_BYTES + self._index.size_of([path])), path) for path, worth in worthy)
         return self._index.affordable((path for _, path in ranked), "new", _PARSED_FILES, room)
 
-    async def _read_nearest(self, paths: Iterable[str]) -> None:
+    def _relevant(self) -> set[str]:
+        """Tests are context only for tests, and then only those that they import or that hold shared helpers."""
+        paths = self._index.family(self._family)
+        return {path for path in paths if not is_test(path) or (self._testing and self._helps_tests(path))}
+
+    def _helps_tests(self, path: str) -> bool:
+        return not is_test(path.rpartition("/")[2]) and (self._distance(path) <= 1 or self._is_imported(path))
+
+    def _is_imported(self, path: str) -> bool:
+        return module_words(path) <= self._imported and bool(imports_of(path, self._imports))
+
+    async def _read_nearest(self, paths: set[str]) -> bool:
+        """Whether that was all of them."""
+
         def nearest() -> list[str]:
             ranked = sorted(paths, key=lambda path: (-self._closeness(path), path))
             return self._index.affordable(ranked, "new", _READ_FILES, _READ_BYTES)
 
-        self._vocabularies |= await self._index.vocabularies(await asyncio.to_thread(nearest), "new")
+        chosen = await asyncio.to_thread(nearest)
+        self._vocabularies |= await self._index.vocabularies(chosen, "new")
+        return len(chosen) < _READ_FILES and self._index.size_of(chosen) < _READ_BYTES * 0.9
 
     def _closeness(self, path: str) -> float:
         if path not in self._known:
-            imported = module_words(path) <= self._imported and imports_of(path, self._imports)
-            near = 1 / (1 + self._distance(path))
-            self._known[path] = (near + bool(imported)) * (0.1 if is_test(path) else 1)
+            self._known[path] = 1 / (1 + self._distance(path)) + self._is_imported(path)
         return self._known[path]
 
     def _locate(self, names: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ from bot.core.scope import Scope
 from bot.core.text import Excerpt, Side
 from bot.source.snapshot import Snapshot
 from bot.source.symbols.choosing import Context, excerpt_of
-from bot.source.symbols.context import context_for, sides_of
+from bot.source.symbols.context import context_for
 from bot.source.symbols.focus import changed_definitions
 from bot.source.symbols.index import Index
 from bot.source.symbols.lookup import lookup
@@ -48,8 +48,9 @@ class Symbols:
 
     async def names_in(self, scope: Scope) -> list[str]:
         """The definitions that a scope changes or removes, as `name` or `Type.name`."""
-        changed = changed_definitions(scope, *await sides_of(self._index, scope))
-        return list(dict.fromkeys(each.title for _, each, _ in changed if not each.within))
+        old = await self._index.file(scope.old_path, "old") if scope.changed("old") else None
+        changed = changed_definitions(scope, old, await self._index.file(scope.path, "new"))
+        return list(dict.fromkeys(each.title for each in changed if not each.within))
 
     async def still_parses(self, path: str, start: int, end: int, replacement: str) -> bool:
         """False if replacing these lines of the new side adds syntax errors. An empty replacement deletes them."""

@@ -46,7 +46,7 @@ def _accepts(strict: Callable[[str], object], text: str) -> bool:
 
 
 def _python(text: str) -> None:
-    ast.parse(text, _UNNAMED)
+    ast.parse(text.removeprefix("\ufeff"), _UNNAMED)
 
 
 def _yaml(text: str) -> None:

@@ -1,0 +1,63 @@
+"""Leads within the definitions that a change lies in."""
+
+from collections.abc import Iterator
+
+from bot.source.symbols import spans
+from bot.source.symbols.focus import Focus, Interest
+from bot.source.symbols.index import File
+from bot.source.symbols.lead import Lead
+from bot.source.symbols.outline import Definition
+from bot.source.symbols.spans import between
+
+_WHOLE = 50
+# Lines each way, and their score.
+_WINDOWS = ((8, 0.5), (20, 0.35), (45, 0.25))
+_LOOK_BACK = 300
+_ASSIGNMENTS = 3
+
+
+def surroundings(focus: Focus) -> Iterator[Lead]:
+    if (file := focus.new) is None:
+        return
+    for hunk in focus.places:
+        first, last = hunk.subject[0], hunk.subject[-1]
+        for unit in dict.fromkeys(filter(None, map(file.outline.unit_at, hunk.subject))):
+            yield from _enclosing(file, unit, max(first, unit.start), min(last, unit.end), hunk)
+        yield from _assignments(file, hunk)
+
+
+def _enclosing(file: File, unit: Definition, first: int, last: int, hunk: Interest[list[int]]) -> Iterator[Lead]:
+    def lead(definition: Definition, lines: range, score: float) -> Lead:
+        return Lead(file, lines, f"in {definition.title}", score * hunk.weight, hunk.scopes, "", lines.start)
+
+    for outer in file.outline.around(first):
+        if outer is unit or outer.kind == "function":
+            yield lead(outer, between(outer.start, outer.head_end), 0.7 if outer.kind == "function" else 0.4)
+    top = spans.commented_start(unit)
+    worth = 0.5 if unit.kind == "type" else 1
+    if len(unit.span) <= _WHOLE:
+        yield lead(unit, between(top, unit.end), worth)
+    for reach, score in _WINDOWS:
+        yield lead(unit, between(max(top, first - reach), min(unit.end, last + reach)), score * worth)
+
+
+def _assignments(file: File, hunk: Interest[list[int]]) -> Iterator[Lead]:
+    """Where the variables of the changed lines got their values, earlier in a long function."""
+    outline, first = file.outline, hunk.subject[0]
+    start = min((each.head_end for each in outline.around(first) if each.kind == "function"), default=first)
+    earlier = range(max(start + 1, first - _LOOK_BACK), first)
+    if len(earlier) <= _WINDOWS[0][0]:
+        return
+    mentions = [each for line in hunk.subject for each in outline.mentions_on(line) if each.qualifier is None]
+    read = {each.name for each in mentions} - {
+        name for _, name in outline.assignments(between(first, hunk.subject[-1]))
+    }
+    found: dict[str, list[int]] = {}
+    for line, name in outline.assignments(earlier):
+        if name in read:
+            found.setdefault(name, []).append(line)
+    for name, lines in found.items():
+        # Of a variable that is used again and again, only the last value counts.
+        for line in lines if len(lines) <= _ASSIGNMENTS else lines[-1:]:
+            shown = between(max(line - 2, start), line + 2)
+            yield Lead(file, shown, f"sets {name}", 0.5 * hunk.weight, hunk.scopes, name, line)
