@@ -1,0 +1,1 @@
+"""GitHub as an App sees it: webhooks in, checks and comments out."""

@@ -1,0 +1,88 @@
+"""The App's JWT, and the installation tokens that it buys."""
+
+import time
+from datetime import datetime
+
+import jwt
+from cachetools import TLRUCache
+
+from bot.core.errors import UsageError
+from bot.github.answers import Answer
+from bot.github.client import Client
+from bot.github.errors import GitHubRefused
+from bot.github.locks import Locks
+from bot.github.wire import Credential
+
+# GitHub allows ten minutes; a minute at either end is left for clocks that differ.
+_JWT_BACKDATED = 60
+_JWT_LIFE = 540
+_JWT_REUSED = 300
+# Whoever is handed a token, such as a long git fetch, has this many seconds to use it.
+_TOKEN_MARGIN = 600
+_TOKEN_SETTLES = 60
+
+
+class AppKey:
+    def __init__(self, app_id: int, private_key: str) -> None:
+        self._app_id = app_id
+        self._private_key = private_key
+        self._signed: Credential | None = None
+
+    async def credential(self) -> Credential:
+        now = int(time.time())
+        if self._signed is None or self._signed.rejected or now >= self._signed.renew_at:
+            self._signed = Credential("app", self._sign(now), renew_at=now + _JWT_REUSED)
+        return self._signed
+
+    def _sign(self, now: int) -> str:
+        claims = {"iss": str(self._app_id), "iat": now - _JWT_BACKDATED, "exp": now + _JWT_LIFE}
+        try:
+            return jwt.encode(claims, self._private_key, algorithm="RS256")
+        except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
+            raise UsageError(
+                "The App's private key is not an RSA private key in PEM form.",
+                "Generate one in the App's settings, and set DIFFPROOF_PRIVATE_KEY_FILE to the file.",
+            ) from None
+
+
+class Tokens:
+    """Each token reaches one repository, so a leaked one opens no other."""
+
+    def __init__(self, app: Client) -> None:
+        self._app = app
+        self._locks = Locks()
+        self._cache: TLRUCache[tuple[int, int], Credential] = TLRUCache(
+            4096, ttu=lambda _key, token, _now: token.renew_at, timer=app.wire.clock
+        )
+
+    async def credential(self, installation: int, repository_id: int) -> Credential:
+        key = (installation, repository_id)
+        async with self._locks.of(key):
+            token = self._cache.get(key)
+            if token is None or token.rejected:
+                token = self._cache[key] = await self._mint(installation, repository_id)
+            return token
+
+    async def _mint(self, installation: int, repository_id: int) -> Credential:
+        url, body = f"/app/installations/{installation}/access_tokens", {"repository_ids": [repository_id]}
+        # A token whose answer was lost just expires.
+        answer = await self._app.request("POST", url, body, effect="read", tolerate=(404, 422))
+        if answer.status == 404:
+            raise GitHubRefused("The App has been uninstalled from this account.", "Install it again.", 404)
+        if answer.status == 422:
+            raise GitHubRefused(
+                "The repository is gone, or the App no longer has access to it.",
+                "Add the repository to the App's installation.",
+                422,
+            )
+        return self.issued(answer)
+
+    def issued(self, answer: Answer) -> Credential:
+        now, expires = self._app.wire.clock(), datetime.fromisoformat(answer.data["expires_at"]).timestamp()
+        return Credential(
+            "installation",
+            answer.data["token"],
+            answer.data.get("permissions", {}),
+            renew_at=expires - min(_TOKEN_MARGIN, (expires - now) / 2),
+            settling_until=now + _TOKEN_SETTLES,
+        )
