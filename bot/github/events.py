@@ -11,7 +11,7 @@ from bot.core.value import Value
 T = TypeVar("T")
 Fields = dict[str, Any]
 
-FULL_NAME = re.compile(r"[\w.-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
+FULL_NAME = re.compile(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 _SIGNATURE = re.compile(r"sha256=[0-9a-f]{64}")
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _EXTERNAL_ID = re.compile(r"([1-9][0-9]{0,9}):.*")

@@ -1,0 +1,32 @@
+"""A change with two hunks in cart.py, which show lines 7 to 13 and 37 to 43."""
+
+from bot.github.values import FindingComment
+
+
+def numbered(changed=()):
+    return "".join(f"{'changed' if number in changed else 'line'} {number}\n" for number in range(1, 61))
+
+
+BEFORE = {"cart.py": numbered(), "gone.py": "old = 1\n"}
+AFTER = {"cart.py": numbered({10, 40}), "gone.py": None, "logo.bin": b"\0\1\2"}
+
+
+def finding(id, start=10, end=None, path="cart.py", side="new"):
+    return FindingComment(id, path, side, start, end or start, f"{id} with suggestion", f"{id} plain")
+
+
+async def unguarded():
+    pass
+
+
+async def post(repository, pull, comments, limit=20, guard=unguarded):
+    return await repository.post_findings(pull.number, pull.head, comments, limit, "{} findings".format, guard)
+
+
+def shown(comments):
+    """What a person reads."""
+    return [comment["body"].rpartition("\n\n<!--")[0] for comment in comments]
+
+
+def sent(github, method, ending=""):
+    return [request for request in github.requests if request.method == method and request.path.endswith(ending)]

@@ -1,0 +1,77 @@
+import asyncio
+
+import pytest
+
+from bot.github.bodies import marked
+from bot.github.errors import GitHubRefused
+from tests.github.samples import finding, post, sent, shown
+
+
+@pytest.fixture
+async def first(repository, pull):
+    await post(repository, pull, [finding("a"), finding("b", 40)])
+    return pull.review_comments[0]
+
+
+async def test_each_key_is_said_once(github, repository, pull):
+    await pull.comment(marked("forged", "once", "help:1"), deliver=False)
+    github.fail("POST", "/comments$", after_effect=True)
+    await asyncio.gather(*(repository.say(1, "Help", once="help:1") for _ in range(3)))
+    await repository.say(1, "Help again", once="help:2")
+    assert shown(pull.issue_comments) == ["forged", "Help", "Help again"]
+
+
+async def test_a_reply_is_posted_once_despite_a_draft_and_a_lost_answer(github, repository, pull, first):
+    await pull.reply(first, "Why?", deliver=False)
+    pull.leave_pending_review()
+    github.drop_connection("POST", "/replies$", after_effect=True)
+    await repository.reply(1, first["id"], "Because.", once="answer:1")
+    await repository.reply(1, first["id"], "Because!", once="answer:1")
+    assert [(one.author, one.ours, one.body) for one in await repository.thread(1, first["id"])] == [
+        ("diffproof[bot]", True, "a with suggestion"),
+        ("alice", False, "Why?"),
+        ("diffproof[bot]", True, "Because."),
+    ]
+
+
+async def test_a_refused_reply_is_an_error(repository, pull, first):
+    reply = await pull.reply(first, "Why?", deliver=False)
+    with pytest.raises(GitHubRefused, match="first comment"):
+        await repository.reply(1, reply["id"], "Because.", once="answer:1")
+
+
+async def test_an_edited_finding_is_still_known(repository, pull, first):
+    await repository.edit_finding(first["id"], "a", "Fixed")
+    assert await post(repository, pull, [finding("a")]) == {"a": first["id"]}
+    assert shown(pull.review_comments) == ["Fixed", "b with suggestion"]
+    pull.review.remove(pull.review.comments[0])
+    await repository.edit_finding(first["id"], "a", "Fixed again")
+
+
+async def test_reactions_are_best_effort(github, repository, pull, first):
+    comment = await pull.comment("/review", deliver=False)
+    github.fail("POST", "/reactions$", after_effect=True)
+    await repository.react(comment["id"], "eyes", in_thread=False)
+    await repository.react(first["id"], "+1", in_thread=True)
+    await repository.react(404, "eyes", in_thread=False)
+    with github.outage():
+        await repository.react(comment["id"], "rocket", in_thread=False)
+    assert (pull.reactions(comment), pull.reactions(first)) == (["eyes"], ["+1"])
+
+
+async def test_without_the_permission_no_thread_is_asked_for(github, repository, pull, first):
+    github.requests.clear()
+    await repository.set_resolved(1, [first["id"]], True)
+    assert github.requests == []
+
+
+async def test_threads_are_resolved_and_reopened(github, repository, pull):
+    github.permissions["contents"] = "write"
+    posted = await post(repository, pull, [finding(f"f{number}") for number in range(102)], limit=102)
+    for _ in range(2):
+        await repository.set_resolved(1, [posted["f0"], posted["f101"], 404], True)
+    assert pull.review.resolved == {posted["f0"], posted["f101"]}
+    assert sum(one.body["query"].startswith("mutation") for one in sent(github, "POST", "/graphql")) == 2
+    await repository.set_resolved(1, [posted["f0"]], False)
+    await repository.set_resolved(99, [posted["f101"]], False)
+    assert pull.review.resolved == {posted["f101"]}
