@@ -22,7 +22,7 @@ _USUAL_LINES = 15
 _LEAST_ROOM = 200
 _CANDIDATES = 250
 _LEAST_SHARES = 2
-_REPEAT = 0.8
+_REPEAT = 0.9
 
 
 @dataclass(frozen=True, slots=True)

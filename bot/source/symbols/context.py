@@ -68,6 +68,10 @@ async def _leads(index: Index, group: list[_Changed], parse_room: int) -> list[L
     changed_names = [pair for focus in focuses for each in focus.changed.values() for pair in _changed_names(each)]
     wanted = _strongest([*changed_names, *_names(each for focus in focuses for each in focus.uses.values())])
     await survey.read(wanted)
+    deleted = _names(each for focus in focuses for each in focus.uses.values() if each.subject.file.side == "old")
+    files += [
+        file for file in await index.files(await survey.former_homes(_strongest(deleted)), "old") if file not in files
+    ]
     fresh = await asyncio.to_thread(list, _first_leads(focuses, await resolver_for(wanted, parse_room)))
     leads = list(fresh)
     for count in _FOLLOWED:

@@ -34,6 +34,8 @@ _KINDS: dict[str, Kind] = {
 _BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _PREAMBLE = re.compile(r"\s*(?://|/\*|\*[ /]|\*$|#[ \[]|#$|@\w|\[\w.*\]$|template\b)")
 _TEST_MARK = re.compile(r"\s*#\[(?:\w+::)?test\b")
+# A string that is one compound name is often a key that other code shares.
+_KEY = re.compile(rb"(?=.{,60}(?:\w_\w|[a-z][A-Z]))[\w.\"]{4,80}")
 _PLAIN_COMMENT = re.compile(r"\s*(?://|/\*|\*|#|--|;)")
 _PLAIN_DEFINITION = re.compile(
     r"\s*(?:\w+ ){0,4}?(?:(def|defp|fun|func|function|fn|sub|proc)|class|struct|object|trait|interface|enum|message)"
@@ -95,8 +97,7 @@ def outline_of(language: Language, lines: Sequence[str]) -> Outline:
         text = source[node.start_byte : node.end_byte]
         if role == "import":
             imports.append(frozenset(WORD.findall(text.decode(errors="replace"))))
-        # A string without spaces is often a key or a name that other code shares.
-        if role != "string" or b" " in text:
+        if role != "string" or not _KEY.fullmatch(text):
             blanked[node.start_byte : node.end_byte] = text.translate(_BLANKS)
     return Outline(blanked.decode(errors="replace"), list(_definitions(found, lines)), imports)
 

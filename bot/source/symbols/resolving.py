@@ -127,7 +127,7 @@ class Resolver:
         if name in use.file.outline.named:
             return 0
         if name in use.file.outline.imported:
-            return 1 if any(name in statement for statement in self._imported(use.file, file)) else 0.75
+            return 1 if any(name in statement for statement in self._imported(use.file, file)) else 0.6
         if language.shares_folder:
             return 0.9 if _folder(use.file) == _folder(file) else 0.2
         evident = use.mention.called or not name.islower()

@@ -7,12 +7,15 @@ from contextlib import suppress
 
 from bot.core.errors import SourceError
 from bot.source.symbols.index import File, Index, Vocabulary, word_hash
+from bot.source.symbols.languages import language_of
 from bot.source.symbols.outline import is_compound
 from bot.source.symbols.paths import distance_from, imports_of, is_test, module_words
 
 _READ_FILES = 500
 _READ_BYTES = 6_000_000
 _NEEDLES = 8
+_FORMER_FILES = 50
+_FORMER_HOMES = 3
 _FEW_FILES = 6
 _PARSED_FILES = 60
 _LEAST_PROMISE = 0.12
@@ -50,6 +53,17 @@ class Survey:
             found = await self._index.snapshot.new.files_containing(rare[:_NEEDLES], whole_word=True)
             await self._read_nearest(paths.intersection(found).difference(self._vocabularies))
             self.holders.clear()
+
+    async def former_homes(self, wanted: Mapping[str, float]) -> list[str]:
+        """The changed files that seem to have defined one of these names, which nothing defines any more."""
+        await asyncio.to_thread(self._locate, wanted)
+        if not (gone := {word_hash(name) for name in wanted if wanted[name] > 0.5 and not self._declarers[name]}):
+            return []
+        shrunk = (change.old_path for change in self._index.snapshot.changes if change.deleted)
+        paths = (path for path in shrunk if language_of(path).family == self._family and not is_test(path))
+        affordable = self._index.affordable(paths, "old", _FORMER_FILES, _READ_BYTES)
+        vocabularies = await self._index.vocabularies(affordable, "old")
+        return [path for path, each in vocabularies.items() if not gone.isdisjoint(each.leading)][:_FORMER_HOMES]
 
     def rarity(self, name: str) -> float:
         """Near 1 for a word that few files hold, and near 0 for one that is everywhere."""

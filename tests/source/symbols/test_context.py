@@ -1,0 +1,176 @@
+import asyncio
+import random
+
+import pytest
+
+from bot.core.value import sent_size
+from tests.source.symbols.samples import SAMPLES
+
+every_language = pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
+
+
+def files_of(sample):
+    return {sample.library: sample.library_text, sample.user: sample.user_text}
+
+
+def steps(count, name="step"):
+    return "".join(f"    {name}{number}()\n" for number in range(count))
+
+
+@every_language
+async def test_a_changed_call_gets_the_definition_and_what_that_uses(change, sample):
+    changed = await change(files_of(sample), {sample.user: sample.user_text.replace("11", "12")})
+    shown = await changed.shown()
+    assert "grams + TARE" in shown
+    assert any("TARE" in line and "7" in line for line in shown.splitlines())
+
+
+@every_language
+async def test_a_changed_function_gets_its_caller(change, sample):
+    changed = await change(files_of(sample), {sample.library: sample.library_text.replace("+ TARE", "- TARE")})
+    callers = [each.excerpt for each in await changed.context() if each.excerpt.path == sample.user]
+    assert [excerpt.why for excerpt in callers] == [f"calls weigh in {'Post.' * ('class' in sample.user_text)}ship"]
+    assert await changed.symbols.names_in(changed.scopes[0]) == [sample.method]
+
+
+async def test_a_removed_function_gets_the_callers_left_behind(change):
+    before = {"a.py": "def retire():\n    pass\n", "b.py": "from a import retire\n\ndef late():\n    retire()\n"}
+    changed = await change(before, {"a.py": None})
+    assert "    retire()" in await changed.shown()
+    assert await changed.symbols.names_in(changed.scopes[0]) == ["retire"]
+
+
+async def test_a_deleted_line_gets_what_it_used(change):
+    user = "from guard import check_owner\n\ndef drop(user):\n    check_owner(user)\n    wipe()\n"
+    before = {"guard.py": "def check_owner(user):\n    assert user.owns\n", "drop.py": user}
+    changed = await change(before, {"drop.py": user.replace("    check_owner(user)\n", "")})
+    assert "assert user.owns" in await changed.shown()
+
+
+async def test_a_definition_that_is_gone_comes_from_the_old_side(change):
+    user = "from guard import check_owner\n\ndef drop(user):\n    check_owner(user)\n    wipe()\n"
+    before = {"guard.py": "def check_owner(user):\n    assert user.owns\n", "drop.py": user}
+    changed = await change(before, {"drop.py": "def drop(user):\n    wipe()\n", "guard.py": None})
+    context = await changed.symbols.context_for([scope for scope in changed.scopes if scope.path == "drop.py"], 5000)
+    assert [(each.excerpt.path, each.excerpt.side) for each in context] == [("guard.py", "old")]
+
+
+async def test_overrides_and_other_writers_of_a_field(change):
+    base = "class Store:\n    def flush(self):\n        return self.dirty_pages\n"
+    before = {
+        "store.py": base,
+        "disk.py": "from store import Store\n\nclass Disk(Store):\n    def flush(self):\n        return 'synced'\n",
+        "reset.py": "def reset(store):\n    store.dirty_pages = None\n",
+    }
+    shown = await (await change(before, {"store.py": base.replace("pages", "pages[0]")})).shown()
+    assert "return 'synced'" in shown
+    assert "store.dirty_pages = None" in shown
+
+
+async def test_a_long_function_gives_its_signature_a_window_and_earlier_assignments(change):
+    text = f"def run(job):\n{steps(40, 'early')}    quota = None\n{steps(150)}    spend(quota)\n{steps(150, 'late')}"
+    shown = await (await change({"a.py": text}, {"a.py": text.replace("(quota)", "(quota + 1)")})).shown()
+    assert all(line in shown for line in ("def run(job):", "quota = None", "step140()", "late8()"))
+    assert not any(line in shown for line in ("early10()", "step50()", "late100()"))
+
+
+async def test_the_imported_namesake_is_chosen(change):
+    user = "from far.second import load\n\ndef main():\n    load(1)\n"
+    before = {f"far/{name}.py": f"def load(x):\n    return '{name}'\n" for name in ("first", "second", "third")}
+    changed = await change(before | {"app.py": user}, {"app.py": user.replace("1", "2")})
+    assert [each.excerpt.path for each in await changed.context()] == ["far/second.py"]
+
+
+async def test_comments_prose_and_local_variables_ask_for_nothing(change):
+    before = {"lib.py": "class Cart:\n    def total(self):\n        pass\n\ndef refund():\n    pass\n", "a.py": ""}
+    after = {"a.py": "def f():\n    total = 'call refund() now'  # refund()\n    return total\n", "a.md": "refund()\n"}
+    assert await (await change(before, after)).context() == []
+
+
+async def test_an_excerpt_names_only_the_scopes_that_asked(change):
+    before = {"lib.py": "def first_helper():\n    pass\n\n\ndef second_helper():\n    pass\n"}
+    after = {f"{name}.py": f"from lib import {name}_helper\n\n{name}_helper()\n" for name in ("first", "second")}
+    served = {each.excerpt.why: each.scopes for each in await (await change(before, after)).context()}
+    assert served == {"defines first_helper": {"s1"}, "defines second_helper": {"s2"}}
+
+
+async def test_skipped_files_are_never_shown(change):
+    before = {"vendor/lib.py": "def helper_one():\n    pass\n"}
+    after = {"a.py": "from vendor.lib import helper_one\n\nhelper_one()\n"}
+    changed = await change(before, after, skip=lambda path: path.startswith("vendor/"))
+    assert await changed.context() == []
+    assert {each.path for each in await changed.symbols.lookup("helper_one", "new", 9)} == {"a.py"}
+    assert await changed.symbols.enclosing("vendor/lib.py", "new", 1, 1, 9) is None
+
+
+async def test_secrets_stay_redacted(change):
+    body = "".join(random.Random(1).choices("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", k=64))
+    marker = "-----{} RSA PRIVATE KEY-----"
+    key = "\n".join([marker.format("BEGIN"), *[body] * 8, marker.format("END")])
+    before = {"keys.py": f'def signing_key():\n    return """{key}"""\n'}
+    shown = await (await change(before, {"a.py": "from keys import signing_key\n\nsigning_key()\n"})).shown()
+    assert "def signing_key" in shown
+    assert body not in shown
+
+
+async def test_a_language_without_a_grammar_is_searched(change):
+    before = {"lib.lua": "function clamp_speed(v)\n  return math.min(v, 9)\nend\n\nprint('unrelated')\n"}
+    shown = await (await change(before, {"car.lua": "speed = clamp_speed(20)\n"})).shown()
+    assert shown == "function clamp_speed(v)\n  return math.min(v, 9)\nend"
+
+
+async def test_a_distant_caller_is_found_among_many_files(change):
+    text = "def recompute_totals():\n    return 1\n"
+    before = {f"app/filler{number}.py": f"x = {number}\n" for number in range(400)} | {
+        "app/sums.py": text,
+        "far/away/job.py": "from app.sums import recompute_totals\n\ndef nightly():\n    recompute_totals()\n",
+    }
+    assert "def nightly" in await (await change(before, {"app/sums.py": text.replace("1", "2")})).shown()
+
+
+async def test_huge_lines_and_deep_nesting_do_no_harm(change):
+    before = {
+        "data.js": f"export function bigTable() {{\n  return '{'x ' * 500_000}';\n}}\n",
+        "deep.js": "export function deepCall() {\n" + "(() => {\n" * 5000 + "})()\n" * 5000 + "}\n",
+    }
+    user = "import { bigTable } from './data';\nimport { deepCall } from './deep';\ndeepCall(bigTable());\n"
+    shown = await (await change(before, {"a.js": user})).shown()
+    assert "function bigTable" in shown
+    assert "function deepCall" in shown
+    assert len(shown) < 2000
+
+
+def random_program(rng):
+    def statement():
+        return rng.choice([f"    x = work_{rng.randrange(24)}('é\"')", f"    x.field_{rng.randrange(6)} = 1", ""])
+
+    files = {}
+    for module in range(4):
+        lines = [f"from m{other // 6} import work_{other}" for other in range(24) if other // 6 != module]
+        for number in range(module * 6, module * 6 + 6):
+            lines += [f"def work_{number}(x):", *(statement() for _ in range(rng.choice([2, 9, 90]))), "    return x"]
+        files[f"m{module}.py"] = lines
+    return files
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_context_fits_repeats_nothing_and_is_deterministic(change, seed):
+    rng = random.Random(seed)
+    old = random_program(rng)
+    new = {path: [line for line in lines if rng.random() > 0.02] for path, lines in old.items()}
+    changed = await change(*({path: "\n".join(lines) + "\n" for path, lines in side.items()} for side in (old, new)))
+    assert await changed.context()
+    for room in (0, 150, 1000, 4000, 23_000):
+        context, again = await asyncio.gather(changed.context(room), changed.context(room))
+        assert context == again
+        size = 0
+        seen = [(s.path, side, line) for s in changed.scopes for side in ("old", "new") for line in s.shown(side)]
+        for each in context:
+            excerpt = each.excerpt
+            source = (new if excerpt.side == "new" else old)[excerpt.path]
+            assert list(excerpt.lines) == source[excerpt.start - 1 : excerpt.end]
+            assert each.scopes
+            size += len(excerpt.path) + len(excerpt.why) + 40 + sum(sent_size(line) + 8 for line in excerpt.lines)
+            seen += [(excerpt.path, excerpt.side, line) for line in range(excerpt.start, excerpt.end + 1)]
+        assert size <= room
+        assert len(seen) == len(set(seen))
