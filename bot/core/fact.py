@@ -215,8 +215,18 @@ class CommentPosted(Value):
     state: str = "open"
 
 
+class ThreadAnswered(Value):
+    """Our answer in a finding's thread. `withdrawal` is the verifier's reason, if it refuted the finding."""
+
+    kind: Literal["thread_answered"] = "thread_answered"
+    answer: str
+    evidence: tuple[Span, ...] = ()
+    rechecked: bool = False
+    withdrawal: str | None = None
+
+
 class Decided(Value):
-    """A person's command, or our own withdrawal of a finding. `subject` is a finding's id, or a run's for `accept`."""
+    """A person's command, or our own withdrawal of a finding. `subject` is a finding's id, or a head for `accept`."""
 
     kind: Literal["decided"] = "decided"
     action: Literal["dismiss", "withdraw", "accept", "pause", "resume", "cancel", "review", "refill"]
@@ -244,6 +254,7 @@ Fact = Annotated[
     | SourceRetrieved
     | Noted
     | CommentPosted
+    | ThreadAnswered
     | Decided,
     Field(discriminator="kind"),
 ]

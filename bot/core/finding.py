@@ -46,3 +46,5 @@ class Finding(Span):
     # The lines around the quote, to find its place again after the code has moved or changed.
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
+    # What it quoted when it was made, if those lines have been rewritten since.
+    original_quote: str | None = None

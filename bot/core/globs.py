@@ -1,5 +1,6 @@
 """Path patterns, written as in `.gitignore`."""
 
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
@@ -13,3 +14,11 @@ def _compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
 def matches(patterns: tuple[str, ...], path: str) -> bool:
     """Raises ValueError for a malformed pattern."""
     return bool(patterns) and _compiled(patterns).match_file(path)
+
+
+def selects(wanted: tuple[str, ...], path: str) -> bool:
+    """Whether a path is among the files, folders or globs that a person named. Naming none selects all."""
+    names = (name.removeprefix("./").strip("/") for name in wanted)
+    return not wanted or any(
+        name in ("", ".", path) or path.startswith(f"{name}/") or fnmatchcase(path, name) for name in names
+    )

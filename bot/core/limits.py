@@ -14,7 +14,6 @@ class Limits(BaseModel):
         default=10, ge=0, allow_inf_nan=False, description="US$ in a run, where the model has a known price"
     )
     max_seconds: float = Field(default=1200, gt=0, allow_inf_nan=False, description="Running time of a run")
-    max_conversations: int = Field(default=150, ge=0, description="Conversations in a run")
     max_request_bytes: int = Field(
         default=192 * 1024, ge=SMALLEST_REQUEST_BYTES, description="One request as sent, tools included"
     )

@@ -1,0 +1,73 @@
+"""Where each finding stands: a fold over proposals, verdicts and decisions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from bot.core.fact import CommentPosted, Decided, Fact, FindingProposed, VerdictGiven
+from bot.core.finding import Finding, reaches
+from bot.core.report import FindingStatus
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    finding: Finding
+    scope_key: str
+    earlier: bool
+    verdict: VerdictGiven | None = None
+
+
+@dataclass
+class Docket:
+    """The findings of one run, or of a whole pull request."""
+
+    cases: dict[str, Case] = field(default_factory=dict)
+    dismissals: dict[str, Decided] = field(default_factory=dict)
+    comments: dict[str, CommentPosted] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, facts: Iterable[Fact]) -> "Docket":
+        docket = cls()
+        for fact in facts:
+            docket.apply(fact)
+        return docket
+
+    def apply(self, fact: Fact) -> None:
+        match fact:
+            case FindingProposed():
+                self.cases[fact.finding.id] = Case(fact.finding, fact.key, fact.earlier)
+            case VerdictGiven() if fact.finding in self.cases:
+                self.cases[fact.finding] = replace(self.cases[fact.finding], verdict=fact)
+            case Decided(action="dismiss" | "withdraw"):
+                self.dismissals.setdefault(fact.subject, fact)
+            case CommentPosted():
+                self.comments[fact.finding] = fact
+
+    def status(self, finding_id: str) -> FindingStatus:
+        if decision := self.dismissals.get(finding_id):
+            return "dismissed" if decision.action == "dismiss" else "refuted"
+        case = self.cases[finding_id]
+        status = _judged(case)
+        return "duplicate" if status == "open" and self._is_covered(case) else status
+
+    def with_status(self, *wanted: FindingStatus) -> list[Case]:
+        return [case for name, case in self.cases.items() if self.status(name) in wanted]
+
+    def _is_covered(self, case: Case) -> bool:
+        """A duplicate yields only to a confirmed finding that is at least as severe, and never once it was open."""
+        original = self.cases.get(case.verdict.duplicate_of or "") if case.verdict else None
+        if original is None or case.earlier or (original.verdict and original.verdict.duplicate_of):
+            return False
+        return _judged(original) == "open" and reaches(original.finding.severity, case.finding.severity)
+
+
+def _judged(case: Case) -> FindingStatus:
+    verdict = case.verdict
+    if case.finding.unlocatable:
+        return "unlocatable"
+    if verdict is None:
+        return "open" if case.earlier or case.finding.origin != "model" else "unverified"
+    if verdict.verdict == "uncertain":
+        return "open" if case.earlier else "uncertain"
+    if verdict.verdict == "supported":
+        return "open" if verdict.introduced else "pre_existing"
+    return verdict.verdict

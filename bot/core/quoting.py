@@ -1,0 +1,129 @@
+"""Finds quotes in source. A quote decides a position; line numbers only choose between equal matches."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+from bot.core.finding import Finding
+from bot.core.text import Text
+
+SURROUNDING_LINES = 3
+_MOST_MATCHES = 5000
+
+
+class QuoteError(ValueError):
+    """Says what is wrong in words for the model, and holds no source."""
+
+
+def _squeezed(line: str) -> str:
+    return " ".join(line.split())
+
+
+def occurrences(text: Text, quote: str) -> list[range]:
+    """The lines of each match. White space within a line is ignored."""
+    needle = "\n".join(_squeezed(line) for line in quote.strip().split("\n"))
+    if not needle:
+        return []
+    lines = [_squeezed(line) for line in text.lines]
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    haystack, height = "\n".join(lines), needle.count("\n") + 1
+    found: list[range] = []
+    at = haystack.find(needle)
+    while at >= 0 and len(found) < _MOST_MATCHES:
+        first = bisect_right(starts, at)
+        found.append(range(first, first + height))
+        at = haystack.find(needle, starts[first])
+    return found
+
+
+def locate(text: Text, quote: str, start: int, end: int) -> range:
+    found = occurrences(text, quote)
+    if not found:
+        raise QuoteError("the quote is not in that file")
+    at_start = [lines for lines in found if lines.start == start]
+    overlapping = [lines for lines in found if lines.start <= max(start, end) and start < lines.stop]
+    for matches in (at_start, overlapping, found):
+        if len(matches) == 1:
+            return matches[0]
+    raise QuoteError("the quote matches several places, and the line numbers do not say which")
+
+
+def placed(finding: Finding, text: Text, lines: range) -> Finding:
+    """The finding at these lines, with the source's own words as its quote."""
+    start, end = lines.start, lines.stop - 1
+    place = {
+        "start": start,
+        "end": end,
+        "quote": "\n".join(text.between(start, end)),
+        "before": tuple(map(_brief, text.between(start - SURROUNDING_LINES, start - 1))),
+        "after": tuple(map(_brief, text.between(end + 1, end + SURROUNDING_LINES))),
+    }
+    return finding.model_copy(update=place)
+
+
+def follow(finding: Finding, text: Text | None) -> Finding:
+    """The finding in a later version of its file.
+
+    If its lines were rewritten, it sits on whatever stands between their old neighbours, or else on the file,
+    and `original_quote` is set.
+    """
+    if not finding.start:
+        return finding
+    if text is not None:
+        gap = _between_neighbours(finding, text)
+        same = [
+            lines
+            for lines in occurrences(text, finding.quote)
+            if _squeezed(" ".join(text.between(lines.start, lines.stop - 1))) == _squeezed(finding.quote)
+        ]
+        best = max(
+            same, key=lambda lines: (_kinship(finding, text, lines), -abs(lines.start - finding.start)), default=None
+        )
+        # A twin of the line elsewhere in the file is not the line, if its old neighbours still stand together.
+        if best and (not gap or _kinship(finding, text, best) >= _kinship(finding, text, gap) or best.start in gap):
+            moved = placed(finding, text, best)
+            return moved if moved.quote == finding.quote else moved.model_copy(update={"replacement": None})
+    rewritten = finding.model_copy(
+        update={"original_quote": finding.original_quote or finding.quote, "replacement": None}
+    )
+    if text is not None and gap:
+        return placed(rewritten, text, gap)
+    return rewritten.model_copy(update={"start": 0, "end": 0, "quote": ""})
+
+
+def _brief(line: str) -> str:
+    return _squeezed(line)[:120]
+
+
+def _agreement(wanted: Sequence[str], text: Text, first: int) -> int:
+    """How many characters of the wanted lines stand in the text from line `first`."""
+    numbered = enumerate(wanted, first)
+    return sum(len(line) for at, line in numbered if 0 < at <= len(text.lines) and _brief(text.lines[at - 1]) == line)
+
+
+def _kinship(finding: Finding, text: Text, lines: range) -> int:
+    above = _agreement(finding.before, text, lines.start - len(finding.before))
+    return above + _agreement(finding.after, text, lines.stop)
+
+
+def _between_neighbours(finding: Finding, text: Text) -> range | None:
+    height = finding.end - finding.start + 1
+    briefs = [_brief(line) for line in text.lines]
+
+    def starts_of(neighbours: Sequence[str]) -> set[int]:
+        offsets = {line: offset for offset, line in enumerate(neighbours) if len(line) > 3}
+        return {number - offsets[line] for number, line in enumerate(briefs, 1) if line in offsets}
+
+    starts = {start + len(finding.before) for start in starts_of(finding.before)}
+    stops = starts_of(finding.after)
+    guesses = [range(start, start + height) for start in starts] + [range(stop - height, stop) for stop in stops]
+    guesses += [range(start, stop) for start in starts for stop in range(start, start + height + 20) if stop in stops]
+    best = max(
+        guesses,
+        key=lambda lines: (_kinship(finding, text, lines), -abs(lines.start - finding.start), -len(lines)),
+        default=None,
+    )
+    if best is None:
+        return None
+    start = min(max(best.start, 1), len(text.lines))
+    return range(start, min(max(best.stop, start + 1), len(text.lines) + 1))

@@ -1,0 +1,81 @@
+"""A run: one piece of work on one pull request, and where it stands."""
+
+from typing import Literal
+
+from bot.core.report import Problem
+from bot.core.value import Value
+
+Conclusion = Literal["success", "failure", "neutral", "skipped", "cancelled", "action_required"]
+Hold = Literal["draft", "skipped", "paused", "capped"]
+Stop = Literal["superseded", "cancelled"]
+Outcome = Literal["pass", "blocked", "incomplete", "answered"] | Hold | Stop
+
+
+class Place(Value):
+    """A pull request. On the command line, the repository is a local one and `pull` names a line of work."""
+
+    repository: str
+    pull: str
+
+
+class Order(Value):
+    """What was asked for. `restate` recomputes the standing check; `reply` answers in a finding's thread."""
+
+    kind: Literal["review", "restate", "reply"] = "review"
+    # Who asked; None for an automatic review.
+    by: str | None = None
+    by_writer: bool = False
+    only: tuple[str, ...] = ()
+    full: bool = False
+    model: str | None = None
+    comment_id: int | None = None
+    thread_id: int | None = None
+
+
+class Seen(Value):
+    """What a run knew of its pull request besides the commits, to tell whether a later event changes anything."""
+
+    draft: bool = False
+    labels: tuple[str, ...] = ()
+    description: str = ""
+
+
+class Run(Value):
+    id: str
+    place: Place
+    repository_name: str
+    installation: int = 0
+    head: str = ""
+    base_ref: str = ""
+    check_name: str = ""
+    order: Order = Order()
+    seen: Seen = Seen()
+    # `new` lasts until its check exists.
+    state: Literal["new", "queued", "running", "parked", "done"] = "new"
+    check_id: int | None = None
+    # Set before a check is created, so that a retry looks for it first.
+    check_asked: bool = False
+    # The job that holds it, and a number that rises whenever it changes hands.
+    holder: str = ""
+    epoch: int = 0
+    crashes: int = 0
+    parks: int = 0
+    parked_since: float | None = None
+    # When a job may take it: the end of its wait, or of its holder's lease.
+    wake_at: float = 0
+    # The review is over, and only posting is left.
+    reviewed: bool = False
+    stop: Stop | None = None
+    # Why it waits, or why it did not review.
+    notice: Problem | None = None
+    outcome: Outcome | None = None
+    conclusion: Conclusion | None = None
+    model_calls: int = 0
+    cost_usd: float | None = None
+    created: float = 0
+    finished: float | None = None
+
+    @property
+    def tree(self) -> str:
+        """What a verdict, or its acceptance, belongs to."""
+        return f"{self.head} into {self.base_ref}"
