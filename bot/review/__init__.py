@@ -1,0 +1,1 @@
+"""The stages of a review. `pipeline.py` reads as the whole of it."""

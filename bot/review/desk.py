@@ -1,0 +1,110 @@
+"""What all stages of one run share: the source, the rules, the journal and the meter."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from bot.core.change import FileChange
+from bot.core.config import Config
+from bot.core.fact import Decided
+from bot.core.finding import Span
+from bot.core.ledger import Journal, Ledger
+from bot.core.limits import Limits
+from bot.core.pin import Pin
+from bot.core.scope import Scope
+from bot.core.text import Excerpt, Side, Text
+from bot.model.meter import Meter
+from bot.review.inputs import Brief, Document
+from bot.source.redaction import redact
+from bot.source.rules import Rules, read_rules
+from bot.source.snapshot import Snapshot
+from bot.source.symbols import Symbols
+
+
+class Desk:
+    def __init__(self, snapshot: Snapshot, rules: Rules, limits: Limits, brief: Brief, ledger: Ledger) -> None:
+        self.snapshot = snapshot
+        self.rules = rules
+        self.limits = limits
+        self.brief = _redacted(brief)
+        decisions = [entry.fact for entry in brief.history if isinstance(entry.fact, Decided)]
+        self.journal = Journal(ledger, [*decisions, *brief.so_far])
+        self.state = self.journal.state
+        self.meter = Meter(self.journal, limits, redact)
+        self.symbols = Symbols(snapshot, self.is_excluded)
+        self.changes = {change.path: change for change in snapshot.changes}
+        self._new_paths = {change.old_path: change.path for change in snapshot.changes if change.status == "renamed"}
+        self.scopes: dict[str, Scope] = {}
+        self.scopes_by_path: dict[str, list[Scope]] = defaultdict(list)
+        self._holding: dict[Pin, bool] = {}
+
+    def lay_out(self, scopes: Iterable[Scope]) -> None:
+        for scope in scopes:
+            self.scopes[scope.id] = scope
+            self.scopes_by_path[scope.path].append(scope)
+
+    def is_excluded(self, path: str) -> bool:
+        return self.rules.exclusion(FileChange(path, path, "modified", None, None, None, None)) is not None
+
+    def current_path(self, path: str, side: Side) -> str:
+        """A renamed file goes by its new path on both sides."""
+        path = path.removeprefix("./")
+        if path in self.changes or (side == "new" and path in self.snapshot.new.entries):
+            return path
+        return self._new_paths.get(path, path)
+
+    async def text(self, path: str, side: Side) -> Text | None:
+        change = self.changes.get(path)
+        return await self.snapshot.tree(side).text(change.old_path if change and side == "old" else path)
+
+    def scopes_near(self, span: Span) -> list[Scope]:
+        """The scopes of the span's file, nearest first."""
+
+        def distance(scope: Scope) -> int:
+            gaps = (max(span.start - number, number - span.end, 0) for number in scope.changed(span.side))
+            return min(gaps, default=min((abs(span.start - n) for n in scope.shown(span.side)), default=0) + 1)
+
+        return sorted(self.scopes_by_path.get(span.path, ()), key=distance)
+
+    async def holds(self, basis: Iterable[Pin]) -> bool:
+        """Whether all the lines that a result rested on are still there."""
+        for pin in basis:
+            if pin not in self._holding:
+                text = await self.text(pin.path, pin.side)
+                self._holding[pin] = text is not None and pin.holds_in(text)
+            if not self._holding[pin]:
+                return False
+        return True
+
+
+async def open_desk(snapshot: Snapshot, config: Config, limits: Limits, brief: Brief, ledger: Ledger) -> Desk:
+    paths = [path for change in snapshot.changes for path in (change.path, change.old_path)]
+    return Desk(snapshot, await read_rules(snapshot.rules, redacted_config(config), paths), limits, brief, ledger)
+
+
+def pins(sources: Iterable[Excerpt | Span]) -> tuple[Pin, ...]:
+    return tuple(
+        dict.fromkeys(
+            Pin.of(source.path, source.side, lines)
+            for source in sources
+            if source.start and (lines := source.lines if isinstance(source, Excerpt) else source.quote.split("\n"))
+        )
+    )
+
+
+def redacted_config(config: Config) -> Config:
+    paths = tuple(rule.model_copy(update={"instructions": redact(rule.instructions)}) for rule in config.paths)
+    return config.model_copy(update={"instructions": redact(config.instructions), "paths": paths})
+
+
+def _redacted(brief: Brief) -> Brief:
+    def documents(given: Sequence[Document]) -> list[Document]:
+        return [Document(redact(document.name), redact(document.text)) for document in given]
+
+    return replace(
+        brief,
+        title=redact(brief.title),
+        description=redact(brief.description),
+        issues=documents(brief.issues),
+        ci_results=documents(brief.ci_results),
+    )

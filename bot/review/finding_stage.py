@@ -1,0 +1,86 @@
+"""What review, the second look and synthesis share: they record findings and complete scopes by id."""
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Mapping
+
+from bot.core.exchange import Json, Model
+from bot.core.fact import Fact, FindingProposed, LimitationNoted, ScopeCompleted
+from bot.core.finding import Finding
+from bot.review.candidates import check_claim, file_claims
+from bot.review.conversation import Stage, Talk
+from bot.review.desk import Desk, pins
+from bot.review.records import ReviewRecord, Summary, each, listed, strings
+
+MOST_FINDINGS_IN_A_REPLY = 100
+_MOST_LIMITATIONS = 5
+
+
+class FindingStage(Stage):
+    def __init__(self, desk: Desk, model: Model, keys: Mapping[str, str]) -> None:
+        super().__init__(desk, model)
+        self._keys = keys
+        self._filing = asyncio.Lock()
+
+    @abstractmethod
+    def home_of(self, finding: Finding, talk: Talk) -> str:
+        """The item that a finding travels with when results are reused."""
+
+    def ledger_name(self, item: str) -> str:
+        return self._keys[item]
+
+    def is_open(self, item: str) -> bool:
+        return self._keys[item] not in self.desk.state.completed
+
+    async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:
+        given = listed(arguments, "findings")
+        claims = [await check_claim(self.desk, entry) for entry in given[:MOST_FINDINGS_IN_A_REPLY]]
+        lost = _possibly_lost(arguments, len(given) - len(claims))
+        # Findings and completions go in together, so that no crash leaves a scope complete without its findings.
+        async with self._filing:
+            cases = self.desk.state.docket.cases
+            proposals, names = file_claims(claims, cases, lambda finding: self._keys[self.home_of(finding, talk)])
+            closing = self._completions(talk, arguments) if whole and not lost else []
+            await self.desk.journal.commit(*self._reopened(arguments), *proposals, *closing)
+        return lost + [
+            f"finding {claim.finding.title!r} (same_as {name}): {fault}"
+            for claim, name in zip(claims, names, strict=True)
+            for fault in claim.faults
+        ]
+
+    def _completions(self, talk: Talk, arguments: Json) -> list[Fact]:
+        summaries = {summary.scope: summary.summary for summary in each(Summary, arguments, "summaries", [])}
+        completed = set(strings(arguments, "completed"))
+        home = self._keys[talk.items[0]]
+        return [
+            *(
+                LimitationNoted(key=home, text=text[:500])
+                for text in strings(arguments, "limitations")[:_MOST_LIMITATIONS]
+            ),
+            *(
+                ScopeCompleted(
+                    key=self._keys[item],
+                    summary=summaries.get(item, ""),
+                    basis=pins([*talk.context.get(item, ()), *talk.read]),
+                )
+                for item in self.still_open(talk.items)
+                if item in completed
+            ),
+        ]
+
+    def _reopened(self, arguments: Json) -> list[Fact]:
+        """Proposing an earlier finding again clears its verdict: it stays open, and verify looks at it."""
+        cases = (self.desk.state.docket.cases.get(name) for name in strings(arguments, "maybe_fixed"))
+        return [
+            FindingProposed(key=case.scope_key, finding=case.finding, earlier=True)
+            for case in cases
+            if case and case.earlier and case.finding.origin == "model"
+        ]
+
+
+def _possibly_lost(arguments: Json, surplus: int) -> list[str]:
+    """Faults that may hide a finding, and so keep the record from completing anything."""
+    if surplus:
+        return [f"Only the first {MOST_FINDINGS_IN_A_REPLY} findings were read."]
+    strangers = any(key not in ReviewRecord.model_fields and value for key, value in arguments.items())
+    return ["`findings` is missing."] if strangers and "findings" not in arguments else []

@@ -1,0 +1,41 @@
+"""What a caller hands to a review."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.exchange import Model
+from bot.core.fact import Entry, Fact, Noted
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """Outside text with a name for people, such as "issue 12" or a CI job's."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    reviewer: Model
+    verifier: Model
+    independent: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    title: str = ""
+    description: str = ""
+    issues: Sequence[Document] = ()
+    ci_results: Sequence[Document] = ()
+    # Paths or globs. If there are any, nothing else is sent.
+    only: tuple[str, ...] = ()
+    # Reuse nothing.
+    full: bool = False
+    # The change is a whole tree, against nothing.
+    audit: bool = False
+    # This run's facts from earlier attempts, and the findings and decisions of the pull request's other runs.
+    so_far: Sequence[Fact] = ()
+    history: Sequence[Entry] = ()
+    # What the caller has to say in the report.
+    notes: Sequence[Noted] = ()

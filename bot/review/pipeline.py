@@ -1,0 +1,148 @@
+"""The whole review: prepare, plan, review, synthesize, verify, finalize."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from bot.core.budget import Amount
+from bot.core.errors import DiffproofError
+from bot.core.exchange import Model
+from bot.core.fact import FollowUpsPlanned, PlannedScope
+from bot.core.globs import selects
+from bot.core.markup import scope_size
+from bot.core.packing import Capacity, gather, group_paths, pack
+from bot.core.report import Estimate, Report, SegmentEstimate
+from bot.core.scope import Scope
+from bot.core.verdict import build_report
+from bot.review.carry import carry_findings, reuse_results
+from bot.review.conversation import Talk, converse_all, first_request, give_up
+from bot.review.desk import Desk
+from bot.review.inputs import Models
+from bot.review.plan import plan, reuse_risk_answers
+from bot.review.prepare import prepare
+from bot.review.requirements import Requirements
+from bot.review.review import ReviewStage, second_looks
+from bot.review.synthesize import Seam, seams_of, synthesize
+from bot.review.verify import reuse_verdicts, verify
+
+Segments = list[list[Scope]]
+NO_MODEL = DiffproofError(
+    "no model is set",
+    "Set `DIFFPROOF_MODEL` (for example `anthropic:NAME` or `openai:NAME`) and `DIFFPROOF_MODEL_KEY`.",
+)
+
+
+async def review(desk: Desk, models: Models | None) -> Report:
+    """Does whatever the ledger shows to be left, so it also resumes. The report is true however far it got."""
+    layout = await _prepared(desk, models)
+    if models is None:
+        await give_up(desk, "review", [scope.key for scope in desk.scopes.values()], NO_MODEL)
+        await desk.journal.commit(FollowUpsPlanned())
+        return finalize(desk)
+    reviewer = models.reviewer
+    requirements = await Requirements.of(desk, reviewer)
+
+    segments = layout.segments_left()
+    _hold(desk, reviewer, segments)
+    await plan(desk, reviewer, requirements, several_segments=layout.has_several_segments, has_work=bool(segments))
+
+    segments, seams, again = layout.segments_left(), layout.seams(), second_looks(desk)
+    to_summarise = [scope.id for seam in seams for scope in seam.scopes]
+    stage = ReviewStage(desk, reviewer, segments, requirements, to_summarise=to_summarise)
+    await converse_all(stage, _ids(segments), _hold(desk, reviewer, segments))
+    await reuse_risk_answers(desk)
+
+    follow_ups = [*(PlannedScope(id=s.id, key=s.key, path=s.path) for s in again), *(seam.planned for seam in seams)]
+    await desk.journal.commit(FollowUpsPlanned(items=tuple(follow_ups)))
+    await _reuse(desk, models, [item.key for item in follow_ups], known=set(desk.state.docket.cases))
+    segments = layout.segments_left([scope for scope in again if desk.scopes[scope.id].key in desk.state.completed])
+    await converse_all(ReviewStage(desk, reviewer, segments, requirements, name="second_look"), _ids(segments))
+    await synthesize(desk, reviewer, seams, layout.capacity)
+
+    await verify(desk, models.verifier, layout.capacity)
+    await requirements.close_the_rest(layout.capacity)
+    return finalize(desk)
+
+
+async def estimate(desk: Desk, models: Models) -> Report:
+    """A dry run: builds each segment's first request, and sends none."""
+    layout = await _prepared(desk, models)
+    model, segments = models.reviewer, layout.segments_left()
+    stage = ReviewStage(desk, model, segments, await Requirements.of(desk, model))
+    rows = []
+    for segment in segments:
+        request, _ = await first_request(stage, Talk([scope.id for scope in segment]))
+        paths = tuple(dict.fromkeys(scope.path for scope in segment))
+        rows.append(SegmentEstimate(paths=paths, scopes=len(segment), request_bytes=model.size(request)))
+    keys = [scope.key for segment in segments for scope in segment]
+    await give_up(desk, "review", keys, DiffproofError("a dry run sends nothing"))
+    await desk.journal.commit(FollowUpsPlanned())
+    total = sum(row.request_bytes for row in rows)
+    costs = [model.cost(row.request_bytes, 0) for row in rows]
+    least = None if None in costs else sum(cost or 0 for cost in costs)
+    outlook = Estimate(segments=tuple(rows), request_bytes=total, least_cost_usd=least)
+    return finalize(desk).model_copy(update={"estimate": outlook})
+
+
+def finalize(desk: Desk) -> Report:
+    return build_report(desk.state, desk.brief.history)
+
+
+@dataclass(frozen=True, slots=True)
+class _Layout:
+    desk: Desk
+    capacity: Capacity
+
+    @property
+    def has_several_segments(self) -> bool:
+        return not self.capacity.holds([scope_size(scope) for scope in self.desk.scopes.values()])
+
+    def groups(self) -> Segments:
+        made, by_path = self.desk.state.plan, self.desk.scopes_by_path
+        risky = {path for risk in made.risks for path in risk.paths} if made else set()
+        return gather(group_paths(by_path, made.groups if made else (), risky), by_path)
+
+    def seams(self) -> list[Seam]:
+        planned = self.desk.state.prepared.scopes if self.desk.state.prepared else ()
+        return seams_of(self.groups(), self.capacity, len(planned) + 1)
+
+    def segments_left(self, scopes: Sequence[Scope] | None = None) -> Segments:
+        desk = self.desk
+        left = {
+            scope.id: scope
+            for scope in (desk.scopes.values() if scopes is None else scopes)
+            if scope.key not in desk.state.completed and selects(desk.brief.only, scope.path)
+        }
+        groups = [[left[scope.id] for scope in group if scope.id in left] for group in self.groups()]
+        return pack(groups, scope_size, self.capacity)
+
+
+async def _prepared(desk: Desk, models: Models | None) -> _Layout:
+    layout = _Layout(desk, await prepare(desk, models))
+    await carry_findings(desk)
+    if models:
+        await _reuse(desk, models, [scope.key for scope in desk.scopes.values()])
+    outside = [scope.key for scope in desk.scopes.values() if not selects(desk.brief.only, scope.path)]
+    cause = DiffproofError("it is outside the paths that this run was asked to review", "Review again without paths.")
+    await give_up(desk, "review", [key for key in outside if key not in desk.state.completed], cause)
+    return layout
+
+
+async def _reuse(desk: Desk, models: Models, keys: Sequence[str], known: Collection[str] = ()) -> None:
+    """A `known` finding that lacks a verdict by now is one that this run wants judged afresh."""
+    await reuse_results(desk, keys)
+    await reuse_verdicts(desk, models.verifier, skip=known)
+
+
+def _hold(desk: Desk, model: Model, segments: Segments) -> list[Amount]:
+    """Sets budget aside for every segment's first request, with the output that a review usually needs."""
+    limits = desk.limits
+    sizes = [
+        min(sum(map(scope_size, segment)) * 5 // 4 + 8000, limits.max_request_bytes * 2 // 3) for segment in segments
+    ]
+    holds = [desk.meter.price(model, size, limits.max_output_tokens // 4) for size in sizes]
+    desk.meter.held = sum(holds, Amount())
+    return holds
+
+
+def _ids(segments: Segments) -> list[list[str]]:
+    return [[scope.id for scope in segment] for segment in segments]

@@ -1,0 +1,142 @@
+"""Prepare: classifies the files, and cuts the change into scopes."""
+
+import asyncio
+from dataclasses import replace
+
+from bot import __version__
+from bot.core.change import FileChange
+from bot.core.cutting import SCOPE_BYTES, cut_file
+from bot.core.fact import ChangePrepared, Noted, PlannedFile, PlannedScope
+from bot.core.markup import scope_size
+from bot.core.packing import Capacity, priority
+from bot.core.scope import Scope
+from bot.core.text import Text
+from bot.core.value import digest, sent_size
+from bot.review.briefing import guide_room, rules_for
+from bot.review.conversation import opening_room
+from bot.review.desk import Desk
+from bot.review.inputs import Models
+from bot.review.prompting import prompt
+from bot.review.review import review_prompt, review_tool
+
+SCOPES_IN_A_SEGMENT = 60
+# The rest of an opening is for context, the description and saved findings.
+_SHARE_FOR_SCOPES = 0.7
+_MOST_DIFF_BYTES = 64_000_000
+_LARGE_FILE_LINES = 5000
+
+
+async def prepare(desk: Desk, models: Models | None) -> Capacity:
+    """Lays the scopes out on the desk, and returns how much of them a segment holds."""
+    reviewable = [change.path for change in desk.snapshot.changes if not desk.rules.exclusion(change)]
+    room = _opening_room(desk, reviewable)
+    capacity = Capacity(int(room * _SHARE_FOR_SCOPES), SCOPES_IN_A_SEGMENT)
+    salt = digest(models.reviewer.fingerprint if models else None, prompt(*review_prompt(desk)))
+    files: dict[str, PlannedFile] = {}
+    cuts: dict[str, list[Scope]] = {}
+    held = 0
+    for change in sorted(desk.snapshot.changes, key=lambda change: (priority(change.path), change.changed_lines)):
+        if held > _MOST_DIFF_BYTES:
+            change = replace(change, unreadable=f"the change's diff passes {_MOST_DIFF_BYTES:,} bytes")
+        files[change.path], cuts[change.path] = await _cut(desk, change, min(SCOPE_BYTES, capacity.size), salt)
+        held += sum(len(line.text) + 80 for scope in cuts[change.path] for hunk in scope.hunks for line in hunk)
+    in_order = (scope for path in sorted(cuts) for scope in cuts[path])
+    scopes = [replace(scope, id=f"s{number}") for number, scope in enumerate(in_order, 1)]
+    planned = [_planned(scope, room) for scope in scopes]
+    desk.lay_out(scope for scope, plan in zip(scopes, planned, strict=True) if not plan.unsendable)
+    await desk.journal.commit(
+        ChangePrepared(
+            base=desk.snapshot.old.commit,
+            head=desk.snapshot.new.commit,
+            files=tuple(files[path] for path in sorted(files)),
+            scopes=tuple(planned),
+            policy=desk.rules.config.policy(),
+            limits=desk.limits,
+            version=__version__,
+            model=models.reviewer.name if models else None,
+            verifier=models.verifier.name if models else None,
+            independent=bool(models and models.independent),
+            inputs=_inputs(desk, reviewable),
+        ),
+        *desk.brief.notes,
+        *_notes_on_rules(desk, reviewable),
+    )
+    return capacity
+
+
+def _rules_size(desk: Desk, paths: list[str]) -> int:
+    return sum(sent_size(rule.text) + len(rule.name) + 40 for rule in rules_for(desk, paths))
+
+
+def _opening_room(desk: Desk, paths: list[str]) -> int:
+    """Under the largest prefix that a segment can have, so that borders do not move with the description."""
+    system = prompt(*review_prompt(desk), "extract", "judge")
+    rules = min(_rules_size(desk, paths), guide_room(desk))
+    return opening_room(desk.limits.max_request_bytes - rules, system, review_tool())
+
+
+async def _cut(desk: Desk, change: FileChange, room: int, salt: str) -> tuple[PlannedFile, list[Scope]]:
+    file = PlannedFile(
+        path=change.path,
+        old_path=change.old_path,
+        status=change.status,
+        changed_lines=change.changed_lines,
+        excluded=desk.rules.exclusion(change),
+        unreadable=change.unreadable,
+    )
+    if file.excluded or file.unreadable:
+        return file, []
+    old, new = Text(), Text()
+    if change.edits:
+        old = await desk.snapshot.old.text(change.old_path) or old
+        new = await desk.snapshot.new.text(change.path) or new
+    rules = [desk.rules.config.instructions_for(change.path), desk.rules.config.instructions]
+    salt = digest(salt, rules, [guide.text for guide in desk.rules.guides_for(change.path)])
+    if change.changed_lines > _LARGE_FILE_LINES:
+        scopes = await asyncio.to_thread(cut_file, change, old, new, room, salt)
+    else:
+        scopes = cut_file(change, old, new, room, salt)
+
+    def changed_among(in_old: frozenset[int], in_new: frozenset[int]) -> int:
+        return sum(change.touches("old", n, n) for n in in_old) + sum(change.touches("new", n, n) for n in in_new)
+
+    altered = {"redacted": changed_among(old.redacted, new.redacted), "elided": changed_among(old.elided, new.elided)}
+    return file.model_copy(update=altered), scopes
+
+
+def _planned(scope: Scope, room: int) -> PlannedScope:
+    lines = scope.changed("new") or scope.changed("old") or [0]
+    return PlannedScope(
+        id=scope.id,
+        key=scope.key,
+        path=scope.path,
+        start=lines[0],
+        end=lines[-1],
+        changed_lines=scope.changed_lines,
+        unsendable="a line is too long for a request" if scope_size(scope) > room else None,
+    )
+
+
+def _inputs(desk: Desk, paths: list[str]) -> tuple[str, ...]:
+    brief = desk.brief
+    return (
+        *(["the description"] if brief.description.strip() else []),
+        *(issue.name for issue in brief.issues),
+        *dict.fromkeys(rule.name.partition(" for ")[0] for rule in rules_for(desk, paths)),
+        *([f"CI results of this head ({len(brief.ci_results)})"] if brief.ci_results else []),
+    )
+
+
+def _notes_on_rules(desk: Desk, paths: list[str]) -> list[Noted]:
+    notes = [
+        Noted(
+            topic="error",
+            text=f"The config names the document `{path}`, which is missing.",
+            remedy="Restore it, or take it out of `documents` in `.github/diffproof.yml`.",
+        )
+        for path in desk.rules.missing_documents
+    ]
+    if _rules_size(desk, paths) > guide_room(desk):
+        text = f"The guides and documents pass {guide_room(desk):,} bytes, so the longest may be shown only in part."
+        notes.append(Noted(topic="warning", text=text, remedy="Put the rules that matter for reviews in `REVIEW.md`."))
+    return notes

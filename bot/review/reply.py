@@ -1,0 +1,98 @@
+"""Reply: one answer in a finding's thread, and a fresh verdict if the finding is disputed."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from bot.core.errors import DiffproofError
+from bot.core.exchange import Json, Model
+from bot.core.fact import CallCharged, CallSettled, Entry, Fact, FindingProposed, ThreadAnswered
+from bot.core.finding import Finding
+from bot.core.ledger import Ledger
+from bot.core.markup import wrap
+from bot.core.value import sent_size
+from bot.review.briefing import shared_out
+from bot.review.conversation import Stage, Talk, converse
+from bot.review.desk import Desk
+from bot.review.inputs import Document, Models
+from bot.review.prepare import prepare
+from bot.review.prompting import prompt
+from bot.review.records import ReplyRecord, explain, tool_of
+from bot.review.spans import check_spans
+from bot.review.verify import candidate_of, verify
+from bot.source.redaction import redact
+
+_THREAD = "thread"
+
+
+@dataclass(frozen=True, slots=True)
+class SpendOnly:
+    """An answer is no review: of all that it works out, only its cost goes into the ledger."""
+
+    ledger: Ledger
+
+    async def append(self, new: Sequence[Fact]) -> None:
+        if charges := [fact for fact in new if isinstance(fact, CallCharged | CallSettled)]:
+            await self.ledger.append(charges)
+
+    async def recall(self, keys: Collection[str]) -> Sequence[Entry]:
+        return ()
+
+    async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
+        await self.ledger.keep_exchange(call, request, response)
+
+
+async def reply(
+    desk: Desk, models: Models, finding: Finding, thread: Sequence[Document], is_open: bool
+) -> ThreadAnswered:
+    """The verifier sees the source that the answer cites, and no word of the thread. Raises if there is no answer."""
+    capacity = await prepare(desk, models)
+    await desk.journal.commit(FindingProposed(key="", finding=finding))
+    stage = _ReplyStage(desk, models.reviewer, finding.id, thread)
+    await converse(stage, [_THREAD])
+    if stage.answered is None:
+        failure = desk.state.unfinished[_THREAD]
+        raise desk.meter.outage or DiffproofError(failure.cause, failure.remedy)
+    if not (stage.is_disputed and is_open and finding.origin == "model"):
+        return stage.answered
+    cited = finding.model_copy(update={"evidence": (*stage.answered.evidence, *finding.evidence)})
+    await desk.journal.commit(FindingProposed(key="", finding=cited))
+    await verify(desk, models.verifier, capacity)
+    verdict = desk.state.docket.cases[finding.id].verdict
+    withdrawal = verdict.reason if verdict and verdict.verdict == "refuted" else None
+    return stage.answered.model_copy(update={"rechecked": verdict is not None, "withdrawal": withdrawal})
+
+
+class _ReplyStage(Stage):
+    name = "reply"
+    tool = tool_of("record_reply", "Record your answer.", ReplyRecord)
+
+    def __init__(self, desk: Desk, model: Model, finding_id: str, thread: Sequence[Document]) -> None:
+        super().__init__(desk, model)
+        self._case = desk.state.docket.cases[finding_id]
+        self._thread = [Document(comment.name, redact(comment.text)) for comment in thread]
+        self.answered: ThreadAnswered | None = None
+        self.is_disputed = False
+
+    def system(self, items: Sequence[str]) -> str:
+        return prompt("reply")
+
+    def is_open(self, item: str) -> bool:
+        return self.answered is None
+
+    async def opening(self, talk: Talk, room: int) -> list[str]:
+        candidate = await candidate_of(self.desk, self.model, self._case, min(room // 2, 16_000))
+        finding = wrap("saved", candidate.body, path=self._case.finding.path)
+        return [finding, *shared_out("comment", self._thread, min(room - sent_size(finding), 16_000))]
+
+    async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:
+        try:
+            record = ReplyRecord.model_validate(arguments)
+        except ValidationError as error:
+            return [explain(error)]
+        faults: list[str] = []
+        evidence = await check_spans(self.desk, record.evidence, "evidence", faults)
+        if whole and not faults:
+            self.answered, self.is_disputed = ThreadAnswered(answer=record.answer, evidence=evidence), record.disputed
+        return faults

@@ -1,0 +1,138 @@
+"""Review: one conversation a segment."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cache
+
+from bot.core.exchange import Json, Model, Tool
+from bot.core.fact import Requirement, Risk, RiskAnswered, StageName
+from bot.core.finding import Finding
+from bot.core.markup import scope_size, show_excerpt, show_scope, tag, within
+from bot.core.scope import Scope
+from bot.core.value import digest, sent_size
+from bot.review.briefing import described, saved_findings, with_rules
+from bot.review.conversation import Talk
+from bot.review.desk import Desk
+from bot.review.finding_stage import FindingStage
+from bot.review.prompting import prompt
+from bot.review.records import ReviewRecord, RiskAnswer, WantedAndJudged, each, tool_of
+from bot.review.requirements import Requirements, show_requirement
+
+OPTIONAL_FIELDS = ("summaries", "risks", "requirements", "new_requirements", "maybe_fixed")
+
+
+@cache
+def review_tool(without: tuple[str, ...] = ()) -> Tool:
+    return tool_of("record_review", "Record findings, and the scopes that you have reviewed.", ReviewRecord, without)
+
+
+def review_prompt(desk: Desk) -> tuple[str, ...]:
+    return ("review", "audit") if desk.brief.audit else ("review",)
+
+
+def second_looks(desk: Desk) -> list[Scope]:
+    """With `effort: thorough`, every scope once more under another key."""
+    wanted = desk.scopes.values() if desk.rules.config.effort == "thorough" else ()
+    return [replace(scope, key=digest(scope.key, prompt("second_look"))) for scope in wanted]
+
+
+def context_room(scope_bytes: int, opening_room: int, segments: int, is_follow_up: bool) -> int:
+    """Too much context makes a review worse and dearer. A follow-up push and a huge change get the least."""
+    if segments > 8:
+        return min(opening_room // 4, 2000 + scope_bytes // 5)
+    return min(opening_room // 4, (2000 if is_follow_up else 9000) + scope_bytes * 3 // 5)
+
+
+class ReviewStage(FindingStage):
+    def __init__(
+        self,
+        desk: Desk,
+        model: Model,
+        segments: Sequence[Sequence[Scope]],
+        requirements: Requirements,
+        *,
+        to_summarise: Collection[str] = (),
+        name: StageName = "review",
+    ) -> None:
+        self._scopes = {scope.id: scope for segment in segments for scope in segment}
+        super().__init__(desk, model, {item: scope.key for item, scope in self._scopes.items()})
+        self.name = name
+        self._segments = len(segments)
+        self._requirements = requirements
+        self._to_summarise = set(to_summarise) & set(self._scopes)
+        self._extracts = name == "review" and len(segments) == 1 and requirements.to_extract
+        self._judges = name == "review" and bool(requirements.open)
+        self._risks = desk.state.plan.risks if desk.state.plan and name == "review" else ()
+        self._is_follow_up = any(result.reused for result in desk.state.completed.values())
+        has_earlier = any(case.earlier for case in desk.state.docket.cases.values())
+        used = (self._to_summarise, self._risks, self._judges, self._extracts, has_earlier)
+        self.tool = review_tool(tuple(field for field, use in zip(OPTIONAL_FIELDS, used, strict=True) if not use))
+
+    def system(self, items: Sequence[str]) -> str:
+        parts = {
+            "second_look": self.name == "second_look",
+            "extract": self._extracts,
+            "judge": self._extracts or self._judges,
+        }
+        text = prompt(*review_prompt(self.desk), *(part for part, used in parts.items() if used))
+        return with_rules(self.desk, text, self._paths(items))
+
+    def home_of(self, finding: Finding, talk: Talk) -> str:
+        return next((scope.id for scope in self.desk.scopes_near(finding) if scope.id in talk.items), talk.items[0])
+
+    async def opening(self, talk: Talk, room: int) -> list[str]:
+        scopes = [self._scopes[item] for item in talk.items]
+        scope_bytes = sum(map(scope_size, scopes))
+        free = room - scope_bytes
+        asks = within([*self._asks(talk), *saved_findings(self.desk, self._paths(talk.items))], max(free // 2, 600))
+        free -= sum(sent_size(block) + 4 for block in asks)
+        sources = self._requirements.sources
+        if self._extracts:
+            description = described(self.desk, sources, min(free * 2 // 3, 24_000))
+        else:
+            description = described(self.desk, sources[:1], min(free // 4, 3000))
+        free -= sum(sent_size(block) + 4 for block in description)
+        wanted = min(free, context_room(scope_bytes, room, self._segments, self._is_follow_up))
+        contexts = {show_excerpt(each.excerpt): each for each in await self.desk.symbols.context_for(scopes, wanted)}
+        shown = within(list(contexts), min(free, room // 4))
+        for block in shown:
+            for item in contexts[block].scopes:
+                talk.context.setdefault(item, []).append(contexts[block].excerpt)
+        heading = "Related code, which is not under review:" if shown else ""
+        return [*description, *map(show_scope, scopes), heading, *shown, *asks]
+
+    async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:
+        faults = await super().record(talk, arguments, whole)
+        if not whole:
+            return faults
+        asked = {risk.id: risk for risk in self._risks_of(talk)}
+        answers = [answer for answer in each(RiskAnswer, arguments, "risks", faults) if answer.id in asked]
+        await self.desk.journal.commit(*(RiskAnswered(key=asked[a.id].key, answer=a.answer) for a in answers))
+        finished = not self.still_open(talk.items)
+        if self._extracts:
+            claims = list(each(WantedAndJudged, arguments, "new_requirements", faults))
+            if claims or (finished and self._requirements.to_extract):
+                await self._requirements.freeze(claims, faults)
+        await self._requirements.answer(arguments, faults)
+        answered = {answer.key for answer in self.desk.state.risk_answers}
+        return faults + [f"risk {name} has no answer" for name in asked if finished and asked[name].key not in answered]
+
+    def _paths(self, items: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(self._scopes[item].path for item in items))
+
+    def _risks_of(self, talk: Talk) -> list[Risk]:
+        paths = set(self._paths(talk.items))
+        return [risk for risk in self._risks if paths.intersection(risk.paths)]
+
+    def _requirements_of(self, talk: Talk) -> list[Requirement]:
+        return self._requirements.within(self._paths(talk.items), self._segments == 1) if self._judges else []
+
+    def _asks(self, talk: Talk) -> list[str]:
+        to_summarise = [item for item in talk.items if item in self._to_summarise]
+        partial = len(talk.items) < len(self.desk.scopes)
+        return [
+            "These scopes are part of a larger change, and the rest is reviewed separately." if partial else "",
+            f"Give `summaries` of: {', '.join(to_summarise)}." if to_summarise else "",
+            *(tag("risk", risk.question, id=risk.id, answer_in="risks") for risk in self._risks_of(talk)),
+            *map(show_requirement, self._requirements_of(talk)),
+        ]
