@@ -1,0 +1,1 @@
+"""The database: runs, the ledger, and what is kept beside them."""

@@ -1,0 +1,116 @@
+"""Connections and transactions, the same on SQLite and PostgreSQL."""
+
+import asyncio
+import fcntl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Table, event, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from bot.core.errors import UsageError
+from bot.store import schema
+
+# A frozen process must lose its locks well before its jobs are taken over.
+IDLE_TRANSACTION_SECONDS = 15
+
+
+def database_url(configured: str | None, data_dir: Path) -> URL:
+    try:
+        url = make_url(configured) if configured else URL.create("sqlite", database=str(data_dir / "ledger.sqlite"))
+    except (ArgumentError, ValueError):
+        url = URL.create("unreadable")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
+        return url.set(drivername="sqlite+aiosqlite")
+    raise UsageError(
+        "DIFFPROOF_DATABASE_URL is not a PostgreSQL or SQLite address.",
+        "Write it as postgresql://USER:PASSWORD@HOST/NAME, or leave it unset for SQLite in the data folder.",
+    )
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self.url = url
+        self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        postgres = {"connect_timeout": 10, "options": _postgres_options(url)}
+        self._engine = create_async_engine(
+            url,
+            connect_args={"timeout": 30} if self.file else postgres,
+            pool_pre_ping=not self.file,
+            hide_parameters=True,
+        )
+        # SQLite makes waiting writers poll; a queue in the process is quicker and fair.
+        self._one_writer = asyncio.Lock() if self.file else nullcontext()
+        if self.file:
+            event.listen(self._engine.sync_engine, "connect", _leave_transactions_to_us)
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[AsyncConnection]:
+        async with self._engine.connect() as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def write(self, *locks: str) -> AsyncIterator[AsyncConnection]:
+        """A transaction. Those that name the same lock run one after another, on every host."""
+        async with self._one_writer, self._engine.begin() as connection:
+            if self.file:
+                await connection.exec_driver_sql("BEGIN IMMEDIATE")
+            for lock in () if self.file else locks:
+                await connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(lock, 0))))
+            yield connection
+
+    def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+        """An insert that offers `on_conflict_do_…`."""
+        return sqlite.insert(table) if self.file else postgresql.insert(table)
+
+    async def migrate(self) -> None:
+        async with self.read() as connection:
+            if await connection.run_sync(schema.is_current):
+                return
+            if self.file:
+                # Changing the journal mode fails at once, without waiting, if another process is at it too.
+                with self.file.with_suffix(".starting").open("w") as turn:
+                    await asyncio.to_thread(fcntl.flock, turn, fcntl.LOCK_EX)
+                    await connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
+                    await connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        async with self.write("migrations") as connection:
+            await connection.run_sync(schema.upgrade)
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+
+@asynccontextmanager
+async def open_database(url: URL) -> AsyncIterator[Database]:
+    database = Database(url)
+    try:
+        try:
+            if database.file:
+                database.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if not database.file.exists():
+                    database.file.touch(mode=0o600)
+            await database.migrate()
+        except (DBAPIError, OSError) as error:
+            place = database.file or url.render_as_string().partition("?")[0]
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise UsageError(
+                f"The database at {place} cannot be opened: {cause}",
+                "Check DIFFPROOF_DATA_DIR and DIFFPROOF_DATABASE_URL.",
+            ) from None
+        yield database
+    finally:
+        await database.close()
+
+
+def _postgres_options(url: URL) -> str:
+    return f"{url.query.get('options', '')} -c idle_in_transaction_session_timeout={IDLE_TRANSACTION_SECONDS}s"
+
+
+def _leave_transactions_to_us(connection: Any, _record: object) -> None:
+    connection.isolation_level = None

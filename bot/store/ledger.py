@@ -1,0 +1,127 @@
+"""The ledger in the database: facts are only ever added."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.core.fact import CallCharged, Decided, Entry, Fact, Keyed
+from bot.core.run import Place, Run
+from bot.store import exchanges, spending
+from bot.store.database import Database
+from bot.store.runs import ensure_held, lock_of
+from bot.store.tables import facts, runs
+
+# A key's result differs between runs only where its context did, so a few runs are enough to look through.
+_RUNS_RECALLED = 4
+_ABOUT_FINDINGS = ("finding_proposed", "verdict_given", "comment_posted")
+Item = TypeVar("Item")
+
+
+class Facts:
+    """Reads the ledger, and records decisions, which belong to a pull request and to no run."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def of_run(self, run_id: str) -> list[Fact]:
+        async with self._database.read() as connection:
+            return [entry.fact for entry in await _entries(connection, facts.c.run == run_id)]
+
+    async def history(self, place: Place, before: str | None = None) -> list[Entry]:
+        """All decisions, and what the runs before this one (or else all runs) found and posted."""
+        found: ColumnElement[bool] = facts.c.kind.in_(_ABOUT_FINDINGS)
+        if before is not None:
+            own = select(runs.c.seq).where(runs.c.id == before).scalar_subquery()
+            siblings = (runs.c.repository == place.repository) & (runs.c.pull == place.pull)
+            found &= facts.c.run.in_(select(runs.c.id).where(siblings & (runs.c.seq < own)))
+        async with self._database.read() as connection:
+            return await _entries(connection, _at(place) & (found | (facts.c.kind == "decided")))
+
+    async def decide(self, place: Place, decision: Decided) -> None:
+        """Records it once, however often its origin is delivered."""
+        async with self._database.write(lock_of(place)) as connection:
+            made = await _entries(connection, _at(place) & (facts.c.kind == "decided"))
+            if decision not in (entry.fact for entry in made):
+                await connection.execute(facts.insert(), [_row(place, "", "", decision)])
+
+
+@dataclass(frozen=True, slots=True)
+class RunLedger:
+    """One run's handle. Runs of one repository share results if they have the same `pool`."""
+
+    database: Database
+    run: Run
+    pool: str = ""
+    account: spending.Account | None = None
+
+    async def append(self, new: Sequence[Fact]) -> None:
+        locks = [lock_of(self.run.place)]
+        if self.account and any(isinstance(fact, CallCharged) for fact in new):
+            locks.append(f"spend {self.account.installation}")
+        async with self.database.write(*locks) as connection:
+            await ensure_held(connection, self.run)
+            if self.account:
+                await spending.book(connection, self.account, self.run.id, new)
+            await connection.execute(facts.insert(), [_row(self.run.place, self.run.id, self.pool, f) for f in new])
+
+    async def recall(self, keys: Collection[str]) -> Sequence[Entry]:
+        shared = (facts.c.repository == self.run.place.repository) & (facts.c.pool == self.pool)
+        found: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        async with self.database.read() as connection:
+            for some in _batches(list(keys)):
+                query = select(facts.c.key, facts.c.run, facts.c.seq).where(facts.c.key.in_(some) & shared)
+                for key, run, seq in await connection.execute(query.order_by(facts.c.seq)):
+                    found[key][run].append(seq)
+            latest = (seqs for by_run in found.values() for seqs in list(by_run.values())[-_RUNS_RECALLED:])
+            wanted = sorted(seq for seqs in latest for seq in seqs)
+            return [entry for some in _batches(wanted) for entry in await _entries(connection, facts.c.seq.in_(some))]
+
+    async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
+        async with self.database.write(lock_of(self.run.place)) as connection:
+            await ensure_held(connection, self.run)
+            await exchanges.keep(self.database, connection, self.run.id, call, request, response)
+
+
+class DryLedger(RunLedger):
+    """Reads the real ledger and leaves no trace in it."""
+
+    async def append(self, new: Sequence[Fact]) -> None:
+        return
+
+
+@cache
+def _reader() -> TypeAdapter[Fact]:
+    return TypeAdapter(Fact)
+
+
+def _at(place: Place) -> ColumnElement[bool]:
+    return (facts.c.repository == place.repository) & (facts.c.pull == place.pull)
+
+
+def _row(place: Place, run: str, pool: str, fact: Fact) -> dict[str, Any]:
+    return {
+        "repository": place.repository,
+        "pull": place.pull,
+        "run": run,
+        "at": time.time(),
+        "kind": fact.kind,
+        "pool": pool,
+        "key": fact.key or None if isinstance(fact, Keyed) else None,
+        "body": fact.model_dump_json(),
+    }
+
+
+async def _entries(connection: AsyncConnection, where: ColumnElement[bool]) -> list[Entry]:
+    rows = await connection.execute(select(facts.c.run, facts.c.at, facts.c.body).where(where).order_by(facts.c.seq))
+    return [Entry(run, at, _reader().validate_json(body)) for run, at, body in rows]
+
+
+def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    return (items[start : start + 900] for start in range(0, len(items), 900))

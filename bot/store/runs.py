@@ -1,0 +1,154 @@
+"""The table of runs: a pull request's runs take turns, and each is held by one job at a time."""
+
+import time
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.core.errors import RunRevoked
+from bot.core.report import Problem
+from bot.core.run import Place, Run, Stop
+from bot.store.database import Database
+from bot.store.tables import pulls, repositories, runs
+
+LEASE_SECONDS = 40
+
+
+def lock_of(place: Place) -> str:
+    return f"pull {place.repository} {place.pull}"
+
+
+async def ensure_held(connection: AsyncConnection, run: Run) -> None:
+    if await connection.scalar(select(runs.c.epoch).where(runs.c.id == run.id)) != run.epoch:
+        raise RunRevoked
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, run: Run) -> Run:
+        """Returns the stored run, which is the older one if this id has been added before."""
+        run = run.model_copy(update={"created": time.time()})
+        async with self._database.write(lock_of(run.place)) as connection:
+            if stored := await _select(connection, runs.c.id == run.id):
+                return stored[0]
+            await connection.execute(runs.insert().values(id=run.id, **run.place.model_dump(), **_columns(run)))
+            state = {"installation": run.installation, "is_open": run.installation != 0, "touched": run.created}
+            insert = self._database.insert(pulls).values(**run.place.model_dump(), **state)
+            await connection.execute(insert.on_conflict_do_update(index_elements=["repository", "pull"], set_=state))
+        return run
+
+    async def get(self, run_id: str) -> Run | None:
+        async with self._database.read() as connection:
+            return next(iter(await _select(connection, runs.c.id == run_id)), None)
+
+    async def of(self, place: Place) -> list[Run]:
+        """Oldest first."""
+        async with self._database.read() as connection:
+            return await _select(connection, _at(place))
+
+    async def recent(self, limit: int, repository_ids: Collection[str] | None = None) -> list[Run]:
+        query = select(runs.c.body).order_by(runs.c.seq.desc()).limit(limit)
+        if repository_ids is not None:
+            query = query.where(runs.c.repository.in_(repository_ids))
+        async with self._database.read() as connection:
+            return [Run.model_validate_json(body) for body in await connection.scalars(query)]
+
+    async def count_unfinished(self) -> dict[str, int]:
+        states = ("new", "queued", "running", "parked")
+        query = select(runs.c.state, func.count()).where(runs.c.state.in_(states)).group_by(runs.c.state)
+        async with self._database.read() as connection:
+            return dict.fromkeys(states, 0) | {row[0]: row[1] for row in await connection.execute(query)}
+
+    async def update(self, run: Run, **changes: Any) -> Run:
+        """Raises RunRevoked unless the run is still in the hands that `run` was read in."""
+        async with self._database.write(lock_of(run.place)) as connection:
+            await ensure_held(connection, run)
+            (stored,) = await _select(connection, runs.c.id == run.id)
+            return await _save(connection, stored, **changes)
+
+    async def renew(self, run: Run) -> None:
+        """Extends the holder's lease. Called before a write to GitHub, it is also the check that the run is ours."""
+        async with self._database.write(lock_of(run.place)) as connection:
+            await ensure_held(connection, run)
+            for stored in await _select(connection, (runs.c.id == run.id) & (runs.c.state == "running")):
+                await _save(connection, stored, wake_at=time.time() + LEASE_SECONDS)
+
+    async def hand_back(self, run: Run, state: str, **changes: Any) -> None:
+        """Leaves a run that is not done for the next job to take."""
+        async with self._database.write(lock_of(run.place)) as connection:
+            await ensure_held(connection, run)
+            for stored in await _select(connection, (runs.c.id == run.id) & (runs.c.state == "running")):
+                newly_stopped = {"wake_at": 0} if stored.stop and not run.stop else {}
+                await _save(connection, stored, state=state, epoch=run.epoch + 1, **(changes | newly_stopped))
+
+    async def claim(self, place: Place, holder: str) -> Run | None:
+        """Takes the pull request's next run, unless another job is at work on one or it is not due yet.
+
+        A holder that finds its own run still running has crashed or been frozen, and takes it from its former self.
+        """
+        async with self._database.write(lock_of(place)) as connection:
+            run = _next(await _select(connection, _at(place) & (runs.c.state != "done")))
+            if run is None or (run.wake_at > time.time() and (run.state, run.holder) != ("running", holder)):
+                return None
+            held = {"holder": holder, "epoch": run.epoch + 1, "wake_at": time.time() + LEASE_SECONDS}
+            return await _save(connection, run, state="running", crashes=run.crashes + (run.state == "running"), **held)
+
+    async def next_due(self, place: Place) -> float | None:
+        """When to try `claim` again; None once all runs are done."""
+        async with self._database.read() as connection:
+            run = _next(await _select(connection, _at(place) & (runs.c.state != "done")))
+        return run.wake_at if run else None
+
+    async def ask_to_stop(self, place: Place, run_ids: Collection[str], stop: Stop, why: Problem) -> None:
+        """Whoever holds or next takes each run closes its check."""
+        async with self._database.write(lock_of(place)) as connection:
+            for run in await _select(connection, runs.c.id.in_(run_ids) & (runs.c.state != "done")):
+                if run.stop is None:
+                    await _save(connection, run, stop=stop, notice=why, wake_at=run.wake_at * (run.state == "running"))
+
+    async def mark_closed(self, place: Place) -> None:
+        closing = pulls.update().where((pulls.c.repository == place.repository) & (pulls.c.pull == place.pull))
+        async with self._database.write(lock_of(place)) as connection:
+            await connection.execute(closing.values(is_open=False, touched=time.time()))
+
+    async def last_valid_config(self, repository: str) -> str | None:
+        async with self._database.read() as connection:
+            query = select(repositories.c.last_valid_config).where(repositories.c.id == repository)
+            config: str | None = await connection.scalar(query)
+            return config
+
+    async def keep_valid_config(self, repository: str, config: str | None) -> None:
+        if config == await self.last_valid_config(repository):
+            return
+        values = {"last_valid_config": config}
+        insert = self._database.insert(repositories).values(id=repository, **values)
+        async with self._database.write() as connection:
+            await connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=values))
+
+
+def _next(unfinished: list[Run]) -> Run | None:
+    running = [run for run in unfinished if run.state == "running"]
+    return next((run for run in running or unfinished if run.state != "new"), None)
+
+
+def _at(place: Place) -> ColumnElement[bool]:
+    return (runs.c.repository == place.repository) & (runs.c.pull == place.pull)
+
+
+def _columns(run: Run) -> dict[str, Any]:
+    return {"state": run.state, "epoch": run.epoch, "body": run.model_dump_json()}
+
+
+async def _select(connection: AsyncConnection, where: ColumnElement[bool]) -> list[Run]:
+    bodies = await connection.scalars(select(runs.c.body).where(where).order_by(runs.c.seq))
+    return [Run.model_validate_json(body) for body in bodies]
+
+
+async def _save(connection: AsyncConnection, run: Run, **changes: Any) -> Run:
+    changed = run.model_copy(update=changes)
+    await connection.execute(runs.update().where(runs.c.id == run.id).values(**_columns(changed)))
+    return changed

@@ -1,0 +1,98 @@
+"""The schema. A change here needs a migration."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+
+metadata = MetaData()
+# SQLite numbers rows by itself only for the type INTEGER.
+_Serial = BigInteger().with_variant(Integer, "sqlite")
+
+repositories = Table(
+    "repositories",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("last_valid_config", Text),
+)
+
+pulls = Table(
+    "pulls",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("pull", Text, primary_key=True),
+    Column("installation", BigInteger, nullable=False),
+    Column("is_open", Boolean, nullable=False),
+    Column("touched", Double, nullable=False),
+)
+
+# `body` is the whole run; the other columns repeat the parts that queries need.
+runs = Table(
+    "runs",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("repository", Text, nullable=False),
+    Column("pull", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("epoch", Integer, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("runs_of_pull", "repository", "pull"),
+    Index("runs_by_state", "state"),
+)
+
+# `pool` names the runs that may reuse a fact, and `key` is what they ask for it by.
+facts = Table(
+    "facts",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    Column("repository", Text, nullable=False),
+    Column("pull", Text, nullable=False),
+    Column("run", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("pool", Text, nullable=False),
+    Column("key", Text),
+    Column("body", Text, nullable=False),
+    Index("facts_of_pull", "repository", "pull", "kind"),
+    Index("facts_of_run", "run"),
+    Index("facts_by_key", "key"),
+)
+
+# An index over the facts about calls, for the daily limits.
+charges = Table(
+    "charges",
+    metadata,
+    Column("call", Text, primary_key=True),
+    Column("run", Text, nullable=False),
+    Column("installation", BigInteger, nullable=False),
+    Column("day", Integer, nullable=False),
+    Column("stranger", Text),
+    Column("sent", BigInteger, nullable=False),
+    Column("usd", Double, nullable=False),
+    Index("charges_of_day", "installation", "day"),
+)
+
+# A digest is null where the body was over the bounds.
+exchanges = Table(
+    "exchanges",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    Column("run", Text, nullable=False),
+    Column("call", Text, nullable=False),
+    Column("request", Text),
+    Column("response", Text),
+    Column("size", BigInteger, nullable=False),
+    Index("exchanges_of_run", "run"),
+)
+
+bodies = Table(
+    "bodies",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("compressed", LargeBinary, nullable=False),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("beat", Double, nullable=False),
+)
