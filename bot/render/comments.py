@@ -1,5 +1,6 @@
 """The bodies of a review and of its comments."""
 
+from bot.core.fact import ThreadAnswered
 from bot.core.report import Report, ReportedFinding
 from bot.render import findings, inert, wording
 from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Prose, Strong, dotted
@@ -46,6 +47,23 @@ def review_body(count: int, report: Report, links: Links) -> str:
     )
     rest = f"{wording.count(others, 'other open finding')} in the check" if others > 0 else None
     return within(Paragraph(dotted(line, rest, links.run_url and Link("Full report", links.run_url))), _PART_BYTES)
+
+
+def answer_comment(answered: ThreadAnswered, report: Report, links: Links) -> str:
+    """Empty if there is nothing to say."""
+    cited = [Paragraph(findings.place(span, report, links)) for span in answered.evidence]
+    blocks: list[Block] = [Prose("", answered.answer)] if answered.answer else []
+    blocks += [Group(tuple(cited), fold="Evidence")] if cited and blocks else []
+    if answered.withdrawal is not None:
+        blocks.append(Prose("Withdrawn after a second look at the source", answered.withdrawal))
+    elif answered.rechecked:
+        stands = "A second look at the source did not refute the finding, so it stays open."
+        blocks.append(Paragraph((stands, "A writer can close it with `/review dismiss REASON`."), "small"))
+    return within(Group(tuple(blocks)), 3 * _PART_BYTES) if blocks else ""
+
+
+def no_answer_comment(cause: str) -> str:
+    return within(Prose("Diffproof could not answer", cause), _PART_BYTES)
 
 
 def _heading(finding: ReportedFinding) -> Paragraph:

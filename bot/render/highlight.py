@@ -1,12 +1,10 @@
 """Source as lines of tokens, each with a class of the style sheet."""
 
-# mypy: disable-error-code="import-untyped"
-
 from functools import lru_cache
 
 from pygments.lexer import Lexer
-from pygments.lexers import TextLexer, get_lexer_for_filename
-from pygments.token import Comment, Keyword, Name, Number, Operator, String
+from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
+from pygments.token import Comment, Keyword, Name, Number, Operator, String, is_token_subtype
 from pygments.util import ClassNotFound
 
 from bot.render.inert import visible
@@ -35,7 +33,7 @@ def highlighted(text: str, path: str) -> list[list[tuple[str, str]]]:
         return [[("", line)] for line in plain]
     lines: list[list[tuple[str, str]]] = [[]]
     for kind, token in _lexer(path.rpartition("/")[2][-80:]).get_tokens(text + "\n"):
-        name = next((name for parent, name in _CLASSES if kind in parent), "")
+        name = next((name for parent, name in _CLASSES if is_token_subtype(kind, parent)), "")
         for index, piece in enumerate(token.split("\n")):
             if index:
                 lines.append([])
@@ -51,4 +49,4 @@ def _lexer(file_name: str) -> Lexer:
     try:
         return get_lexer_for_filename(file_name, stripnl=False, startinline=True)
     except ClassNotFound:
-        return TextLexer(stripnl=False)
+        return get_lexer_by_name("text", stripnl=False)

@@ -1,0 +1,1 @@
+"""The server and the worker: they wire the other packages together."""

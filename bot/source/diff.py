@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bot.core.change import SUBMODULE_MODE, Edit, FileChange, Status
 from bot.core.errors import SourceError
+from bot.core.globs import selects
 from bot.source.edits import Pair, count_changes, find_edits
 from bot.source.git import decode_path
 from bot.source.objects import Objects, is_binary
@@ -16,8 +17,8 @@ COMPARED_BYTES = 64 * 1024 * 1024
 COUNTED_BYTES = 1024 * 1024 * 1024
 
 
-async def find_changes(objects: Objects, old: Tree, new: Tree) -> tuple[FileChange, ...]:
-    listed = await _list_changes(objects, old, new)
+async def find_changes(objects: Objects, old: Tree, new: Tree, within: tuple[str, ...] = ()) -> tuple[FileChange, ...]:
+    listed = await _list_changes(objects, old, new, within)
     pairs = {_pair(change) for change in listed if not change.unreadable}
     edits = await find_edits(objects.git, [pair for pair in pairs if pair[0] != pair[1]])
     for pair in pairs - edits.keys():
@@ -35,18 +36,18 @@ async def find_changes(objects: Objects, old: Tree, new: Tree) -> tuple[FileChan
     return tuple(changes)
 
 
-async def _list_changes(objects: Objects, old: Tree, new: Tree) -> list[FileChange]:
+async def _list_changes(objects: Objects, old: Tree, new: Tree, within: tuple[str, ...]) -> list[FileChange]:
     limit = objects.limits.max_files
     gone = sum(path not in new.entries for path in old.entries)
     come = sum(path not in old.entries for path in new.entries)
     altered = sum(old.entries.get(path, entry) != entry for path, entry in new.entries.items())
     # Renames can pair files off, but no further than this.
-    _check_count(altered + max(gone, come), limit)
+    _check_count(0 if within else altered + max(gone, come), limit)
     listing = await objects.masked_git.run(
         "diff-tree", "-r", "-z", "--name-status", "--find-renames", old.commit, new.commit
     )
     sides = ((before, old.entries.get(before), after, new.entries.get(after)) for before, after in _names(listing))
-    changes = [_change(new, *side) for side in sides if side[1] or side[3]]
+    changes = [_change(new, *side) for side in sides if (side[1] or side[3]) and selects(within, side[2] or side[0])]
     _check_count(len(changes), limit)
     return sorted(changes, key=lambda change: change.path)
 

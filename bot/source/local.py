@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,16 +32,24 @@ class Local:
     branch: str
     # Of the commits under review, oldest first, redacted.
     messages: tuple[str, ...]
-    # Where the folder that was named lies in the work tree: empty, or ending in a slash.
-    prefix: str
+    # The paths that were named, from the top of the repository.
+    paths: tuple[str, ...]
 
 
 @asynccontextmanager
 async def open_local(
-    repo: Path, *, base: str | None, head: str | None, whole: bool, data_dir: Path, limits: Limits
+    repo: Path,
+    *,
+    base: str | None,
+    head: str | None,
+    whole: bool,
+    data_dir: Path,
+    limits: Limits,
+    paths: Sequence[str] = (),
 ) -> AsyncIterator[Local]:
     """Compares `head`, or else the working tree, with its merge base with `base`, or else with the trunk."""
     git, has_work_tree, prefix = await _locate(repo)
+    named = tuple(_from_the_top(path, git.folder, prefix) for path in paths)
     hidden = _data_folder_within(git.folder, data_dir) if has_work_tree else None
     working = has_work_tree and head is None
     tip = await git.commit("HEAD") if working else await _named(git, "HEAD" if head is None else head)
@@ -58,7 +66,9 @@ async def open_local(
         object_format = await git.line("rev-parse", "--show-object-format")
         async with open_objects(scratch / "objects", object_format, limits, hidden) as objects:
             try:
-                snapshot = await read_snapshot(objects, base=old, head=new.commit, rules=rules)
+                snapshot = await read_snapshot(
+                    objects, base=old, head=new.commit, rules=rules, within=named if whole else ()
+                )
             except GitError as error:
                 raise UsageError(
                     f"This clone lacks objects that the review needs ({error.message}).",
@@ -69,7 +79,7 @@ async def open_local(
                 identity=_printable(str((await git.path("--git-common-dir")).resolve())),
                 branch=_printable(await _branch(git, head)),
                 messages=await _messages(git, rules, tip) if old and rules and tip else (),
-                prefix=_printable(prefix),
+                paths=named,
             )
 
 
@@ -90,6 +100,11 @@ async def _locate(repo: Path) -> tuple[Git, bool, str]:
     if inside != "true":
         return git, False, ""
     return Git.as_user(await git.path("--show-toplevel")), True, prefix
+
+
+def _from_the_top(path: str, top: Path, prefix: str) -> str:
+    relative = os.path.relpath(os.path.realpath(path), top) if os.path.isabs(path) else os.path.normpath(prefix + path)
+    return _printable(relative)
 
 
 def _data_folder_within(top: Path, data_dir: Path) -> str | None:

@@ -1,8 +1,10 @@
 import random
 import string
+from contextlib import asynccontextmanager
 
 from bot.core.limits import Limits
-from bot.source.snapshot import open_snapshot
+from bot.source.objects import open_objects
+from bot.source.snapshot import read_snapshot
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 
@@ -19,8 +21,12 @@ def numbered(count, word="line"):
     return "".join(f"{word} {number}\n" for number in range(count))
 
 
-def between(repo, base, head, **limits):
-    return open_snapshot(repo.path / ".git", base=base, head=head, rules=base or head, limits=Limits(**limits))
+@asynccontextmanager
+async def between(repo, base, head, **limits):
+    base, head = (revision and repo.git("rev-parse", revision) for revision in (base, head))
+    object_format = repo.git("rev-parse", "--show-object-format")
+    async with open_objects(repo.path / ".git/objects", object_format, Limits(**limits)) as objects:
+        yield await read_snapshot(objects, base=base, head=head, rules=base or head)
 
 
 def by_path(snapshot):

@@ -46,7 +46,7 @@ async def test_a_clean_tree_is_head_against_its_merge_base(feature):
         assert local.snapshot.new.commit == feature.git("rev-parse", "HEAD")
         assert local.snapshot.rules.commit == feature.git("rev-parse", "main")
         assert list(by_path(local.snapshot)) == ["b"]
-        assert (local.branch, local.prefix, local.messages) == ("feature", "sub/", ("Add b\n\n[REDACTED]",))
+        assert (local.branch, local.messages) == ("feature", ("Add b\n\n[REDACTED]",))
 
 
 @pytest.mark.parametrize("split_index", ["true", "false"])

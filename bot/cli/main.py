@@ -1,0 +1,81 @@
+"""The `diffproof` command. Each command imports what it needs when it runs, so that the others start quickly."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot import __version__
+from bot.cli import runs
+from bot.cli.output import Format
+from bot.cli.running import run
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(runs.app, name="runs")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"diffproof {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def diffproof(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Reviews pull requests with a language model, and accounts for every changed line."""
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 3000,
+) -> None:
+    """Take GitHub's webhooks, and review."""
+    from bot.service import server
+
+    run(lambda settings: server.serve(settings, host, port))
+
+
+@app.command()
+def worker(host: Annotated[str, typer.Option(help="The address for metrics.")] = "127.0.0.1") -> None:
+    """Add capacity to the servers that share a PostgreSQL database."""
+    from bot.service import server
+
+    run(lambda settings: server.serve(settings, host, None))
+
+
+@app.command()
+def review(
+    paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Send only these.")] = None,
+    repo: Annotated[Path, typer.Option(metavar="DIR", help="The repository, which may be bare.")] = Path(),
+    base: Annotated[str | None, typer.Option(metavar="REV", help="By default the trunk.")] = None,
+    head: Annotated[str | None, typer.Option(metavar="REV", help="By default the working tree.")] = None,
+    audit: Annotated[bool, typer.Option("--all", help="Review the existing code, not a change.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Reuse no earlier result.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Send nothing; show what would be sent.")] = False,
+    title: Annotated[str, typer.Option(help="What the change is.")] = "",
+    description: Annotated[str, typer.Option(help="What it should do; its requirements are checked.")] = "",
+    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.text,
+) -> None:
+    """Review a local change. Exits with 0 for pass, 1 for blocked, 2 for a usage error and 3 for incomplete."""
+    from bot.cli.review import review_and_print
+    from bot.service.local import LocalOrder
+
+    order = LocalOrder(repo, base, head, tuple(paths or ()), audit, full, dry_run, title, description)
+    run(lambda settings: review_and_print(settings, order, format))
+
+
+@app.command()
+def doctor(
+    repository: Annotated[str | None, typer.Argument(metavar="[OWNER/NAME]", help="Check its config too.")] = None,
+) -> None:
+    """Check git, the database, the App, recent deliveries, the model and a repository's config."""
+    from bot.cli.doctor import examine
+
+    run(lambda settings: examine(settings, repository))
+
+
+def main() -> None:
+    app(prog_name="diffproof")

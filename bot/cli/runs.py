@@ -1,0 +1,50 @@
+"""`diffproof runs`: the arguments of its commands."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from bot.cli.output import Format
+from bot.cli.running import run
+
+app = typer.Typer(no_args_is_help=True, help="List, show, wait for and cancel runs.", rich_markup_mode=None)
+RunId = Annotated[str, typer.Argument(metavar="ID", help="A run's id, as `runs list` and the check show it.")]
+
+
+@app.command("list")
+def list_(
+    limit: Annotated[int, typer.Option(min=1)] = 30,
+    format: Annotated[Literal["text", "json"], typer.Option()] = "text",
+) -> None:
+    """List the latest runs, newest first."""
+    from bot.cli import stored_runs
+
+    run(lambda settings: stored_runs.list_runs(settings, limit, format))
+
+
+@app.command()
+def show(
+    run_id: RunId,
+    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.text,
+    raw: Annotated[bool, typer.Option("--raw", help="Print the model exchanges, which hold source.")] = False,
+) -> None:
+    """Print a run's report as it stands."""
+    from bot.cli import stored_runs
+
+    run(lambda settings: stored_runs.show(settings, run_id, format, raw))
+
+
+@app.command()
+def wait(run_id: RunId, timeout: Annotated[float | None, typer.Option(min=0, help="In seconds.")] = None) -> None:
+    """Wait for a run to end, and exit as `review` would."""
+    from bot.cli import stored_runs
+
+    run(lambda settings: stored_runs.wait(settings, run_id, timeout))
+
+
+@app.command()
+def cancel(run_id: RunId) -> None:
+    """Stop a run. Its finished work is kept."""
+    from bot.cli import stored_runs
+
+    run(lambda settings: stored_runs.cancel(settings, run_id))

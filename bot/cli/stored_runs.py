@@ -1,0 +1,108 @@
+"""What `diffproof runs` does. It needs only the database, so it works beside a running server."""
+
+import asyncio
+import json
+import time
+from datetime import UTC, datetime
+
+from bot.cli.output import Format, print_as
+from bot.cli.running import UNFINISHED
+from bot.core.errors import UsageError
+from bot.core.report import Problem
+from bot.core.run import Run
+from bot.core.verdict import EXIT_CODES
+from bot.render.inert import visible_line
+from bot.service.settings import Settings
+from bot.service.standing import standing_report
+from bot.service.storage import open_storage
+from bot.store import exchanges
+from bot.store.ledger import Facts
+from bot.store.runs import Runs
+
+
+async def list_runs(settings: Settings, limit: int, format: str) -> None:
+    async with open_storage(settings) as database:
+        rows = [_row(run) for run in await Runs(database).recent(limit)]
+    if format == "json":
+        print(json.dumps(rows, indent=2))
+    elif not rows:
+        print("No runs yet.")
+    else:
+        table = [[key.upper() for key in rows[0]], *([_cell(value) for value in row.values()] for row in rows)]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for line in table:
+            print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+async def show(settings: Settings, run_id: str, format: Format, raw: bool) -> None:
+    async with open_storage(settings) as database:
+        run = await _find(Runs(database), run_id)
+        if raw:
+            kept, omitted = await exchanges.of_run(database, run.id)
+            texts = [
+                {"call": each.call, "request": each.request.decode(), "response": each.response.decode()}
+                for each in kept
+            ]
+            print(json.dumps({"exchanges": texts, "omitted": omitted}, indent=2))
+            return
+        if format == "text":
+            print(_summary(run))
+        if format != "text" or run.reviewed or run.state == "running" or run.model_calls:
+            print_as(await standing_report(Facts(database), run), format)
+
+
+async def wait(settings: Settings, run_id: str, timeout: float | None) -> int:
+    started = time.monotonic()
+    async with open_storage(settings) as database:
+        while (run := await _find(Runs(database), run_id)).state != "done":
+            if timeout is not None and time.monotonic() - started > timeout:
+                break
+            await asyncio.sleep(0.3)
+    print(_summary(run))
+    return EXIT_CODES.get(run.outcome or "", UNFINISHED)
+
+
+async def cancel(settings: Settings, run_id: str) -> None:
+    async with open_storage(settings) as database:
+        runs = Runs(database)
+        run = await _find(runs, run_id)
+        if run.state == "done":
+            raise UsageError(f"Run {run.id} has already ended.")
+        why = Problem(text="The operator cancelled this run. Finished work is kept.", remedy="Review again to go on.")
+        if run.installation:
+            await runs.ask_to_stop(run.place, [run.id], "cancelled", why)
+        else:
+            # No job looks after a command-line run. It stops at its next write, if it still lives.
+            await runs.hand_back(run, "done", outcome="cancelled", notice=why, finished=time.time())
+    print(f"Run {run.id} is cancelled.")
+
+
+async def _find(runs: Runs, run_id: str) -> Run:
+    if run := await runs.get(run_id):
+        return run
+    raise UsageError(f"There is no run {run_id!r}.", "`diffproof runs list` shows the ids.")
+
+
+def _row(run: Run) -> dict[str, object]:
+    return {
+        "id": run.id,
+        "started": datetime.fromtimestamp(run.created, UTC).strftime("%Y-%m-%d %H:%M"),
+        "repository": run.repository_name,
+        "pull": run.place.pull,
+        "head": run.head[:12],
+        "kind": run.order.kind,
+        "state": run.outcome or run.state,
+        "calls": run.model_calls if run.state == "done" else None,
+        "usd": None if run.cost_usd is None else round(run.cost_usd, 4),
+    }
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else visible_line(str(value))
+
+
+def _summary(run: Run) -> str:
+    notice = f" {run.notice.text}" if run.notice else ""
+    return visible_line(
+        f"Run {run.id} of {run.repository_name} ({run.place.pull}): {run.outcome or run.state}.{notice}"
+    )

@@ -1,0 +1,104 @@
+"""Pure rules for when a pull request gets a run, and when a run holds back instead of reviewing."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from bot.core.config import Config
+from bot.core.fact import Decided, Entry
+from bot.core.report import Problem
+from bot.core.run import Hold, Run, Seen
+from bot.core.value import digest
+from bot.github.values import PullRequest
+
+MOST_LINKED_ISSUES = 5
+
+
+def seen_of(pull: PullRequest) -> Seen:
+    return Seen(draft=pull.draft, labels=tuple(sorted(pull.labels)), description=digest(pull.body.split()))
+
+
+def is_at(run: Run, pull: PullRequest) -> bool:
+    return pull.open and (run.head, run.base_ref) == (pull.head, pull.base_ref)
+
+
+def last_review(runs: Sequence[Run]) -> Run | None:
+    return next((run for run in reversed(runs) if run.order.kind == "review"), None)
+
+
+def needs_review(pull: PullRequest, last: Run | None, config: Config | None, paused: bool) -> bool:
+    """Whether the pull request differs from what its last run saw in a way that can change the check."""
+    if last is None or not is_at(last, pull) or last.stop == "superseded":
+        return True
+    if last.state not in ("running", "done"):
+        return False
+    now, config = seen_of(pull), config or Config()
+    may_be_held = last.outcome in (None, "draft") and not config.drafts and last.order.by is None
+    is_active = not paused and (config.drafts or not pull.draft) and last.outcome not in ("skipped", "capped")
+    return (
+        (may_be_held and last.seen.draft and not now.draft)
+        or (last.outcome == "paused" and not paused)
+        or bool(_skipping(last.seen.labels, config)) != bool(_skipping(now.labels, config))
+        or (is_active and last.stop is None and last.seen.description != now.description)
+    )
+
+
+def is_paused(history: Sequence[Entry]) -> bool:
+    switches = [decision.action for decision in _decisions(history) if decision.action in ("pause", "resume")]
+    return switches[-1:] == ["pause"]
+
+
+def rounds_used(runs: Sequence[Run], history: Sequence[Entry]) -> int:
+    """Automatic reviews that called the model and did not pass, since the last pass or refill."""
+    refills = {decision.subject for decision in _decisions(history) if decision.action == "refill"}
+    used = 0
+    for run in runs:
+        if run.id in refills or run.outcome == "pass" or (run.order.kind == "review" and run.conclusion == "success"):
+            used = 0
+        elif run.order.kind == "review" and run.order.by is None and run.outcome in ("blocked", "incomplete"):
+            used += bool(run.model_calls)
+    return used
+
+
+def hold(
+    pull: PullRequest, config: Config, *, paused: bool, rounds: int, is_blocked: bool
+) -> tuple[Hold, Problem] | None:
+    """Why an automatic run does not review this head. A skip rule never hides a blocking finding."""
+    labels = _skipping(pull.labels, config)
+    by_author = _login(pull.author) in map(_login, config.skip_authors)
+    if (labels or by_author) and not is_blocked:
+        rule = f"the label `{labels[0]}`" if labels else f"pull requests by `{pull.author}`"
+        return "skipped", Problem(text=f"The config skips {rule}.", remedy="Comment `/review` to review it anyway.")
+    if pull.draft and not config.drafts:
+        remedy = "Mark it ready for review, or comment `/review` to review it now."
+        return "draft", Problem(text="This pull request is a draft, so it has not been reviewed.", remedy=remedy)
+    if paused:
+        remedy = "Comment `/review resume` to turn them on, or `/review` to review this head."
+        return "paused", Problem(text="Automatic reviews are paused, so this head was not reviewed.", remedy=remedy)
+    if rounds >= config.max_rounds:
+        text = f"This head was not reviewed: {rounds} automatic rounds in a row have ended without a pass."
+        remedy = "Someone with write permission can comment `/review` or press Continue, which starts the count afresh."
+        return "capped", Problem(text=text, remedy=remedy)
+    return None
+
+
+def linked_issues(body: str, repository: str, web_url: str) -> list[int]:
+    """The issues of this repository that a description says it closes."""
+    name = re.escape(repository)
+    keyword = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|implement(?:s|ed)?):?[ \t]{1,5}"
+    reference = rf"(?:(?:{name})?#|GH-|{re.escape(web_url)}/{name}/issues/)(\d{{1,9}})\b"
+    visible = " ".join(part.partition("-->")[2] if at else part for at, part in enumerate(body.split("<!--")))
+    numbers = re.findall(keyword + reference, visible, re.IGNORECASE)
+    return list(dict.fromkeys(map(int, numbers)))[:MOST_LINKED_ISSUES]
+
+
+def _skipping(labels: Iterable[str], config: Config) -> list[str]:
+    wanted = {label.lower() for label in config.skip_labels}
+    return [label for label in labels if label.lower() in wanted]
+
+
+def _login(name: str) -> str:
+    return name.lower().removeprefix("@")
+
+
+def _decisions(history: Sequence[Entry]) -> list[Decided]:
+    return [entry.fact for entry in history if isinstance(entry.fact, Decided)]

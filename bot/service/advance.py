@@ -1,0 +1,122 @@
+"""The job that takes a pull request's runs forward, one at a time, and sees each to its end."""
+
+import asyncio
+import random
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from bot.core.errors import DiffproofError, RunRevoked, Unavailable
+from bot.core.report import Problem
+from bot.core.run import Place, Run
+from bot.github.errors import GitHubRefused
+from bot.service import answering, publishing, reviewing
+from bot.service.jobs import Job
+from bot.service.logs import about, log
+from bot.service.runtime import Runtime
+from bot.store.runs import LEASE_SECONDS
+
+MOST_CRASHES = 8
+_LONGEST_NAP = 30
+_WATCH_SECONDS = 0.3
+_GIVE_UP_ON_GITHUB_SECONDS = 14 * 86_400
+
+
+def wait_for(outage: Unavailable, attempt: int) -> float:
+    return max(outage.retry_after or 0, min(2.0 ** min(attempt + 1, 12), 300) * random.uniform(0.8, 1.2))
+
+
+async def next_turn(runtime: Runtime, place: Place, installation: int) -> list[Job]:
+    """While a pull request has unfinished runs, some job always comes back to them."""
+    due = await runtime.runs.next_due(place)
+    if due is None:
+        return []
+    delay = min(max(due - time.time(), 0), _LONGEST_NAP)
+    payload = place.model_dump()
+    return [Job(queue="reviews", installation=installation, lane=str(installation), payload=payload, delay=delay)]
+
+
+async def advance(runtime: Runtime, job: Job) -> Sequence[Job]:
+    place, follow_ups = Place.model_validate(job.payload), []
+    if run := await runtime.runs.claim(place, job.id):
+        with about(repository=run.repository_name, pull=int(place.pull), run=run.id):
+            try:
+                follow_ups = await _watched(runtime, run)
+            except RunRevoked:
+                log.warning("The run is no longer this worker's")
+    return [*follow_ups, *await next_turn(runtime, place, job.installation)]
+
+
+async def _watched(runtime: Runtime, run: Run) -> list[Job]:
+    """Renews the lease while the work goes on, and breaks the work off when the run or the process is to stop."""
+    work, renewed = asyncio.create_task(_attempt(runtime, run)), time.monotonic()
+    try:
+        while not (await asyncio.wait([work], timeout=_WATCH_SECONDS))[0]:
+            stored = await runtime.runs.get(run.id)
+            if stored is None or stored.epoch != run.epoch:
+                raise RunRevoked
+            if runtime.jobs.stopping.is_set() or (stored.stop and not run.stop and not stored.reviewed):
+                break
+            if time.monotonic() - renewed > LEASE_SECONDS / 4:
+                await runtime.runs.renew(run)
+                renewed = time.monotonic()
+    finally:
+        work.cancel()
+        await asyncio.wait([work])
+    if not work.cancelled():
+        return work.result()
+    await runtime.runs.hand_back(run, "queued", wake_at=0)
+    return []
+
+
+async def _attempt(runtime: Runtime, run: Run) -> list[Job]:
+    try:
+        return await _carry_out(runtime, run)
+    except Unavailable as outage:
+        since = run.parked_since or time.time()
+        if time.time() - since > _GIVE_UP_ON_GITHUB_SECONDS:
+            await publishing.finish(runtime, run, "incomplete", notice=_problem(outage))
+            return []
+        log.warning("The run is parked: %s", outage.message)
+        waiting = {"parks": run.parks + 1, "parked_since": since, "wake_at": time.time() + wait_for(outage, run.parks)}
+        await runtime.runs.hand_back(run, "parked", **waiting)
+    except GitHubRefused as refusal:
+        log.warning("GitHub refuses the run: %s %s", refusal.message, refusal.remedy)
+        with suppress(DiffproofError):
+            await publishing.close_as_failed(runtime, run, _problem(refusal))
+        await publishing.finish(runtime, run, "incomplete", notice=_problem(refusal))
+    return []
+
+
+async def _carry_out(runtime: Runtime, run: Run) -> list[Job]:
+    if run.stop:
+        await publishing.close_unreviewed(runtime, run, run.stop, run.notice)
+        return []
+    if run.crashes >= MOST_CRASHES:
+        text = f"The run was abandoned, because the worker crashed {run.crashes} times while it was at work on it."
+        return await _fail(runtime, run, text)
+    try:
+        if run.order.kind == "reply":
+            return await answering.answer(runtime, run)
+        if run.order.kind == "restate":
+            return await publishing.restate(runtime, run)
+        return await reviewing.review_and_publish(runtime, run)
+    except (Unavailable, GitHubRefused, RunRevoked, SQLAlchemyError):
+        raise
+    except Exception as error:  # noqa: BLE001 (whatever went wrong, the check must say so and close)
+        log.exception("The run failed")
+        return await _fail(runtime, run, f"Diffproof failed with an internal error ({type(error).__name__}).")
+
+
+async def _fail(runtime: Runtime, run: Run, text: str) -> list[Job]:
+    remedy = f"Comment `/review` to try again. The operator finds the cause in the logs, under run `{run.id}`."
+    problem = Problem(text=text, remedy=remedy)
+    await publishing.close_as_failed(runtime, run, problem)
+    await publishing.finish(runtime, run, "incomplete", notice=problem)
+    return []
+
+
+def _problem(error: DiffproofError) -> Problem:
+    return Problem(text=error.message, remedy=error.remedy)

@@ -1,0 +1,84 @@
+"""A reply run: answers in a finding's thread, and withdraws the finding if verify refutes it."""
+
+import time
+
+from bot.core.cases import Docket
+from bot.core.errors import DiffproofError, Unavailable
+from bot.core.fact import Decided, ThreadAnswered
+from bot.core.finding import Finding
+from bot.core.report import Report
+from bot.core.run import Run
+from bot.github.errors import GitHubRefused
+from bot.render.comments import answer_comment, no_answer_comment
+from bot.review.desk import open_desk
+from bot.review.inputs import Brief, Document
+from bot.review.pipeline import NO_MODEL
+from bot.review.reply import SpendOnly, reply
+from bot.service import checks, publishing, reviewing
+from bot.service.commands import MOST_ANSWERS_IN_A_THREAD
+from bot.service.jobs import Job
+from bot.service.runtime import Runtime
+from bot.service.standing import standing_report
+
+# A waiting answer holds up the pull request's reviews, so it gives up sooner than they do.
+_LONGEST_WAIT_SECONDS = 120
+
+
+async def answer(runtime: Runtime, run: Run) -> list[Job]:
+    runs, thread_id = await runtime.runs.of(run.place), run.order.thread_id or 0
+    if sum(r.outcome == "answered" and r.order.thread_id == thread_id for r in runs) >= MOST_ANSWERS_IN_A_THREAD:
+        await publishing.finish(runtime, run, None)
+        return []
+    history = await runtime.facts.history(run.place)
+    docket = Docket.of(entry.fact for entry in history)
+    name = next(comment.finding for comment in docket.comments.values() if comment.comment_id == thread_id)
+    # The finding's lines are those of the last run that placed it.
+    placed_by = next(
+        e.run for e in reversed(history) if e.fact.kind == "finding_proposed" and e.fact.finding.id == name
+    )
+    report = await standing_report(runtime.facts, next(each for each in runs if each.id == placed_by))
+    try:
+        answered = await _answered(runtime, run, report, docket.cases[name].finding, docket.status(name) == "open")
+        body = answer_comment(answered, report, checks.links_of(runtime, run))
+    except DiffproofError as error:
+        can_wait = time.time() - (run.parked_since or time.time()) < _LONGEST_WAIT_SECONDS
+        if isinstance(error, GitHubRefused) or (isinstance(error, Unavailable) and can_wait):
+            raise
+        answered, body = ThreadAnswered(answer=""), no_answer_comment(error.message)
+    if answered.withdrawal is not None:
+        withdrawal = Decided(action="withdraw", by="Diffproof", reason=answered.withdrawal, subject=name, origin=run.id)
+        await runtime.facts.decide(run.place, withdrawal)
+        await runtime.runs.add(_restatement(run))
+    if body:
+        await runtime.runs.renew(run)
+        await runtime.repository_of(run).reply(int(run.place.pull), thread_id, body, once=run.id)
+    await publishing.finish(runtime, run, "answered" if body else None)
+    return []
+
+
+async def _answered(runtime: Runtime, run: Run, report: Report, finding: Finding, is_open: bool) -> ThreadAnswered:
+    so_far = await runtime.facts.of_run(run.id)
+    if known := next((fact for fact in so_far if isinstance(fact, ThreadAnswered)), None):
+        return known
+    repository = runtime.repository_of(run)
+    pull = await repository.pull(int(run.place.pull))
+    thread = await repository.thread(pull.number, run.order.thread_id or 0)
+    upto = next((at for at, comment in enumerate(thread) if comment.id == run.order.comment_id), len(thread))
+    said = [Document("you" if comment.ours else comment.author, comment.body) for comment in thread[1 : upto + 1]][-8:]
+    models = runtime.models.for_change((await repository.compare(report.base, report.head)).messages)
+    if models is None:
+        raise NO_MODEL
+    rules_commit, _ = await reviewing.tips_of(runtime, run, pull)
+    config, _ = await reviewing.config_at(runtime, run, rules_commit)
+    ledger, limits = await reviewing.ledger_of(runtime, run, pull), runtime.settings.limits.lowered_by(config.limits)
+    commits = {"base": report.base, "head": report.head, "rules": rules_commit}
+    async with runtime.mirror_of(run).snapshot(**commits, limits=limits) as snapshot:
+        desk = await open_desk(snapshot, config, limits, Brief(so_far=so_far), SpendOnly(ledger))
+        answered = await reply(desk, models, finding, said, is_open)
+    await ledger.append([answered])
+    return answered
+
+
+def _restatement(run: Run) -> Run:
+    same = run.model_dump(include={"place", "repository_name", "installation", "head", "base_ref", "check_name"})
+    return Run.model_validate({**same, "id": f"{run.id}w", "order": {"kind": "restate"}, "state": "queued"})

@@ -1,0 +1,169 @@
+"""Durable jobs: the only module that knows DBOS.
+
+A job is one step that returns the jobs to follow it. Waiting is a follow-up with a delay, so it holds no worker.
+The ledger, not DBOS's step log, is what lets a repeated job skip finished work.
+"""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+from uuid import uuid4
+
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetEnqueueOptions, SetWorkflowID
+from dbos import error as dbos_errors
+from pydantic import Field
+
+from bot.core.value import Value
+from bot.service.logs import log
+from bot.store.database import IDLE_TRANSACTION_SECONDS, Database
+
+_CONCURRENT_EVENTS = 16
+_POLL_SECONDS = 0.5
+_RETRY_SECONDS = 5
+_FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+# Longer than any GitHub redelivers, since a delivery is recognised only while its job's row is there.
+_KEEP_FINISHED = timedelta(days=8)
+
+
+class Job(Value):
+    """Events of one `lane` run one at a time. Review lanes share the workers fairly."""
+
+    queue: Literal["events", "reviews"]
+    installation: int
+    lane: str
+    payload: dict[str, Any]
+    name: str = Field(default_factory=lambda: uuid4().hex)
+    attempt: int = 0
+    delay: float = 0
+
+    @property
+    def id(self) -> str:
+        return f"{self.installation}:{self.name}"
+
+    def again(self, delay: float) -> "Job":
+        return self.model_copy(update={"name": uuid4().hex, "attempt": self.attempt + 1, "delay": delay})
+
+
+Handler = Callable[[Job], Awaitable[Sequence[Job]]]
+
+
+class Jobs:
+    """One a process, as DBOS is."""
+
+    def __init__(self, database: Database, worker_id: str, concurrent_runs: int) -> None:
+        self._database = database
+        self._worker_id = worker_id
+        self._concurrent_runs = concurrent_runs
+        self._storing = asyncio.Lock() if database.file else asyncio.Semaphore(8)
+        self._active: set[asyncio.Task[Any] | None] = set()
+        self.stopping = asyncio.Event()
+
+    async def start(self, handle: Handler) -> None:
+        @DBOS.step(name="handle")
+        async def step(job: dict[str, Any]) -> list[dict[str, Any]]:
+            return [each.model_dump(mode="json") for each in await self._handled(handle, Job.model_validate(job))]
+
+        # Runs count their own crashes, so that an abandoned one can close its check.
+        @DBOS.workflow(name="job", max_recovery_attempts=None)
+        async def workflow(job: dict[str, Any]) -> None:
+            self._active.add(task := asyncio.current_task())
+            try:
+                for follow_up in await step(job):
+                    await self._enqueue(Job.model_validate(follow_up))
+            finally:
+                self._active.discard(task)
+                # Its lane is free only once DBOS has recorded the end.
+                asyncio.get_running_loop().call_later(0.05, self._wake, job["queue"])
+
+        self._workflow = workflow
+        DBOS(config=self._config())
+        DBOS.launch()
+        await DBOS.register_queue_async(
+            "events", partition_concurrency=1, worker_concurrency=_CONCURRENT_EVENTS, polling_interval_sec=_POLL_SECONDS
+        )
+        await DBOS.register_queue_async(
+            "reviews",
+            partition_worker_concurrency=self._concurrent_runs,
+            worker_concurrency=self._concurrent_runs,
+            polling_interval_sec=_POLL_SECONDS,
+        )
+
+    async def store(self, job: Job) -> None:
+        """Durable once it returns. A job whose id is known does nothing more."""
+        async with self._storing:
+            await self._enqueue(job)
+
+    async def has_more_waiting_than(self, most: int) -> bool:
+        query: dict[str, Any] = {"status": ["ENQUEUED", "DELAYED"], "limit": 1, "offset": most - 1}
+        return bool(await DBOS.list_workflows_async(**query, load_input=False, load_output=False))
+
+    async def take_over(self, worker_ids: list[str]) -> None:
+        await DBOS.recover_workflows_async(worker_ids)
+
+    async def forget_finished(self, installation: int | None = None) -> None:
+        """All of one installation's, or else the old ones."""
+        old = {"end_time": (datetime.now(UTC) - _KEEP_FINISHED).isoformat()}
+        query: dict[str, Any] = old if installation is None else {"workflow_id_prefix": f"{installation}:"}
+        query |= {"status": _FINISHED, "limit": 500, "load_input": False, "load_output": False}
+        while found := await DBOS.list_workflows_async(**query):
+            await DBOS.delete_workflows_async([each.workflow_id for each in found])
+
+    async def stop(self, grace_seconds: float) -> None:
+        """Jobs see `stopping` and hand their work back. One that is too slow is recovered like a crashed one."""
+        self.stopping.set()
+        deadline = time.monotonic() + grace_seconds
+        await asyncio.sleep(0.1)
+        while self._active and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        DBOS.destroy()
+        # DBOS had put its own executor in place, and has now shut it down.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
+        for task in filter(None, self._active):
+            task.cancel()
+
+    async def _handled(self, handle: Handler, job: Job) -> Sequence[Job]:
+        if self.stopping.is_set():
+            return [job.again(1)]
+        try:
+            return await handle(job)
+        except Exception:  # noqa: BLE001 (DBOS takes any exception as final, which would lose the job)
+            log.exception("A job failed and will be tried again")
+            return [job.again(min(_RETRY_SECONDS * 2 ** min(job.attempt, 10), 600))] if job.attempt < 1000 else []
+
+    async def _enqueue(self, job: Job) -> None:
+        with SetWorkflowID(job.id), SetEnqueueOptions(queue_partition_key=job.lane, delay_seconds=job.delay or None):
+            await DBOS.enqueue_workflow_async(job.queue, self._workflow, job.model_dump(mode="json"))
+        self._wake(job.queue)
+
+    def _wake(self, queue: str) -> None:
+        if not self.stopping.is_set():
+            with suppress(dbos_errors.DBOSException):
+                DBOS.wake_queue(queue)
+
+    def _config(self) -> DBOSConfig:
+        url = self._database.url.render_as_string(hide_password=False)
+        if self._database.file:
+            # A file of its own: sharing one with the ledger makes their transactions collide.
+            file = self._database.file.with_name("jobs.sqlite")
+            if not file.exists():
+                file.touch(mode=0o600)
+            with closing(sqlite3.connect(file)) as connection:
+                connection.execute("PRAGMA journal_mode=WAL")
+            url = f"sqlite:///{file}"
+        return {
+            "name": "diffproof",
+            "system_database_url": url,
+            # The default is a hash of the source, under which an upgrade would strand the queued jobs.
+            "application_version": "1",
+            "executor_id": self._worker_id,
+            "serializer": DBOSPortableJSONSerializer(),
+            "sys_db_idle_transaction_timeout_sec": IDLE_TRANSACTION_SECONDS,
+            "sys_db_pool_size": 10,
+            "use_listen_notify": False,
+            "log_level": "WARNING",
+        }

@@ -1,0 +1,129 @@
+"""A review of a repository on this machine: the same engine and the same ledger, with no GitHub."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from bot.core.errors import RunRevoked, Unavailable, UsageError
+from bot.core.fact import Entry, FindingProposed, Noted
+from bot.core.globs import selects
+from bot.core.report import Report
+from bot.core.run import Order, Place, Run
+from bot.core.value import digest
+from bot.review import pipeline
+from bot.review.desk import open_desk
+from bot.review.inputs import Brief
+from bot.service.models import ModelPool
+from bot.service.settings import Settings
+from bot.service.storage import open_storage
+from bot.source.local import Local, open_local
+from bot.source.rules import read_config
+from bot.store import retention
+from bot.store.ledger import DryLedger, Facts, RunLedger
+from bot.store.runs import Runs
+
+
+@dataclass(frozen=True, slots=True)
+class LocalOrder:
+    repo: Path
+    base: str | None = None
+    head: str | None = None
+    paths: tuple[str, ...] = ()
+    audit: bool = False
+    full: bool = False
+    dry_run: bool = False
+    title: str = ""
+    description: str = ""
+
+
+async def review_locally(
+    settings: Settings, order: LocalOrder, watch: Callable[[Callable[[], Report]], None] = lambda _: None
+) -> Report:
+    """`watch` is handed a way to read the report so far. Raises UsageError for what is wrong before the start."""
+    if order.dry_run and not settings.model:
+        # Sizes do not depend on the model, and nothing is sent to this one.
+        note = Noted(topic="warning", text="No model is set, so the cost is unknown.", remedy=pipeline.NO_MODEL.remedy)
+        pool, notes = ModelPool(settings.model_copy(update={"model": "ollama:none"}), keyless=True), [note]
+    else:
+        pool, notes = ModelPool(settings, keyless=order.dry_run), []
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(pool.aclose)
+        local = await stack.enter_async_context(
+            open_local(
+                order.repo,
+                base=order.base,
+                head=order.head,
+                whole=order.audit,
+                paths=order.paths,
+                data_dir=settings.data_dir,
+                limits=settings.limits,
+            )
+        )
+        _ensure_paths_exist(local)
+        config = await read_config(local.snapshot.rules)
+        database = await stack.enter_async_context(open_storage(settings))
+        runs, run = Runs(database), _run_of(order, local)
+        brief = Brief(
+            title=_as_text(order.title),
+            description=_as_text(order.description),
+            only=local.paths,
+            full=order.full,
+            audit=order.audit,
+            history=_about_this_change(await Facts(database).history(run.place), local),
+            notes=notes,
+        )
+        ledger = (DryLedger if order.dry_run else RunLedger)(database, run)
+        desk = await open_desk(local.snapshot, config, settings.limits.lowered_by(config.limits), brief, ledger)
+        models = pool.for_change(local.messages)
+        if order.dry_run and models:
+            report = await pipeline.estimate(desk, models)
+            unset = report.diagnostics.model_copy(update={"model": None, "verifier": None})
+            return report if settings.model else report.model_copy(update={"diagnostics": unset})
+        await runs.add(run)
+        watch(lambda: pipeline.finalize(desk))
+        outcome = "cancelled"
+        try:
+            report = await pipeline.review(desk, models)
+            outcome = report.verdict
+        except RunRevoked:
+            raise Unavailable("The run was cancelled.", "Finished work is kept; run it again to go on.") from None
+        finally:
+            spend = pipeline.finalize(desk).diagnostics
+            ended = {"finished": time.time(), "model_calls": spend.model_calls, "cost_usd": spend.cost_usd}
+            with suppress(RunRevoked):
+                await asyncio.shield(runs.update(run, state="done", reviewed=True, outcome=outcome, **ended))
+        await retention.prune(database, keep_days=settings.keep_days, max_bytes=settings.max_stored_bytes)
+        return report
+
+
+def _run_of(order: LocalOrder, local: Local) -> Run:
+    line_of_work = local.branch + (" (all)" if order.audit else f" into {order.base}" if order.base else "")
+    return Run(
+        id=uuid4().hex[:16],
+        place=Place(repository=f"local {digest(local.identity)[:16]}", pull=_as_text(line_of_work)),
+        repository_name=local.identity.removesuffix("/.git"),
+        head=local.snapshot.new.commit,
+        order=Order(only=local.paths, full=order.full),
+        state="running",
+    )
+
+
+def _ensure_paths_exist(local: Local) -> None:
+    known = [*local.snapshot.new.entries, *local.snapshot.old.entries]
+    for named in local.paths:
+        if not any(selects((named,), path) for path in known):
+            raise UsageError(f"{named!r} matches no file in the repository.", "Name revisions with --base and --head.")
+
+
+def _about_this_change(history: Sequence[Entry], local: Local) -> list[Entry]:
+    """A branch's name outlives its changes, so only findings in files that differ now come along."""
+    paths = {path for change in local.snapshot.changes for path in (change.path, change.old_path)}
+    return [e for e in history if not isinstance(e.fact, FindingProposed) or e.fact.finding.path in paths]
+
+
+def _as_text(argument: str) -> str:
+    return argument.encode(errors="replace").decode()

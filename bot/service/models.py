@@ -1,0 +1,58 @@
+"""The operator's models, and which of them review and verify a change."""
+
+import os
+from collections.abc import Iterable
+
+from bot.core.errors import UsageError
+from bot.model.client import Client, connect
+from bot.model.families import choose_verifier, coauthor_families
+from bot.model.providers import PROVIDERS, split_name
+from bot.review.inputs import Models
+from bot.service.settings import Settings
+
+
+class ModelPool:
+    """Checks every model's settings when it is made. With `keyless`, for a dry run, a key may be missing."""
+
+    def __init__(self, settings: Settings, keyless: bool = False) -> None:
+        self._settings = settings
+        names = [settings.model, settings.verifier_model, *settings.other_models.replace(",", " ").split()]
+        self._clients = {name: self._connect(name, keyless) for name in names if name and settings.model}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._clients)
+
+    @property
+    def clients(self) -> list[Client]:
+        return list(self._clients.values())
+
+    def named(self, typed: str) -> str | None:
+        """The one model that a person means, who may leave out the provider. Never a guess."""
+        exact = [name for name in self._clients if name.lower() == typed.lower()]
+        bare = [name for name in self._clients if split_name(name)[1].lower() == typed.lower()]
+        return next((found[0] for found in (exact, bare) if len(found) == 1), None)
+
+    def for_change(self, commit_messages: Iterable[str], reviewer: str | None = None) -> Models | None:
+        if reviewer and reviewer not in self._clients:
+            raise UsageError(f"The model `{reviewer}` is no longer one of the operator's.", "Comment `/review`.")
+        if not self._clients:
+            return None
+        reviewer = reviewer or self._settings.model
+        others = [name for name in self._clients if name != reviewer]
+        configured = self._settings.verifier_model or None
+        verifier, independent = choose_verifier(reviewer, configured, others, coauthor_families(list(commit_messages)))
+        return Models(self._clients[reviewer], self._clients[verifier], independent)
+
+    async def aclose(self) -> None:
+        for client in self._clients.values():
+            await client.aclose()
+
+    def _connect(self, name: str, keyless: bool) -> Client:
+        """MODEL_URL and MODEL_KEY go together, so a key never reaches another provider's address."""
+        settings, provider = self._settings, split_name(name)[0]
+        variable = PROVIDERS[provider].key_variable if provider in PROVIDERS else None
+        through_gateway = settings.model_url and provider != "ollama" and not os.environ.get(variable or "")
+        shares = provider == split_name(settings.model)[0] or through_gateway
+        url, key = (settings.model_url, settings.model_key.get_secret_value()) if shares else ("", "")
+        return connect(name, url=url, key="unused" if keyless else key, reasoning_effort=settings.reasoning_effort)

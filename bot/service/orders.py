@@ -1,0 +1,125 @@
+"""Orders runs for a pull request, and stops those that it has left behind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.config import Config
+from bot.core.report import Problem
+from bot.core.run import Order, Place, Run
+from bot.core.value import digest
+from bot.github.events import Event
+from bot.github.values import PullRequest
+from bot.render.check import notice_check
+from bot.service import admission, checks
+from bot.service.jobs import Job
+from bot.service.logs import about, log
+from bot.service.runtime import Runtime
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    """An event with the pull request as it is now. `origin` is the same whenever that event is handled."""
+
+    runtime: Runtime
+    event: Event
+    origin: str
+    pull: PullRequest
+
+    @property
+    def place(self) -> Place:
+        return Place(repository=str(self.event.repository_id), pull=str(self.pull.number))
+
+    @property
+    def run_id(self) -> str:
+        return digest(self.place.repository, self.place.pull, self.origin)[:16]
+
+    async def unfinished_reviews(self) -> list[Run]:
+        runs = await self.runtime.runs.of(self.place)
+        return [run for run in runs if run.state != "done" and run.order.kind == "review"]
+
+
+def event_job(event: Event, origin: str) -> Job:
+    return Job(
+        queue="events",
+        name=origin,
+        installation=event.installation,
+        lane=f"{event.repository_id}:{event.pull}",
+        payload={"origin": origin, "event": event.model_dump(mode="json")},
+    )
+
+
+def follow_up_event(run: Run) -> Job:
+    """For a run that finds its pull request changed: the delivery that says so may have been lost."""
+    event = Event(
+        kind="pull",
+        action="synchronize",
+        installation=run.installation,
+        repository_id=int(run.place.repository),
+        repository=run.repository_name,
+        pull=int(run.place.pull),
+    )
+    return event_job(event, f"after-{run.id}")
+
+
+def why_stale(pull: PullRequest, run: Run) -> Problem:
+    if not pull.open:
+        return Problem(text="The pull request was closed. Finished work is kept.")
+    change = "a newer head" if pull.head != run.head else "another base"
+    return Problem(text=f"The pull request has {change}, which gets a run of its own. Finished work is kept for it.")
+
+
+async def stop_stale(occasion: Occasion) -> None:
+    runs = occasion.runtime.runs
+    for run in await occasion.unfinished_reviews():
+        if not admission.is_at(run, occasion.pull):
+            await runs.ask_to_stop(run.place, [run.id], "superseded", why_stale(occasion.pull, run))
+    if not occasion.pull.open:
+        await runs.mark_closed(occasion.place)
+
+
+async def review_if_needed(occasion: Occasion) -> None:
+    runtime = occasion.runtime
+    last = admission.last_review(await runtime.runs.of(occasion.place))
+    reopened = occasion.event.action == "reopened" and last is not None and last.state == "done"
+    if occasion.pull.open and (reopened or await is_outdated(runtime, occasion.pull, occasion.place, last)):
+        await order(occasion, Order())
+
+
+async def is_outdated(runtime: Runtime, pull: PullRequest, place: Place, last: Run | None) -> bool:
+    paused = admission.is_paused(await runtime.facts.history(place))
+    return admission.needs_review(pull, last, await last_valid_config(runtime, place), paused)
+
+
+async def last_valid_config(runtime: Runtime, place: Place) -> Config | None:
+    stored = await runtime.runs.last_valid_config(place.repository)
+    return Config.model_validate_json(stored) if stored else None
+
+
+async def order(occasion: Occasion, wanted: Order) -> None:
+    """A review's check appears now, before the run has its turn."""
+    runtime, pull = occasion.runtime, occasion.pull
+    run = await runtime.runs.add(
+        Run(
+            id=occasion.run_id,
+            place=occasion.place,
+            repository_name=pull.repository,
+            installation=occasion.event.installation,
+            head=pull.head,
+            base_ref=pull.base_ref,
+            check_name=checks.check_name(pull),
+            order=wanted,
+            seen=admission.seen_of(pull),
+            state="new" if wanted.kind == "review" else "queued",
+        )
+    )
+    await announce(runtime, [run])
+
+
+async def announce(runtime: Runtime, runs: Sequence[Run]) -> None:
+    for run in runs:
+        if run.state == "new":
+            waiting = [Problem(text="The review is waiting for its turn.")]
+            text = notice_check("Queued", waiting, checks.links_of(runtime, run))
+            await runtime.runs.update(await checks.show(runtime, run, checks.state_of(text, "queued")), state="queued")
+            with about(run=run.id):
+                log.info("A review is queued")

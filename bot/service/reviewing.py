@@ -1,0 +1,178 @@
+"""A review run in the server: gathers what the review needs from GitHub, and runs it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from bot.core.config import CONFIG_PATH, Config, ConfigError
+from bot.core.errors import DiffproofError, SourceError, Unavailable, UsageError
+from bot.core.fact import Noted
+from bot.core.report import Problem
+from bot.core.run import Hold, Run
+from bot.github.values import PullRequest
+from bot.render.check import CheckText, notice_check, progress_check
+from bot.review import pipeline
+from bot.review.desk import Desk, open_desk, redacted_config
+from bot.review.inputs import Brief, Document
+from bot.service import admission, checks, orders, publishing
+from bot.service.jobs import Job
+from bot.service.runtime import Runtime
+from bot.service.standing import standing_report
+from bot.source.rules import read_config
+from bot.store import spending
+from bot.store.ledger import RunLedger
+
+PROGRESS_SECONDS = 30
+
+
+async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
+    repository = runtime.repository_of(run)
+    pull = await repository.pull(int(run.place.pull))
+    if admission.is_at(run, pull) and not run.reviewed:
+        run = await runtime.runs.update(run, repository_name=pull.repository, seen=admission.seen_of(pull))
+        if held := await _review_or_explain(runtime, run, pull):
+            await publishing.close_unreviewed(runtime, run, *held)
+            # The config may be news to the events that came meanwhile.
+            return [orders.follow_up_event(run)] if held[0] == "skipped" else []
+        run = await runtime.runs.update(run, reviewed=True, parks=0, parked_since=None)
+        # A verdict belongs to exactly the tree that was reviewed.
+        pull = await repository.pull(pull.number)
+    if not admission.is_at(run, pull):
+        why = orders.why_stale(pull, run)
+        await publishing.close_unreviewed(runtime, await runtime.runs.update(run, stop="superseded"), "superseded", why)
+        return [orders.follow_up_event(run)]
+    run = await publishing.publish(runtime, run)
+    return [orders.follow_up_event(run)] if await orders.is_outdated(runtime, pull, run.place, run) else []
+
+
+async def ledger_of(runtime: Runtime, run: Run, pull: PullRequest) -> RunLedger:
+    """Branches share their results, and a fork shares with nobody. The spend is that of whoever caused the run."""
+    if run.order.by is not None:
+        stranger = None if run.order.by_writer else run.order.by
+    else:
+        is_own_app = pull.author_is_bot and not pull.from_fork
+        stranger = None if is_own_app or await runtime.repository_of(run).can_write(pull.author) else pull.author
+    account = spending.Account(run.installation, runtime.settings.daily_limits, stranger)
+    return RunLedger(runtime.database, run, f"fork {pull.number}" if pull.from_fork else "", account)
+
+
+async def config_at(runtime: Runtime, run: Run, commit: str) -> tuple[Config, list[Noted]]:
+    """The default branch's config, or the last valid one with a warning. Raises UsageError if there is neither."""
+    async with runtime.mirror_of(run).tree(commit, runtime.settings.limits) as tree:
+        try:
+            config = redacted_config(await read_config(tree))
+        except ConfigError as mistake:
+            text = f"The config on the default branch is invalid. {mistake.message}"
+            if last_valid := await orders.last_valid_config(runtime, run.place):
+                return last_valid, [
+                    Noted(topic="warning", text=f"{text} The last valid one serves.", remedy=mistake.remedy)
+                ]
+            remedy = f"{mistake.remedy} A writer can let the correction through with `/review accept REASON`."
+            raise UsageError(text, remedy) from None
+        stored = config.model_dump_json(exclude_defaults=True) if CONFIG_PATH in tree.entries else None
+    await runtime.runs.keep_valid_config(run.place.repository, stored)
+    return config, []
+
+
+async def tips_of(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[str, str]:
+    """The commits of the default branch and of the base. The base that GitHub names may be stale."""
+    tips = await runtime.mirror_of(run).tips({pull.default_branch, pull.base_ref})
+    for branch in {pull.default_branch, pull.base_ref} - tips.keys():
+        raise SourceError(f"The branch `{branch}` no longer exists.", "Give the pull request another base.")
+    return tips[pull.default_branch], tips[pull.base_ref]
+
+
+async def _review_or_explain(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, Problem] | None:
+    """A failure goes into the ledger, to be published like any result. An outage parks the run, for a time."""
+    try:
+        return await _review(runtime, run, pull)
+    except Unavailable as outage:
+        if time.time() - (run.parked_since or time.time()) < runtime.settings.max_outage_seconds:
+            waiting = Problem(
+                text=outage.message, remedy="Nothing: the review goes on by itself. Finished work is kept."
+            )
+            await _show(
+                runtime,
+                run,
+                notice_check("Waiting for a service that is down", [waiting], checks.links_of(runtime, run)),
+            )
+            raise
+        failure: DiffproofError = outage
+    except (SourceError, UsageError) as error:
+        failure = error
+    await RunLedger(runtime.database, run).append([Noted(topic="error", text=failure.message, remedy=failure.remedy)])
+    return None
+
+
+async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, Problem] | None:
+    repository, history = runtime.repository_of(run), await runtime.facts.history(run.place, before=run.id)
+    rules_commit, base_tip = await tips_of(runtime, run, pull)
+    config, notes = await config_at(runtime, run, rules_commit)
+    if run.order.by is None:
+        still_open = (await standing_report(runtime.facts, run)).findings
+        if held := admission.hold(
+            pull,
+            config,
+            paused=admission.is_paused(history),
+            rounds=admission.rounds_used(await runtime.runs.of(run.place), history),
+            is_blocked=any(map(config.policy().blocks, still_open)),
+        ):
+            return held
+    reading = [Problem(text="Fetching and reading the change.", remedy="")]
+    await _show(runtime, run, notice_check("Reviewing", reading, checks.links_of(runtime, run)))
+    comparison = await repository.compare(base_tip, run.head)
+    models = runtime.models.for_change(comparison.messages, run.order.model)
+    numbers = admission.linked_issues(pull.body, pull.repository, runtime.hosts.web)
+    issues = [issue for number in numbers if (issue := await repository.issue(number))]
+    brief = Brief(
+        title=pull.title,
+        description=pull.body,
+        issues=[Document(f"issue {issue.number}", f"{issue.title}\n\n{issue.body}") for issue in issues],
+        ci_results=[
+            Document(ci.name, f"{ci.conclusion}\n{ci.summary}") for ci in await repository.ci_results(run.head)
+        ],
+        only=run.order.only,
+        full=run.order.full,
+        so_far=await runtime.facts.of_run(run.id),
+        history=history,
+        notes=notes,
+    )
+    ledger, limits = await ledger_of(runtime, run, pull), runtime.settings.limits.lowered_by(config.limits)
+    commits = {"base": comparison.merge_base, "head": run.head, "rules": rules_commit}
+    async with runtime.mirror_of(run).snapshot(**commits, limits=limits) as snapshot:
+        desk = await open_desk(snapshot, config, limits, brief, ledger)
+        async with _showing_progress(runtime, run, desk):
+            await pipeline.review(desk, models)
+    if desk.meter.outage:
+        raise desk.meter.outage
+    nearly_spent = await spending.warnings(runtime.database, ledger.account) if ledger.account else []
+    await desk.journal.commit(*(Noted(topic="warning", text=text) for text in nearly_spent))
+    return None
+
+
+@asynccontextmanager
+async def _showing_progress(runtime: Runtime, run: Run, desk: Desk) -> AsyncIterator[None]:
+    finished = asyncio.Event()
+
+    async def report_now_and_then() -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(finished.wait(), PROGRESS_SECONDS)
+                return
+            await _show(runtime, run, progress_check(pipeline.finalize(desk), checks.links_of(runtime, run)))
+
+    reporter = asyncio.create_task(report_now_and_then())
+    try:
+        yield
+        # An update under way must land before the verdict does.
+        finished.set()
+        await reporter
+    finally:
+        reporter.cancel()
+
+
+async def _show(runtime: Runtime, run: Run, text: CheckText) -> None:
+    """Progress is not worth stopping for."""
+    with suppress(DiffproofError):
+        await checks.show(runtime, run, checks.state_of(text, "in_progress"))

@@ -1,0 +1,89 @@
+"""What a process does on timers: proves that it is alive, takes over from the dead, catches up, and prunes."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime, timedelta
+
+from bot.core.errors import DiffproofError
+from bot.service import metrics
+from bot.service.logs import log
+from bot.service.runtime import Runtime
+from bot.source.mirror import prune_mirrors
+from bot.store import retention, workers
+
+BEAT_SECONDS = 2
+DEAD_AFTER_SECONDS = 25
+_REDELIVER_SECONDS = 300
+_PRUNE_SECONDS = 3600
+_REDELIVERY_WINDOW = timedelta(days=3)
+
+
+def start_upkeep(runtime: Runtime, receives_deliveries: bool) -> list[asyncio.Task[None]]:
+    chores: list[tuple[float, Callable[[], Awaitable[None]]]] = [
+        (BEAT_SECONDS, lambda: take_pulse(runtime)),
+        (_PRUNE_SECONDS, lambda: _prune(runtime)),
+    ]
+    if not runtime.database.file:
+        chores += [(BEAT_SECONDS, lambda: workers.beat(runtime.database, runtime.worker_id))]
+        chores += [(BEAT_SECONDS, lambda: _take_over(runtime))]
+    if receives_deliveries:
+        chores.append((_REDELIVER_SECONDS, _CatchUp(runtime).run))
+    return [asyncio.create_task(_every(seconds, chore)) for seconds, chore in chores]
+
+
+async def take_pulse(runtime: Runtime) -> None:
+    for state, count in (await runtime.runs.count_unfinished()).items():
+        metrics.runs_unfinished.labels(state).set(count)
+    runtime.is_overloaded = await runtime.jobs.has_more_waiting_than(runtime.settings.max_waiting_jobs)
+    runtime.last_healthy = time.monotonic()
+
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except DiffproofError as error:
+            log.warning("Upkeep will try again: %s", error.message)
+        except Exception:  # noqa: BLE001 (a timer must outlive an outage)
+            log.exception("Upkeep failed and will try again")
+        await asyncio.sleep(seconds)
+
+
+async def _take_over(runtime: Runtime) -> None:
+    dead = [
+        name for name in await workers.silent_for(runtime.database, DEAD_AFTER_SECONDS) if name != runtime.worker_id
+    ]
+    if dead:
+        await runtime.jobs.take_over(dead)
+        await workers.forget(runtime.database, dead, DEAD_AFTER_SECONDS)
+        log.info("Took over from %d silent workers", len(dead))
+
+
+async def _prune(runtime: Runtime) -> None:
+    settings = runtime.settings
+    await retention.prune(runtime.database, keep_days=settings.keep_days, max_bytes=settings.max_stored_bytes)
+    await runtime.jobs.forget_finished()
+    await asyncio.to_thread(
+        prune_mirrors, settings.mirrors, max_idle_days=settings.keep_days, max_bytes=settings.max_mirror_bytes
+    )
+
+
+class _CatchUp:
+    """GitHub never retries a delivery by itself."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._since = datetime.now(UTC) - _REDELIVERY_WINDOW
+
+    async def run(self) -> None:
+        if not self._runtime.has_app or self._runtime.is_overloaded:
+            return
+        app, started = self._runtime.app, datetime.now(UTC)
+        missed = await app.missed_deliveries(self._since)
+        for delivery in missed:
+            await app.redeliver(delivery)
+        if missed:
+            log.info("Asked GitHub to send %d missed deliveries again", len(missed))
+        # A redelivery that fails is a new attempt, and so falls into the next look.
+        self._since = started - timedelta(minutes=10)
