@@ -12,7 +12,7 @@ from bot.source.symbols import relatives
 from bot.source.symbols.choosing import Context, choose
 from bot.source.symbols.focus import Focus, Interest, focus_of, repetitions
 from bot.source.symbols.index import File, Index
-from bot.source.symbols.languages import language_of
+from bot.source.symbols.languages import NOT_CODE, language_of
 from bot.source.symbols.lead import WEAKEST, Lead
 from bot.source.symbols.outline import Definition
 from bot.source.symbols.paths import is_test
@@ -32,13 +32,11 @@ _Changed = tuple[list[Scope], File | None, File | None]
 async def context_for(index: Index, scopes: Sequence[Scope], room: int) -> list[Context]:
     by_path: dict[str, list[Scope]] = {}
     for scope in scopes:
-        if scope.hunks and language_of(scope.path).family != "prose":
+        if scope.hunks and language_of(scope.path) is not NOT_CODE:
             by_path.setdefault(scope.path, []).append(scope)
     families: dict[str, list[_Changed]] = {}
-    for path, changed in zip(
-        by_path, await asyncio.gather(*(_load(index, each) for each in by_path.values())), strict=True
-    ):
-        families.setdefault(language_of(path).family, []).append(changed)
+    for changed in await asyncio.gather(*(_load(index, each) for each in by_path.values())):
+        families.setdefault(language_of(changed[0][0].path).family, []).append(changed)
     leads = [lead for group in families.values() for lead in await _leads(index, group, room * _PARSED_PER_BYTE)]
     return await asyncio.to_thread(choose, leads, scopes, room) if leads else []
 
@@ -59,7 +57,7 @@ async def _leads(index: Index, group: list[_Changed], parse_room: int) -> list[L
     survey = Survey(index, files)
 
     async def resolver_for(wanted: dict[str, float], room: int) -> Resolver:
-        parsed = [file.path for file in files if file.side == "new"]
+        parsed = {file.path for file in files if file.side == "new"}
         files.extend(await index.files(await asyncio.to_thread(survey.promising, wanted, parsed, room), "new"))
         return Resolver(files, survey.holders, survey.rarity)
 
@@ -69,9 +67,8 @@ async def _leads(index: Index, group: list[_Changed], parse_room: int) -> list[L
     wanted = _strongest([*changed_names, *_names(each for focus in focuses for each in focus.uses.values())])
     await survey.read(wanted)
     deleted = _names(each for focus in focuses for each in focus.uses.values() if each.subject.file.side == "old")
-    files += [
-        file for file in await index.files(await survey.former_homes(_strongest(deleted)), "old") if file not in files
-    ]
+    former = await index.files(await survey.former_homes(_strongest(deleted)), "old")
+    files += [file for file in former if file not in files]
     fresh = await asyncio.to_thread(list, _first_leads(focuses, await resolver_for(wanted, parse_room)))
     leads = list(fresh)
     for count in _FOLLOWED:

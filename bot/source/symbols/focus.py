@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from heapq import nlargest
+from itertools import zip_longest
 from typing import Generic, TypeVar
 
 from bot.core.scope import Line, Scope
@@ -18,6 +20,7 @@ _MINOR = 0.3
 _CARRIED_OVER = 0.8
 _NEARBY = 0.8
 _REACH = 30
+_NEARBY_LINES = 300
 
 
 @dataclass(slots=True)
@@ -67,8 +70,8 @@ def focus_of(scopes: Sequence[Scope], old: File | None, new: File | None, repeat
             focus.places.append(Interest(places, weight, ids))
             for line, nearness in _nearby(new, places) if lines and not testing else ():
                 _note(nearby, line, line, weight * nearness, ids)
-    for line, near in nearby.items():
-        for use in uses_on(new, line) if new else ():
+    for near in nlargest(_NEARBY_LINES, nearby.values(), key=lambda each: each.weight):
+        for use in uses_on(new, near.subject) if new else ():
             _note(focus.uses, use.mention, use, near.weight, near.scopes)
     return focus
 
@@ -128,10 +131,12 @@ def _novel_words(hunk: Sequence[Line]) -> set[str]:
 
 
 def _places(hunk: Sequence[Line]) -> Iterator[int]:
+    """Lines that were deleted and not replaced stand at the line before the gap."""
     position = next((line.new for line in hunk if line.new), None)
-    for line in hunk:
+    for line, following in zip_longest(hunk, hunk[1:]):
         position = line.new or position
-        if position and line.mark != " ":
+        ends_gap = line.mark == "-" and (following is None or following.mark == " ")
+        if position and (line.mark == "+" or ends_gap):
             yield position
 
 

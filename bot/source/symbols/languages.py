@@ -149,6 +149,7 @@ _PHP = (
     """
 )
 
+NOT_CODE = Language("prose and data")
 _BY_EXTENSIONS = {
     "py pyi": Language("python", "tree_sitter_python", _PYTHON),
     "js jsx mjs cjs": Language("script", "tree_sitter_javascript", _JAVASCRIPT),
@@ -164,7 +165,7 @@ _BY_EXTENSIONS = {
     "cs": Language("csharp", "tree_sitter_c_sharp", _CSHARP, implicit_self=True, global_names=True),
     "rb rake": Language("ruby", "tree_sitter_ruby", _RUBY, implicit_self=True, global_names=True),
     "php": Language("php", "tree_sitter_php", _PHP, "language_php", global_names=True),
-    "md markdown mdx rst txt adoc": Language("prose"),
+    "md markdown mdx rst txt adoc csv tsv json jsonl snap svg po": NOT_CODE,
 }
 _BY_EXTENSION = {f".{each}": language for listed, language in _BY_EXTENSIONS.items() for each in listed.split()}
 

@@ -1,6 +1,7 @@
 """Answers a request for one symbol: its definitions, then its uses."""
 
 import asyncio
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
@@ -18,10 +19,11 @@ _PARSED_FILES = 30
 _PARSED_BYTES = 3_000_000
 _DEFINITION_LINES = 120
 _ROUND_A_USE = 3
+_ARGUMENTS = re.compile(r"\([^()]*\)$|<[^<>]*>")
 
 
 async def lookup(index: Index, symbol: str, side: Side, limit: int) -> list[Excerpt]:
-    if limit < 1 or not (words := WORD.findall(symbol.rsplit("(", symbol.endswith(")"))[0])):
+    if limit < 1 or not (words := WORD.findall(_ARGUMENTS.sub("", symbol.strip()))):
         return []
     name, owner = words[-1], words[-2] if len(words) > 1 else ""
     found = await index.snapshot.tree(side).files_containing([name], whole_word=True)

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
@@ -17,8 +16,7 @@ _ASSIGNMENT = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(NamedTuple):
     """Lines `top` to `start` hold its comments and decorators, and `start` to `head_end` its signature.
 
     `within` is the span of the function that it is local to.
@@ -88,7 +86,10 @@ class Outline:
     def unit_at(self, number: int) -> Definition | None:
         """The definition to read a line in: a field belongs to its type, or to the method that sets it."""
         holders = self.around(number)
-        return next((each for each in holders if each.kind in ("function", "type")), holders[-1] if holders else None)
+        for each in holders:
+            if each.kind in ("function", "type"):
+                return each
+        return holders[-1] if holders else None
 
     def in_test(self, number: int) -> bool:
         return any(each.is_test for each in self.around(number))

@@ -3,9 +3,9 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from importlib import import_module
+from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from bot.source.symbols.languages import Language
@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     import tree_sitter
     from tree_sitter import Node
 
-LARGEST_PARSED = 2_000_000
+LARGEST_PARSED = 1_000_000
 _LONGEST_LINE = 2000
 _DEEPEST = 60
-_CPU_SECONDS = 2
+_CPU_SECONDS = 1.5
+# Ordinary code takes about six a kilobyte. The end of a parse cannot be cancelled, and on junk it grows with them.
+_MOST_STEPS = 5000
 _CHUNK = 4096
 _LONGEST_HEAD = 12
 _LONGEST_PREAMBLE = 200
@@ -72,8 +74,16 @@ def parse(language: Language, source: bytes) -> "tree_sitter.Tree | None":
         return None
     parser = tree_sitter.Parser(_grammar(language))
     deadline = time.thread_time() + _CPU_SECONDS
-    tree = parser.parse(lambda at, _: source[at : at + _CHUNK] if time.thread_time() < deadline else b"")
-    return tree if time.thread_time() < deadline else None
+    steps = count()
+
+    def gives_up(*_: object) -> bool:
+        return next(steps) > _MOST_STEPS or time.thread_time() > deadline
+
+    try:
+        # Only a parse that reads through a callback can be cancelled.
+        return parser.parse(lambda at, _: source[at : at + _CHUNK], progress_callback=gives_up)
+    except ValueError:
+        return None
 
 
 def outline_of(language: Language, lines: Sequence[str]) -> Outline:
@@ -129,11 +139,11 @@ def _definitions(found: list[_Found], lines: Sequence[str]) -> Iterator[Definiti
             if outer.kind == "type" or role == "assigned":
                 kind: Kind = "field" if role == "value" else definition.kind
                 owner = outer.name if outer.kind == "type" else outer.owner
-                definition = replace(definition, kind=kind, owner=owner, bases=outer.bases, within=outer.within)
+                definition = definition._replace(kind=kind, owner=owner, bases=outer.bases, within=outer.within)
             elif role in ("value", "closure"):
                 continue
             elif outer.kind == "function":
-                definition = replace(definition, within=outer.span)
+                definition = definition._replace(within=outer.span)
         if role == "assigned" and (not definition.owner or definition.title in fields):
             continue
         if definition.kind == "field":
@@ -178,7 +188,7 @@ def _by_indentation(lines: Sequence[str], code: Sequence[str]) -> list[Definitio
         while unclosed and unclosed[-1][0] >= depth:
             opened_at, index = unclosed.pop()
             closes = opened_at == depth and _CLOSER.match(line)
-            definitions[index] = replace(definitions[index], end=number if closes else last)
+            definitions[index] = definitions[index]._replace(end=number if closes else last)
         if match := _PLAIN_DEFINITION.match(line):
             unclosed.append((depth, len(definitions)))
             kind: Kind = "function" if match[1] or match[3] else "type"

@@ -23,6 +23,10 @@ def surroundings(focus: Focus) -> Iterator[Lead]:
         first, last = hunk.subject[0], hunk.subject[-1]
         for unit in dict.fromkeys(filter(None, map(file.outline.unit_at, hunk.subject))):
             yield from _enclosing(file, unit, max(first, unit.start), min(last, unit.end), hunk)
+        if not file.language.module and not file.outline.around(first):
+            reach, score = _WINDOWS[0]
+            near = between(max(first - reach, 1), last + reach)
+            yield Lead(file, near, "near the change", score * hunk.weight, hunk.scopes, "", near.start)
         yield from _assignments(file, hunk)
 
 

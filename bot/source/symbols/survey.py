@@ -69,11 +69,13 @@ class Survey:
         """Near 1 for a word that few files hold, and near 0 for one that is everywhere."""
         return 1 / (1 + max(len(self.holders.get(name, ())) - 1, 0) / 8)
 
-    def promising(self, wanted: Mapping[str, float], parsed: Iterable[str], room: int) -> list[str]:
+    def promising(self, wanted: Mapping[str, float], parsed: set[str], room: int) -> list[str]:
         """The files most likely to define these names or to be among their few users, within `room` bytes."""
         self._locate(wanted)
         promise: defaultdict[str, float] = defaultdict(float)
         for name, weight in wanted.items():
+            if weight < _LEAST_PROMISE or parsed.issuperset(self.holders[name]):
+                continue
             for paths, worth in ((self._declarers[name], 1), (self.holders[name], 0.5)):
                 # A file that bears the name most likely defines it.
                 closeness = [self._closeness(path) * (20 if f"/{name}." in path else 1) for path in paths]

@@ -20,10 +20,13 @@ class Symbols:
 
     def __init__(self, snapshot: Snapshot, skip: Callable[[str], bool]) -> None:
         self._index = Index(snapshot, skip)
+        # More at once would only compete with each other, and with the event loop, for the interpreter.
+        self._gathering = asyncio.Semaphore(2)
 
     async def context_for(self, scopes: Sequence[Scope], room: int) -> list[Context]:
         """The most telling lines outside these scopes, in reading order, within `room` bytes as sent."""
-        return await context_for(self._index, scopes, room) if room > 0 else []
+        async with self._gathering:
+            return await context_for(self._index, scopes, room) if room > 0 else []
 
     async def lookup(self, name: str, side: Side, limit: int) -> list[Excerpt]:
         """At most `limit` excerpts: the definitions of `name` or `Type.name`, then its uses."""

@@ -21,8 +21,8 @@ def adds_errors(path: str, before: str, after: str) -> bool:
             return False
         if _accepts(strict, before):
             return True
-    errors_before, errors_after = (_errors(path, text) for text in (before, after))
-    return errors_before is not None and errors_after is not None and errors_after > errors_before
+    known = _errors(path, before)
+    return known is not None and (_errors(path, after) or 0) > known
 
 
 def _errors(path: str, text: str) -> int | None:

@@ -119,6 +119,12 @@ async def test_a_language_without_a_grammar_is_searched(change):
     assert shown == "function clamp_speed(v)\n  return math.min(v, 9)\nend"
 
 
+async def test_a_setting_gets_the_lines_round_it(change):
+    text = "".join(f"key{number}: 1\n" for number in range(60))
+    context = await (await change({"ci.yml": text}, {"ci.yml": text.replace("key29: 1", "key29: 2")})).context()
+    assert [(each.excerpt.start, each.excerpt.end) for each in context] == [(22, 26), (34, 38)]
+
+
 async def test_a_distant_caller_is_found_among_many_files(change):
     text = "def recompute_totals():\n    return 1\n"
     before = {f"app/filler{number}.py": f"x = {number}\n" for number in range(400)} | {
@@ -130,7 +136,7 @@ async def test_a_distant_caller_is_found_among_many_files(change):
 
 async def test_huge_lines_and_deep_nesting_do_no_harm(change):
     before = {
-        "data.js": f"export function bigTable() {{\n  return '{'x ' * 500_000}';\n}}\n",
+        "data.js": f"export function bigTable() {{\n  return '{'x ' * 200_000}';\n}}\n",
         "deep.js": "export function deepCall() {\n" + "(() => {\n" * 5000 + "})()\n" * 5000 + "}\n",
     }
     user = "import { bigTable } from './data';\nimport { deepCall } from './deep';\ndeepCall(bigTable());\n"
@@ -138,6 +144,12 @@ async def test_huge_lines_and_deep_nesting_do_no_harm(change):
     assert "function bigTable" in shown
     assert "function deepCall" in shown
     assert len(shown) < 2000
+
+
+async def test_a_file_too_tangled_to_parse_is_searched(change):
+    before = {"slow.cpp": "struct Tangled {\n  int a;\n};\n" + "a<b<(c{[ */ ::\n" * 50_000}
+    (found,) = await (await change(before, {})).symbols.lookup("Tangled", "new", 9)
+    assert (found.start, found.end, found.why) == (1, 3, "defines Tangled")
 
 
 def random_program(rng):

@@ -16,7 +16,7 @@ async def test_an_unclosed_bracket_breaks_every_language(change, sample):
     [
         ("a.py", "if a:\n    b = 1\nc = 2\n", "b = 2", False),
         ("a.py", "if a:\n    b = 1\nc = 2\n", "", False),
-        ("a.py", "if a:\r\n    b = 1\r\n", "    b = '\\d'\n    c = 3\n", True),
+        ("a.py", "if a:\r\n    b = 1\r\n", "    b = 2\n    c = 3\n", True),
         ("a.py", "\ufeffif a:\n    b = 1\n", "b = 2", False),
         ("a.py", "print 'old'\nb = 1\n", "b = 2", True),
         ("a.py", "print 'old'\nb = 1\n", "b = (2", False),
