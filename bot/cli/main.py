@@ -1,7 +1,7 @@
 """The `diffproof` command. Each command imports what it needs when it runs, so that the others start quickly."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -75,6 +75,26 @@ def doctor(
     from bot.cli.doctor import examine
 
     run(lambda settings: examine(settings, repository))
+
+
+@app.command("eval")
+def evaluate(
+    cases: Annotated[Path, typer.Argument(metavar="CASES.jsonl", help="Labelled changes, one a line.")],
+    case: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this case; may be repeated.")] = None,
+    clones: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of clones; by default, fetch.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="For results; by default in the data folder.")] = None,
+    judge: Annotated[str | None, typer.Option(metavar="MODEL", help="Matches the findings to the labels.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Replaces each repository's config.")] = None,
+    effort: Annotated[Literal["standard", "thorough"] | None, typer.Option(help="By default the config's.")] = None,
+    jobs: Annotated[int, typer.Option(min=1, help="Cases at a time.")] = 4,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Send nothing; report evidence and bytes.")] = False,
+    format: Annotated[Literal["text", "json"], typer.Option()] = "text",
+) -> None:
+    """Review labelled changes, and measure what is found. Exits with 3 if a case failed or is incomplete."""
+    from bot.cli.evaluation.command import Options, evaluate_and_print
+
+    options = Options(cases, tuple(case or ()), clones, out, judge, config, effort, jobs, dry_run)
+    run(lambda settings: evaluate_and_print(settings, options, format))
 
 
 def main() -> None:

@@ -15,8 +15,8 @@ from bot.core.report import Report
 from bot.core.run import Order, Place, Run
 from bot.core.value import digest
 from bot.review import pipeline
-from bot.review.desk import open_desk
-from bot.review.inputs import Brief
+from bot.review.desk import Desk, open_desk
+from bot.review.inputs import Brief, Models
 from bot.service.models import ModelPool
 from bot.service.settings import Settings
 from bot.service.storage import open_storage
@@ -44,12 +44,9 @@ async def review_locally(
     settings: Settings, order: LocalOrder, watch: Callable[[Callable[[], Report]], None] = lambda _: None
 ) -> Report:
     """`watch` is handed a way to read the report so far. Raises UsageError for what is wrong before the start."""
-    if order.dry_run and not settings.model:
-        # Sizes do not depend on the model, and nothing is sent to this one.
-        note = Noted(topic="warning", text="No model is set, so the cost is unknown.", remedy=pipeline.NO_MODEL.remedy)
-        pool, notes = ModelPool(settings.model_copy(update={"model": "ollama:none"}), keyless=True), [note]
-    else:
-        pool, notes = ModelPool(settings, keyless=order.dry_run), []
+    pool = dry_pool(settings) if order.dry_run else ModelPool(settings)
+    unpriced = Noted(topic="warning", text="No model is set, so the cost is unknown.", remedy=pipeline.NO_MODEL.remedy)
+    notes = [unpriced] if order.dry_run and not settings.model else []
     async with AsyncExitStack() as stack:
         stack.push_async_callback(pool.aclose)
         local = await stack.enter_async_context(
@@ -83,21 +80,32 @@ async def review_locally(
             report = await pipeline.estimate(desk, models)
             unset = report.diagnostics.model_copy(update={"model": None, "verifier": None})
             return report if settings.model else report.model_copy(update={"diagnostics": unset})
-        await runs.add(run)
         watch(lambda: pipeline.finalize(desk))
-        outcome = "cancelled"
-        try:
-            report = await pipeline.review(desk, models)
-            outcome = report.verdict
-        except RunRevoked:
-            raise Unavailable("The run was cancelled.", "Finished work is kept; run it again to go on.") from None
-        finally:
-            spend = pipeline.finalize(desk).diagnostics
-            ended = {"finished": time.time(), "model_calls": spend.model_calls, "cost_usd": spend.cost_usd}
-            with suppress(RunRevoked):
-                await asyncio.shield(runs.update(run, state="done", reviewed=True, outcome=outcome, **ended))
+        report = await review_as(run, runs, desk, models)
         await retention.prune(database, keep_days=settings.keep_days, max_bytes=settings.max_stored_bytes)
         return report
+
+
+def dry_pool(settings: Settings) -> ModelPool:
+    """Sizes do not depend on the model, so a dry run needs neither a model nor a key."""
+    return ModelPool(settings.model_copy(update={"model": settings.model or "ollama:none"}), keyless=True)
+
+
+async def review_as(run: Run, runs: Runs, desk: Desk, models: Models | None) -> Report:
+    """Records the run, and how it ended, around the review."""
+    await runs.add(run)
+    outcome = "cancelled"
+    try:
+        report = await pipeline.review(desk, models)
+        outcome = report.verdict
+        return report
+    except RunRevoked:
+        raise Unavailable("The run was cancelled.", "Finished work is kept; run it again to go on.") from None
+    finally:
+        spend = pipeline.finalize(desk).diagnostics
+        ended = {"finished": time.time(), "model_calls": spend.model_calls, "cost_usd": spend.cost_usd}
+        with suppress(RunRevoked):
+            await asyncio.shield(runs.update(run, state="done", reviewed=True, outcome=outcome, **ended))
 
 
 def _run_of(order: LocalOrder, local: Local) -> Run:

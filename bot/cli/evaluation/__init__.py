@@ -1,0 +1,1 @@
+"""`diffproof eval`: reviews labelled changes, and measures what is found."""
