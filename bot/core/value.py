@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from json.encoder import encode_basestring
 
 from pydantic import BaseModel, ConfigDict
 
@@ -17,4 +18,4 @@ def digest(*parts: object) -> str:
 
 def sent_size(text: str) -> int:
     """Bytes that `text` takes inside a JSON request."""
-    return len(json.dumps(text, ensure_ascii=False).encode()) - 2
+    return len(encode_basestring(text).encode()) - 2

@@ -101,7 +101,8 @@ async def _exact_replacement(desk: Desk, finding: Finding, record: FindingRecord
         restore(record.quote).rstrip() == finding.quote.rstrip()
         and record.end - record.start == finding.end - finding.start
     )
-    if not meant_these_lines or replacement == finding.quote or "[REDACTED]" in replacement:
+    lost_its_indent = finding.quote[:1].isspace() and bool(replacement[:1].strip())
+    if not meant_these_lines or lost_its_indent or replacement == finding.quote or "[REDACTED]" in replacement:
         return None
     parses = await desk.symbols.still_parses(finding.path, finding.start, finding.end, replacement)
     return replacement if parses else None

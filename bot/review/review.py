@@ -39,8 +39,12 @@ def second_looks(desk: Desk) -> list[Scope]:
 def context_room(scope_bytes: int, opening_room: int, segments: int, is_follow_up: bool) -> int:
     """Too much context makes a review worse and dearer. A follow-up push and a huge change get the least."""
     if segments > 8:
-        return min(opening_room // 4, 2000 + scope_bytes // 5)
-    return min(opening_room // 4, (2000 if is_follow_up else 9000) + scope_bytes * 3 // 5)
+        wanted = 2000 + scope_bytes // 5
+    elif is_follow_up:
+        wanted = 2000 + scope_bytes * 3 // 5
+    else:
+        wanted = 4000 + scope_bytes * 3
+    return min(opening_room // 4, wanted)
 
 
 class ReviewStage(FindingStage):

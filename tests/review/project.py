@@ -1,0 +1,62 @@
+"""A local repository, reviewed in this process by the real engine, ledger and model client."""
+
+from bot.service.local import LocalOrder, review_locally
+from bot.service.settings import Settings
+from tests.fakes.repo import GitRepo
+from tests.scripts import reviewer
+
+
+class Project:
+    def __init__(self, folder, model):
+        self.repo = GitRepo(folder / "repo")
+        self.model = model
+        self.settings = {
+            "data_dir": folder / "data",
+            "model": model.name,
+            "model_url": model.url,
+            "model_key": model.key,
+        }
+        model.script = reviewer
+
+    def change(self, before, after):
+        """Commits `before` on main, and `after` on a branch."""
+        self.repo.commit(before)
+        self.repo.git("switch", "--quiet", "--create", "feature")
+        self.repo.commit(after)
+
+    def rebase_onto(self, files):
+        self.repo.git("switch", "--quiet", "main")
+        self.repo.commit(files)
+        self.repo.git("rebase", "--quiet", "main", "feature")
+
+    async def review(self, **options):
+        """Takes fields of the order and settings alike. `requests` then holds this review's calls."""
+        order = {name: options.pop(name) for name in list(options) if name in LocalOrder.__dataclass_fields__}
+        self.model.requests.clear()
+        settings = Settings(**(self.settings | options))
+        report = await review_locally(settings, LocalOrder(self.repo.path, **{"head": "HEAD", **order}))
+        for file in report.files:
+            assert file.reviewed + file.reused + file.excluded + file.unreviewed == file.changed_lines
+        return report
+
+    @property
+    def requests(self):
+        return self.model.requests
+
+    @property
+    def stages(self):
+        return [seen.stage for seen in self.requests]
+
+
+def in_turn(*scripts):
+    """Answers the first calls with these scripts, and the rest as the scripted reviewer."""
+    waiting = list(scripts)
+    return lambda seen: (waiting.pop(0) if waiting else reviewer)(seen)
+
+
+def statuses(report):
+    return [finding.status for finding in (*report.findings, *report.other_findings)]
+
+
+def problems(report):
+    return " ".join(f"{problem.text} {problem.remedy}" for problem in report.problems)
