@@ -1,0 +1,1 @@
+"""Speed and cost of the real server, against the fake GitHub and a model that answers at once."""

@@ -1,0 +1,34 @@
+"""What a process has used, as Linux reports it."""
+
+import asyncio
+import os
+import re
+from pathlib import Path
+
+
+def cpu_seconds(pid: int) -> float:
+    """Its own, and that of the children that have ended, such as git."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_mb(pid: int) -> float:
+    return _megabytes(pid, "VmRSS")
+
+
+def peak_mb(pid: int) -> float:
+    return _megabytes(pid, "VmHWM")
+
+
+def _megabytes(pid: int, field: str) -> float:
+    return int(re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+async def until_idle(pid: int) -> None:
+    """An idle server still polls its queue, so a tenth of a core counts as nothing."""
+    async with asyncio.timeout(120):
+        while True:
+            before = cpu_seconds(pid)
+            await asyncio.sleep(0.5)
+            if cpu_seconds(pid) - before <= 0.05:
+                return

@@ -1,0 +1,23 @@
+import sys
+
+import pytest
+
+from benchmarks.speed.changes import SIZES, seeded
+from benchmarks.speed.parts import TARGETS
+from benchmarks.speed.rig import fresh_rig
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
+async def test_the_counts_of_the_smallest_change(tmp_path):
+    small = SIZES[0]
+    async with fresh_rig() as rig:
+        pull = await rig.open(seeded(small, tmp_path))
+        rig.world.github.git_requests.clear()
+        measured = await rig.measure(pull)
+        advertisements = [each for each in rig.world.github.git_requests if each.method == "GET"]
+    assert len(advertisements) == 1, "the mirror was fetched, so git only asks for the branches' tips"
+    assert (measured.conclusion, measured.changed, measured.unreviewed) == ("success", small.changed_lines, 0)
+    assert measured.reached == measured.added > 0
+    assert measured.calls == TARGETS["calls"]["small"]
+    assert 0 < measured.sent == measured.largest_request <= TARGETS["kB"]["small"] * 1000
+    assert 0 < measured.github_requests <= TARGETS["requests"]["small"]
