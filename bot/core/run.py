@@ -61,6 +61,8 @@ class Run(Value):
     crashes: int = 0
     parks: int = 0
     parked_since: float | None = None
+    # Since when the review itself has stalled while GitHub's API answered. Only that time is limited.
+    stalled_since: float | None = None
     # When a job may take it: the end of its wait, or of its holder's lease.
     wake_at: float = 0
     # The review is over, and only posting is left.

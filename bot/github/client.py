@@ -1,6 +1,7 @@
 """Requests to GitHub. Every wait and retry is decided here."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -19,13 +20,12 @@ Guard = Callable[[], Awaitable[None]]
 Effect = Literal["read", "repeatable", "create"]
 
 # A longer wait for a rate limit is left to the job queue, which holds no worker meanwhile.
-PATIENCE = 65
+PATIENCE: ContextVar[float] = ContextVar("patience", default=65)
 OUTAGE_WAITS = (0.5, 1.5, 4)
 SETTLING_WAITS = (1, 3, 10, 30)
 READ_BACK_WAITS = (1, 3, 8)
 _MOST_LIMITS = 4
 _AFTER_OUTAGE = 15
-_AFTER_SUSPENSION = 900
 _EFFECTS: dict[str, Effect] = {"GET": "read", "POST": "create"}
 
 
@@ -38,7 +38,7 @@ def path(template: str, **values: str | int) -> str:
 class _Tries:
     """What one request has left."""
 
-    patience: float = PATIENCE
+    patience: float = field(default_factory=PATIENCE.get)
     limits: int = _MOST_LIMITS
     outage: list[float] = field(default_factory=lambda: list(OUTAGE_WAITS))
     settling: list[float] = field(default_factory=lambda: list(SETTLING_WAITS))
@@ -111,7 +111,7 @@ class Client:
             return True
         if answer.suspended:
             remedy = "An owner of the account can lift the suspension in the installation's settings."
-            raise Unavailable("The App's installation is suspended.", remedy, _AFTER_SUSPENSION)
+            raise Unavailable("The App's installation is suspended.", remedy, _AFTER_OUTAGE)
         return credential is not None and await self._recover_credential(answer, credential, tries)
 
     async def _recover_credential(self, answer: Answer, credential: Credential, tries: _Tries) -> bool:

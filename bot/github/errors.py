@@ -10,6 +10,11 @@ class GitHubRefused(DiffproofError):
         super().__init__(message, remedy)
         self.status = status
 
+    @property
+    def is_about_our_key(self) -> bool:
+        """A wrong key or clock is the operator's to mend, and work that waits until then is not lost."""
+        return self.status == 401
+
 
 class OutcomeUnknown(Unavailable):
     """A write failed, yet may have taken effect. Read back before sending it again."""

@@ -4,7 +4,6 @@ import asyncio
 import random
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -12,7 +11,7 @@ from bot.core.errors import DiffproofError, RunRevoked, Unavailable
 from bot.core.report import Problem
 from bot.core.run import Place, Run
 from bot.github.errors import GitHubRefused
-from bot.service import answering, publishing, reviewing
+from bot.service import answering, orders, publishing, reviewing
 from bot.service.jobs import Job
 from bot.service.logs import about, log
 from bot.service.runtime import Runtime
@@ -24,8 +23,13 @@ _WATCH_SECONDS = 0.3
 _GIVE_UP_ON_GITHUB_SECONDS = 14 * 86_400
 
 
-def wait_for(outage: Unavailable, attempt: int) -> float:
-    return max(outage.retry_after or 0, min(2.0 ** min(attempt + 1, 12), 300) * random.uniform(0.8, 1.2))
+def is_final(error: DiffproofError) -> bool:
+    return isinstance(error, GitHubRefused) and not error.is_about_our_key
+
+
+def wait_for(error: DiffproofError, attempt: int) -> float:
+    asked = error.retry_after if isinstance(error, Unavailable) else None
+    return max(asked or 0, min(2.0 ** min(attempt + 1, 12), 300) * random.uniform(0.8, 1.2))
 
 
 async def next_turn(runtime: Runtime, place: Place, installation: int) -> list[Job]:
@@ -39,11 +43,14 @@ async def next_turn(runtime: Runtime, place: Place, installation: int) -> list[J
 
 
 async def advance(runtime: Runtime, job: Job) -> Sequence[Job]:
-    place, follow_ups = Place.model_validate(job.payload), []
+    place = Place.model_validate(job.payload)
+    # A job that crashed just after it had finished a run has lost what was to follow.
+    finished = [run for run in await runtime.runs.of(place) if (run.state, run.holder) == ("done", job.id)]
+    follow_ups = [orders.follow_up_event(run) for run in finished if run.order.kind == "review"]
     if run := await runtime.runs.claim(place, job.id):
         with about(repository=run.repository_name, pull=int(place.pull), run=run.id):
             try:
-                follow_ups = await _watched(runtime, run)
+                follow_ups += await _watched(runtime, run)
             except RunRevoked:
                 log.warning("The run is no longer this worker's")
     return [*follow_ups, *await next_turn(runtime, place, job.installation)]
@@ -57,7 +64,8 @@ async def _watched(runtime: Runtime, run: Run) -> list[Job]:
             stored = await runtime.runs.get(run.id)
             if stored is None or stored.epoch != run.epoch:
                 raise RunRevoked
-            if runtime.jobs.stopping.is_set() or (stored.stop and not run.stop and not stored.reviewed):
+            # Posting is brief, and a write that is broken off may land after the next holder has looked for it.
+            if not stored.reviewed and (runtime.jobs.stopping.is_set() or (stored.stop and not run.stop)):
                 break
             if time.monotonic() - renewed > LEASE_SECONDS / 4:
                 await runtime.runs.renew(run)
@@ -73,30 +81,31 @@ async def _watched(runtime: Runtime, run: Run) -> list[Job]:
 
 async def _attempt(runtime: Runtime, run: Run) -> list[Job]:
     try:
-        return await _carry_out(runtime, run)
-    except Unavailable as outage:
+        try:
+            return await _carry_out(runtime, run)
+        except GitHubRefused as refusal:
+            if not is_final(refusal):
+                raise
+            log.warning("GitHub refuses the run: %s %s", refusal.message, refusal.remedy)
+            return await _fail(runtime, run, _problem(refusal))
+    except (Unavailable, GitHubRefused) as error:
         since = run.parked_since or time.time()
-        if time.time() - since > _GIVE_UP_ON_GITHUB_SECONDS:
-            await publishing.finish(runtime, run, "incomplete", notice=_problem(outage))
+        if is_final(error) or time.time() - since > _GIVE_UP_ON_GITHUB_SECONDS:
+            await publishing.finish(runtime, run, "incomplete", notice=_problem(error))
             return []
-        log.warning("The run is parked: %s", outage.message)
-        waiting = {"parks": run.parks + 1, "parked_since": since, "wake_at": time.time() + wait_for(outage, run.parks)}
+        log.warning("The run is parked: %s", error.message)
+        waiting = {"parks": run.parks + 1, "parked_since": since, "wake_at": time.time() + wait_for(error, run.parks)}
         await runtime.runs.hand_back(run, "parked", **waiting)
-    except GitHubRefused as refusal:
-        log.warning("GitHub refuses the run: %s %s", refusal.message, refusal.remedy)
-        with suppress(DiffproofError):
-            await publishing.close_as_failed(runtime, run, _problem(refusal))
-        await publishing.finish(runtime, run, "incomplete", notice=_problem(refusal))
-    return []
+        return []
 
 
 async def _carry_out(runtime: Runtime, run: Run) -> list[Job]:
     if run.stop:
         await publishing.close_unreviewed(runtime, run, run.stop, run.notice)
-        return []
+        return [orders.follow_up_event(run)] if run.stop == "superseded" else []
     if run.crashes >= MOST_CRASHES:
         text = f"The run was abandoned, because the worker crashed {run.crashes} times while it was at work on it."
-        return await _fail(runtime, run, text)
+        return await _fail(runtime, run, _our_fault(run, text))
     try:
         if run.order.kind == "reply":
             return await answering.answer(runtime, run)
@@ -105,17 +114,25 @@ async def _carry_out(runtime: Runtime, run: Run) -> list[Job]:
         return await reviewing.review_and_publish(runtime, run)
     except (Unavailable, GitHubRefused, RunRevoked, SQLAlchemyError):
         raise
-    except Exception as error:  # noqa: BLE001 (whatever went wrong, the check must say so and close)
+    except Exception as error:
+        if runtime.jobs.stopping.is_set():
+            raise
         log.exception("The run failed")
-        return await _fail(runtime, run, f"Diffproof failed with an internal error ({type(error).__name__}).")
+        text = f"Diffproof failed with an internal error ({type(error).__name__})."
+        return await _fail(runtime, run, _our_fault(run, text))
 
 
-async def _fail(runtime: Runtime, run: Run, text: str) -> list[Job]:
-    remedy = f"Comment `/review` to try again. The operator finds the cause in the logs, under run `{run.id}`."
-    problem = Problem(text=text, remedy=remedy)
+async def _fail(runtime: Runtime, run: Run, problem: Problem) -> list[Job]:
     await publishing.close_as_failed(runtime, run, problem)
-    await publishing.finish(runtime, run, "incomplete", notice=problem)
+    await publishing.finish(
+        runtime, run, "incomplete", "action_required" if run.order.kind == "review" else None, problem
+    )
     return []
+
+
+def _our_fault(run: Run, text: str) -> Problem:
+    remedy = f"Comment `/review` to try again. The operator finds the cause in the logs, under run `{run.id}`."
+    return Problem(text=text, remedy=remedy)
 
 
 def _problem(error: DiffproofError) -> Problem:

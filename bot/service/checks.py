@@ -65,15 +65,40 @@ def not_reviewed(why: Hold | Stop, problem: Problem | None, links: Links) -> Che
 
 async def show(runtime: Runtime, run: Run, state: CheckState, details: str | None = None) -> Run:
     """Creates or updates the run's check, if the run is still ours."""
-    repository, external_id = runtime.repository_of(run), f"{run.place.pull}:{run.id}"
-    maybe_created, run = run.check_asked, await runtime.runs.update(run, check_asked=True)
-    check_id = run.check_id
-    if check_id is None and maybe_created:
-        check_id = await repository.find_check(run.check_name, run.head, external_id)
+    repository = runtime.repository_of(run)
+    # By the stored run: the caller's copy may be older than an attempt to create the check.
+    maybe_created = (await runtime.runs.get(run.id) or run).check_asked
+    run = await runtime.runs.update(run, check_asked=True)
+    check_id, rival = run.check_id, await _newest_rival(runtime, run)
+    if maybe_created and (check_id is None or check_id < rival):
+        check_id = await _find(runtime, run)
+    if check_id is not None and check_id < rival and run.stop != "superseded":
+        moved = Problem(text="This run goes on in a newer check.")
+        await repository.update_check(check_id, not_reviewed("superseded", moved, links_of(runtime, run)))
+        check_id = None
     if check_id is not None:
         await repository.update_check(check_id, state)
     elif run.stop != "superseded":
         # A superseded run makes no check: it would be newer than its successor's, and stand in its place.
         details = details or links_of(runtime, run).run_url
-        check_id = await repository.create_check(run.check_name, run.head, external_id, details, state)
+        check_id = await repository.create_check(run.check_name, run.head, _external_id(run), details, state)
     return run if check_id == run.check_id else await runtime.runs.update(run, check_id=check_id)
+
+
+async def _newest_rival(runtime: Runtime, run: Run) -> int:
+    """Only the newest check counts, and a restatement that was under way may have made one after this run's."""
+    rivals = [
+        other
+        for other in await runtime.runs.of(run.place)
+        if other.order.kind == "restate" and other.check_asked and other.tree == run.tree
+        if (other.finished or 0) > run.created
+    ]
+    return max([other.check_id or await _find(runtime, other) or 0 for other in rivals], default=0)
+
+
+async def _find(runtime: Runtime, run: Run) -> int | None:
+    return await runtime.repository_of(run).find_check(run.check_name, run.head, _external_id(run))
+
+
+def _external_id(run: Run) -> str:
+    return f"{run.place.pull}:{run.id}"

@@ -1,40 +1,55 @@
 """The job for an event: short, and safe to repeat, since it acts on the pull request as it is now."""
 
-import asyncio
 from collections.abc import Sequence
 
 from bot.core.commands import Command, parse_command
 from bot.core.errors import RunRevoked, Unavailable
 from bot.core.report import Problem
+from bot.core.run import Place
+from bot.github.client import PATIENCE
 from bot.github.errors import GitHubRefused
 from bot.github.events import Event
 from bot.render.check import notice_check
 from bot.service import admission, checks, commands, orders
-from bot.service.advance import next_turn, wait_for
+from bot.service.advance import is_final, next_turn, wait_for
 from bot.service.jobs import Job
 from bot.service.logs import about, log
 from bot.service.orders import Occasion
 from bot.service.runtime import Runtime
-from bot.source.mirror import remove_mirror
+from bot.service.upkeep import remove_orphaned_mirrors
 from bot.store.retention import forget_installation
 
 # About two weeks at the longest wait, after which GitHub calls a check stale.
 _MOST_ATTEMPTS = 4000
+_PATIENCE_SECONDS = 3
 
 
 async def handle_event(runtime: Runtime, job: Job) -> Sequence[Job]:
     event, origin = Event.model_validate(job.payload["event"]), job.payload["origin"]
+    # Or one installation at its rate limit would hold every place that events have.
+    patience = PATIENCE.set(_PATIENCE_SECONDS)
     with about(delivery=origin, repository=event.repository, pull=event.pull):
         try:
-            return await _handle(runtime, event, origin)
-        except Unavailable as outage:
-            log.warning("The event has to wait: %s", outage.message)
-            return [job.again(wait_for(outage, job.attempt))] if job.attempt < _MOST_ATTEMPTS else []
-        except GitHubRefused as refusal:
-            log.warning("The event is dropped: %s %s", refusal.message, refusal.remedy)
-            return []
+            follow_ups = await _handle(runtime, event, origin)
+        except (Unavailable, GitHubRefused) as error:
+            follow_ups = _after_failure(job, error)
         except RunRevoked:
-            return [job.again(1)]
+            follow_ups = [job.again(1)]
+        finally:
+            PATIENCE.reset(patience)
+    # However far it got, it may have ordered or stopped a run. A retry that fails again leaves that to the first go.
+    if event.pull is None or (follow_ups and job.attempt):
+        return follow_ups
+    place = Place(repository=str(event.repository_id), pull=str(event.pull))
+    return [*follow_ups, *await next_turn(runtime, place, event.installation)]
+
+
+def _after_failure(job: Job, error: Unavailable | GitHubRefused) -> Sequence[Job]:
+    if is_final(error) or job.attempt >= _MOST_ATTEMPTS:
+        log.warning("The event is dropped: %s %s", error.message, error.remedy)
+        return []
+    log.warning("The event has to wait: %s", error.message)
+    return [job.again(wait_for(error, job.attempt))]
 
 
 async def _handle(runtime: Runtime, event: Event, origin: str) -> Sequence[Job]:
@@ -62,7 +77,7 @@ async def _handle(runtime: Runtime, event: Event, origin: str) -> Sequence[Job]:
         await commands.consider_answering(occasion)
     elif event.kind == "pull":
         await orders.review_if_needed(occasion)
-    return await next_turn(runtime, occasion.place, event.installation)
+    return []
 
 
 def _command_of(event: Event) -> Command | None:
@@ -96,8 +111,8 @@ async def _answer_merge_queue(occasion: Occasion) -> None:
 
 async def _forget(runtime: Runtime, event: Event) -> None:
     only = [str(each) for each in event.removed] if event.kind == "repositories_removed" else None
-    for repository in await forget_installation(runtime.database, event.installation, only):
-        await asyncio.to_thread(remove_mirror, runtime.settings.mirrors / repository)
+    await forget_installation(runtime.database, event.installation, only)
+    await remove_orphaned_mirrors(runtime)
     if only is None:
         await runtime.jobs.forget_finished(event.installation)
     log.info("Deleted the stored data of what is no longer installed")

@@ -5,11 +5,13 @@ The ledger, not DBOS's step log, is what lets a repeated job skip finished work.
 """
 
 import asyncio
+import os
 import sqlite3
+import threading
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 from uuid import uuid4
@@ -20,12 +22,13 @@ from pydantic import Field
 
 from bot.core.value import Value
 from bot.service.logs import log
-from bot.store.database import IDLE_TRANSACTION_SECONDS, Database
+from bot.store.database import IDLE_TRANSACTION_SECONDS, POSTGRES_TIMEOUTS, Database
+from bot.store.workers import LEASE_SECONDS
 
 _CONCURRENT_EVENTS = 16
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 5
-_FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+_EXIT_SECONDS = 4
 # Longer than any GitHub redelivers, since a delivery is recognised only while its job's row is there.
 _KEEP_FINISHED = timedelta(days=8)
 
@@ -60,7 +63,10 @@ class Jobs:
         self._worker_id = worker_id
         self._concurrent_runs = concurrent_runs
         self._storing = asyncio.Lock() if database.file else asyncio.Semaphore(8)
-        self._active: set[asyncio.Task[Any] | None] = set()
+        self._active: dict[asyncio.Task[Any] | None, str | None] = {}
+        self._lease_end = None if database.file else time.monotonic() + LEASE_SECONDS
+        self._leases: set[asyncio.Timeout] = set()
+        self._seemed_stranded: set[tuple[str, str | None]] = set()
         self.stopping = asyncio.Event()
 
     async def start(self, handle: Handler) -> None:
@@ -71,12 +77,12 @@ class Jobs:
         # Runs count their own crashes, so that an abandoned one can close its check.
         @DBOS.workflow(name="job", max_recovery_attempts=None)
         async def workflow(job: dict[str, Any]) -> None:
-            self._active.add(task := asyncio.current_task())
+            self._active[task := asyncio.current_task()] = DBOS.workflow_id
             try:
                 for follow_up in await step(job):
                     await self._enqueue(Job.model_validate(follow_up))
             finally:
-                self._active.discard(task)
+                del self._active[task]
                 # Its lane is free only once DBOS has recorded the end.
                 asyncio.get_running_loop().call_later(0.05, self._wake, job["queue"])
 
@@ -102,27 +108,57 @@ class Jobs:
         query: dict[str, Any] = {"status": ["ENQUEUED", "DELAYED"], "limit": 1, "offset": most - 1}
         return bool(await DBOS.list_workflows_async(**query, load_input=False, load_output=False))
 
-    async def take_over(self, worker_ids: list[str]) -> None:
-        await DBOS.recover_workflows_async(worker_ids)
+    def extend_lease(self, beat_sent: float) -> None:
+        self._lease_end = beat_sent + LEASE_SECONDS
+        for lease in self._leases:
+            if not lease.expired():
+                lease.reschedule(self._lease_end)
+
+    async def rescue_stranded(self, living_workers: Collection[str]) -> None:
+        """Jobs that nobody runs: a dead worker's, and those whose end could not be stored, as on a full disk.
+
+        It takes two looks in a row, since a job may be just starting, or its worker just back from our own outage.
+        """
+        begun = await DBOS.list_workflows_async(status=["PENDING", "ERROR"], load_input=False, load_output=False)
+        others, running = set(living_workers) - {self._worker_id}, set(self._active.values())
+        holders = {job.workflow_id: job.executor_id if job.status == "PENDING" else self._worker_id for job in begun}
+        seeming = {(name, holder) for name, holder in holders.items() if holder not in others and name not in running}
+        stranded, self._seemed_stranded = seeming & self._seemed_stranded, seeming
+        if dead := sorted({holder for _, holder in stranded if holder and holder != self._worker_id}):
+            await DBOS.recover_workflows_async(dead)
+            log.info("Took over the jobs of %d silent workers", len(dead))
+        if own := [name for name, holder in stranded if holder == self._worker_id]:
+            for broken in await DBOS.list_workflows_async(workflow_ids=own, load_output=False):
+                job = Job.model_validate((broken.input or {"args": []})["args"][0])
+                await self.store(job.again(0))
+                await DBOS.delete_workflow_async(broken.workflow_id)
+            log.warning("Started %d jobs again whose end could not be stored", len(own))
 
     async def forget_finished(self, installation: int | None = None) -> None:
         """All of one installation's, or else the old ones."""
         old = {"end_time": (datetime.now(UTC) - _KEEP_FINISHED).isoformat()}
         query: dict[str, Any] = old if installation is None else {"workflow_id_prefix": f"{installation}:"}
-        query |= {"status": _FINISHED, "limit": 500, "load_input": False, "load_output": False}
+        query |= {"status": "SUCCESS", "limit": 500, "load_input": False, "load_output": False}
         while found := await DBOS.list_workflows_async(**query):
             await DBOS.delete_workflows_async([each.workflow_id for each in found])
 
     async def stop(self, grace_seconds: float) -> None:
         """Jobs see `stopping` and hand their work back. One that is too slow is recovered like a crashed one."""
         self.stopping.set()
+        # DBOS waits for an unreachable database without end. Leaving at once is safe, as a crash is.
+        last_resort = threading.Timer(grace_seconds + _EXIT_SECONDS, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
         deadline = time.monotonic() + grace_seconds
         await asyncio.sleep(0.1)
         while self._active and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.1)
-        DBOS.destroy()
-        # DBOS had put its own executor in place, and has now shut it down.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
+        # In a thread, since DBOS waits for its own threads, which may be waiting for this loop.
+        loop, executor = asyncio.get_running_loop(), ThreadPoolExecutor()
+        loop.set_default_executor(executor)
+        await loop.run_in_executor(executor, DBOS.destroy)
+        # Any call to DBOS meanwhile has put its own executor back, which is now shut down.
+        loop.set_default_executor(executor)
         for task in filter(None, self._active):
             task.cancel()
 
@@ -130,10 +166,21 @@ class Jobs:
         if self.stopping.is_set():
             return [job.again(1)]
         try:
-            return await handle(job)
+            async with self._leased():
+                return await handle(job)
         except Exception:  # noqa: BLE001 (DBOS takes any exception as final, which would lose the job)
             log.exception("A job failed and will be tried again")
             return [job.again(min(_RETRY_SECONDS * 2 ** min(job.attempt, 10), 600))] if job.attempt < 1000 else []
+
+    @asynccontextmanager
+    async def _leased(self) -> AsyncIterator[None]:
+        """Breaks a job off once the heartbeat has lapsed. A frozen worker thus stops as it wakes, and asks nobody."""
+        async with asyncio.timeout_at(self._lease_end) as lease:
+            self._leases.add(lease)
+            try:
+                yield
+            finally:
+                self._leases.discard(lease)
 
     async def _enqueue(self, job: Job) -> None:
         with SetWorkflowID(job.id), SetEnqueueOptions(queue_partition_key=job.lane, delay_seconds=job.delay or None):
@@ -164,6 +211,7 @@ class Jobs:
             "serializer": DBOSPortableJSONSerializer(),
             "sys_db_idle_transaction_timeout_sec": IDLE_TRANSACTION_SECONDS,
             "sys_db_pool_size": 10,
+            "db_engine_kwargs": {} if self._database.file else {"connect_args": dict(POSTGRES_TIMEOUTS)},
             "use_listen_notify": False,
             "log_level": "WARNING",
         }

@@ -1,12 +1,14 @@
 """Orders runs for a pull request, and stops those that it has left behind."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from bot.core.config import Config
 from bot.core.report import Problem
 from bot.core.run import Order, Place, Run
 from bot.core.value import digest
+from bot.github.errors import GitHubRefused
 from bot.github.events import Event
 from bot.github.values import PullRequest
 from bot.render.check import notice_check
@@ -117,9 +119,12 @@ async def order(occasion: Occasion, wanted: Order) -> None:
 
 async def announce(runtime: Runtime, runs: Sequence[Run]) -> None:
     for run in runs:
-        if run.state == "new":
+        if run.state == "new" and (held := await runtime.runs.claim_new(run)):
             waiting = [Problem(text="The review is waiting for its turn.")]
             text = notice_check("Queued", waiting, checks.links_of(runtime, run))
-            await runtime.runs.update(await checks.show(runtime, run, checks.state_of(text, "queued")), state="queued")
+            # The run meets a refusal again in its turn, and ends on it. Left `new`, it would block all later events.
+            with suppress(GitHubRefused):
+                await checks.show(runtime, held, checks.state_of(text, "queued"))
+            await runtime.runs.update(held, state="queued")
             with about(run=run.id):
                 log.info("A review is queued")

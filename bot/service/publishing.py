@@ -2,6 +2,8 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from bot.core.cases import Docket
 from bot.core.diagnostics import diagnostics
@@ -32,14 +34,13 @@ _NOTHING_NEW = (
 
 async def publish(runtime: Runtime, run: Run) -> Run:
     report = await standing_report(runtime.facts, run)
-    try:
+    with _unless_refused():
         await _post_new_findings(runtime, run, report)
-    except GitHubRefused as refusal:
-        log.warning("No comments could be posted, so the findings go into the check: %s", refusal.message)
     earlier = [each for each in await runtime.runs.of(run.place) if each.outcome in ("pass", "blocked", "incomplete")]
     repeats = any(each.tree == run.tree for each in earlier) and report.complete and not report.diagnostics.model_calls
     if repeats and run.order.comment_id and not run.order.full:
-        await runtime.repository_of(run).say(int(run.place.pull), _NOTHING_NEW, once=run.id)
+        with _unless_refused():
+            await runtime.repository_of(run).say(int(run.place.pull), _NOTHING_NEW, once=run.id)
     return await _conclude(runtime, run, run)
 
 
@@ -58,6 +59,10 @@ async def restate(runtime: Runtime, run: Run) -> list[Job]:
 
 async def close_unreviewed(runtime: Runtime, run: Run, why: Hold | Stop, problem: Problem | None) -> None:
     state = checks.not_reviewed(why, problem, checks.links_of(runtime, run))
+    if run.reviewed:
+        # It may have posted before a crash, and later runs keep up only the comments that the ledger knows.
+        with _unless_refused():
+            await _post_new_findings(runtime, run, await standing_report(runtime.facts, run), only_look=True)
     if run.order.kind == "review":
         await checks.show(runtime, run, state)
     await finish(runtime, run, why, state.conclusion if run.order.kind == "review" else None, problem)
@@ -86,6 +91,17 @@ async def finish(
     return run
 
 
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    """A locked conversation or a missing permission must not cost the verdict."""
+    try:
+        yield
+    except GitHubRefused as refusal:
+        if refusal.is_about_our_key:
+            raise
+        log.warning("GitHub refused a comment, so only the check tells the result: %s", refusal.message)
+
+
 async def _conclude(runtime: Runtime, run: Run, review: Run) -> Run:
     report = await standing_report(runtime.facts, review)
     comments = await _update_threads(runtime, run, report)
@@ -98,7 +114,7 @@ async def _conclude(runtime: Runtime, run: Run, review: Run) -> Run:
     return await finish(runtime, run, report.verdict, state.conclusion)
 
 
-async def _post_new_findings(runtime: Runtime, run: Run, report: Report) -> None:
+async def _post_new_findings(runtime: Runtime, run: Run, report: Report, only_look: bool = False) -> None:
     prepared = RunState.of(await runtime.facts.of_run(run.id)).prepared
     if prepared is None:
         return
@@ -122,7 +138,7 @@ async def _post_new_findings(runtime: Runtime, run: Run, report: Report) -> None
         int(run.place.pull),
         run.head,
         comments,
-        most,
+        0 if only_look else most,
         lambda count: review_body(count, report, links),
         lambda: runtime.runs.renew(run),
     )
@@ -146,8 +162,9 @@ async def _update_threads(runtime: Runtime, run: Run, report: Report) -> dict[st
         else:
             body = closed_comment(finding, report, links)
         await runtime.runs.renew(run)
-        await repository.edit_finding(comment.comment_id, name, body)
-        changed[status != "open"].append(comment.model_copy(update={"state": status}))
+        with _unless_refused():
+            await repository.edit_finding(comment.comment_id, name, body)
+            changed[status != "open"].append(comment.model_copy(update={"state": status}))
     for is_resolved, comments in changed.items():
         await repository.set_resolved(int(run.place.pull), [comment.comment_id for comment in comments], is_resolved)
         await RunLedger(runtime.database, run).append(comments)

@@ -28,9 +28,14 @@ PROGRESS_SECONDS = 30
 
 async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
     repository = runtime.repository_of(run)
-    pull = await repository.pull(int(run.place.pull))
+    try:
+        pull = await repository.pull(int(run.place.pull))
+    except Unavailable:
+        await runtime.runs.update(run, stalled_since=None)
+        raise
+    seen = run.seen if run.reviewed else admission.seen_of(pull)
+    run = await runtime.runs.update(run, repository_name=pull.repository, seen=seen)
     if admission.is_at(run, pull) and not run.reviewed:
-        run = await runtime.runs.update(run, repository_name=pull.repository, seen=admission.seen_of(pull))
         if held := await _review_or_explain(runtime, run, pull):
             await publishing.close_unreviewed(runtime, run, *held)
             # The config may be news to the events that came meanwhile.
@@ -39,8 +44,8 @@ async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
         # A verdict belongs to exactly the tree that was reviewed.
         pull = await repository.pull(pull.number)
     if not admission.is_at(run, pull):
-        why = orders.why_stale(pull, run)
-        await publishing.close_unreviewed(runtime, await runtime.runs.update(run, stop="superseded"), "superseded", why)
+        run = await runtime.runs.update(run, stop="superseded", notice=orders.why_stale(pull, run))
+        await publishing.close_unreviewed(runtime, run, "superseded", run.notice)
         return [orders.follow_up_event(run)]
     run = await publishing.publish(runtime, run)
     return [orders.follow_up_event(run)] if await orders.is_outdated(runtime, pull, run.place, run) else []
@@ -88,7 +93,9 @@ async def _review_or_explain(runtime: Runtime, run: Run, pull: PullRequest) -> t
     try:
         return await _review(runtime, run, pull)
     except Unavailable as outage:
-        if time.time() - (run.parked_since or time.time()) < runtime.settings.max_outage_seconds:
+        since = run.stalled_since or time.time()
+        if (left := since + runtime.settings.max_outage_seconds - time.time()) > 0:
+            await runtime.runs.update(run, stalled_since=since)
             waiting = Problem(
                 text=outage.message, remedy="Nothing: the review goes on by itself. Finished work is kept."
             )
@@ -97,7 +104,7 @@ async def _review_or_explain(runtime: Runtime, run: Run, pull: PullRequest) -> t
                 run,
                 notice_check("Waiting for a service that is down", [waiting], checks.links_of(runtime, run)),
             )
-            raise
+            raise Unavailable(outage.message, outage.remedy, min(outage.retry_after or 0, left)) from None
         failure: DiffproofError = outage
     except (SourceError, UsageError) as error:
         failure = error

@@ -6,14 +6,16 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 
 from bot.core.errors import DiffproofError
+from bot.github.errors import GitHubRefused
 from bot.service import metrics
 from bot.service.logs import log
 from bot.service.runtime import Runtime
-from bot.source.mirror import prune_mirrors
+from bot.source.mirror import prune_mirrors, remove_mirror
 from bot.store import retention, workers
 
 BEAT_SECONDS = 2
-DEAD_AFTER_SECONDS = 25
+_RETRY_SECONDS = 15
+_ORPHAN_SECONDS = 60
 _REDELIVER_SECONDS = 300
 _PRUNE_SECONDS = 3600
 _REDELIVERY_WINDOW = timedelta(days=3)
@@ -22,11 +24,12 @@ _REDELIVERY_WINDOW = timedelta(days=3)
 def start_upkeep(runtime: Runtime, receives_deliveries: bool) -> list[asyncio.Task[None]]:
     chores: list[tuple[float, Callable[[], Awaitable[None]]]] = [
         (BEAT_SECONDS, lambda: take_pulse(runtime)),
+        (BEAT_SECONDS, lambda: _rescue(runtime)),
+        (_ORPHAN_SECONDS, lambda: remove_orphaned_mirrors(runtime)),
         (_PRUNE_SECONDS, lambda: _prune(runtime)),
     ]
     if not runtime.database.file:
-        chores += [(BEAT_SECONDS, lambda: workers.beat(runtime.database, runtime.worker_id))]
-        chores += [(BEAT_SECONDS, lambda: _take_over(runtime))]
+        chores.append((BEAT_SECONDS, lambda: _beat(runtime)))
     if receives_deliveries:
         chores.append((_REDELIVER_SECONDS, _CatchUp(runtime).run))
     return [asyncio.create_task(_every(seconds, chore)) for seconds, chore in chores]
@@ -39,31 +42,44 @@ async def take_pulse(runtime: Runtime) -> None:
     runtime.last_healthy = time.monotonic()
 
 
+async def remove_orphaned_mirrors(runtime: Runtime) -> None:
+    """Those of repositories that the database has forgotten. Each host must do this for itself."""
+    folders = list(runtime.settings.mirrors.glob("[0-9]*"))
+    known = await runtime.runs.repository_ids() if folders else set()
+    for folder in folders:
+        if folder.name not in known:
+            await asyncio.to_thread(remove_mirror, folder)
+
+
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
     while True:
+        pause = min(seconds, _RETRY_SECONDS)
         try:
             await chore()
+            pause = seconds
         except DiffproofError as error:
             log.warning("Upkeep will try again: %s", error.message)
         except Exception:  # noqa: BLE001 (a timer must outlive an outage)
             log.exception("Upkeep failed and will try again")
-        await asyncio.sleep(seconds)
+        await asyncio.sleep(pause)
 
 
-async def _take_over(runtime: Runtime) -> None:
-    dead = [
-        name for name in await workers.silent_for(runtime.database, DEAD_AFTER_SECONDS) if name != runtime.worker_id
-    ]
-    if dead:
-        await runtime.jobs.take_over(dead)
-        await workers.forget(runtime.database, dead, DEAD_AFTER_SECONDS)
-        log.info("Took over from %d silent workers", len(dead))
+async def _beat(runtime: Runtime) -> None:
+    sent = time.monotonic()
+    await workers.beat(runtime.database, runtime.worker_id)
+    runtime.jobs.extend_lease(sent)
+
+
+async def _rescue(runtime: Runtime) -> None:
+    await runtime.jobs.rescue_stranded(() if runtime.database.file else await workers.alive(runtime.database))
 
 
 async def _prune(runtime: Runtime) -> None:
     settings = runtime.settings
     await retention.prune(runtime.database, keep_days=settings.keep_days, max_bytes=settings.max_stored_bytes)
     await runtime.jobs.forget_finished()
+    if not runtime.database.file:
+        await workers.forget_dead(runtime.database)
     await asyncio.to_thread(
         prune_mirrors, settings.mirrors, max_idle_days=settings.keep_days, max_bytes=settings.max_mirror_bytes
     )
@@ -82,7 +98,10 @@ class _CatchUp:
         app, started = self._runtime.app, datetime.now(UTC)
         missed = await app.missed_deliveries(self._since)
         for delivery in missed:
-            await app.redeliver(delivery)
+            try:
+                await app.redeliver(delivery)
+            except GitHubRefused as refusal:
+                log.warning("A missed delivery cannot be sent again: %s", refusal.message)
         if missed:
             log.info("Asked GitHub to send %d missed deliveries again", len(missed))
         # A redelivery that fails is a new attempt, and so falls into the next look.

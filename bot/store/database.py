@@ -17,6 +17,8 @@ from bot.store import schema
 
 # A frozen process must lose its locks well before its jobs are taken over.
 IDLE_TRANSACTION_SECONDS = 15
+# Without these, a connection to a host that has vanished hangs for a quarter of an hour or more.
+POSTGRES_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 
 
 def database_url(configured: str | None, data_dir: Path) -> URL:
@@ -38,7 +40,7 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.url = url
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        postgres = {"connect_timeout": 10, "options": _postgres_options(url)}
+        postgres = {**POSTGRES_TIMEOUTS, "options": _postgres_options(url)}
         self._engine = create_async_engine(
             url,
             connect_args={"timeout": 30} if self.file else postgres,

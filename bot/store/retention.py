@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.core.run import Place
@@ -18,21 +18,18 @@ _DAY = 86_400
 async def prune(database: Database, *, keep_days: float, max_bytes: int) -> None:
     """Never an open pull request's facts. Over the size limit, raw exchanges go first, and then the oldest facts."""
     cutoff = time.time() - keep_days * _DAY
-    for place in await _places(database, ~pulls.c.is_open & (pulls.c.touched < cutoff)):
-        await _forget(database, place, only_if_closed=True)
+    for place in await _places(database, _is_over() & (pulls.c.touched < cutoff)):
+        await _forget(database, place, only_if_over=True)
+    recent = select(facts.c.run).where(facts.c.kind == "call_charged", facts.c.at >= cutoff)
+    await _drop_exchanges(database, exchanges.c.run.in_(select(exchanges.c.run).except_(recent)))
     async with database.write() as connection:
         await connection.execute(charges.delete().where(charges.c.day < today() - max(keep_days, 1)))
-        recent = select(facts.c.run).where(facts.c.kind == "call_charged", facts.c.at >= cutoff)
-        await connection.execute(exchanges.delete().where(exchanges.c.run.not_in(recent)))
-        await _drop_unused_bodies(connection)
-        excess = await _size(connection) - max_bytes
-        while excess > 0 and (oldest := await connection.scalar(select(func.min(exchanges.c.seq)))) is not None:
-            middle = (oldest + (await connection.scalar(select(func.max(exchanges.c.seq))) or 0)) // 2
-            await connection.execute(exchanges.delete().where(exchanges.c.seq <= middle))
-            await _drop_unused_bodies(connection)
-            excess = await _size(connection) - max_bytes
-    for place in await _places(database, ~pulls.c.is_open) if excess > 0 else ():
-        excess -= await _forget(database, place, only_if_closed=True)
+    excess = await _size(database) - max_bytes
+    while excess > 0 and (middle := await _middle_exchange(database)) is not None:
+        await _drop_exchanges(database, exchanges.c.seq <= middle)
+        excess = await _size(database) - max_bytes
+    for place in await _places(database, _is_over()) if excess > 0 else ():
+        excess -= await _forget(database, place, only_if_over=True)
         if excess <= 0:
             break
     if database.file:
@@ -42,19 +39,26 @@ async def prune(database: Database, *, keep_days: float, max_bytes: int) -> None
             await raw.executescript("PRAGMA incremental_vacuum")  # type: ignore[union-attr]
 
 
-async def forget_installation(database: Database, installation: int, only: Collection[str] | None = None) -> set[str]:
-    """Deletes all of an installation's data, or that of some of its repositories. Returns the repositories."""
+async def forget_installation(database: Database, installation: int, only: Collection[str] | None = None) -> None:
+    """Deletes all of an installation's data, or that of some of its repositories."""
     owned: ColumnElement[bool] = pulls.c.installation == installation
     places = await _places(database, owned if only is None else owned & pulls.c.repository.in_(only))
-    gone = {place.repository for place in places}
     for place in places:
         await _forget(database, place)
     async with database.write() as connection:
-        await connection.execute(repositories.delete().where(repositories.c.id.in_(gone)))
+        await connection.execute(repositories.delete().where(repositories.c.id.in_({p.repository for p in places})))
         if only is None:
             await connection.execute(charges.delete().where(charges.c.installation == installation))
         await _drop_unused_bodies(connection)
-    return gone
+
+
+def _is_over() -> ColumnElement[bool]:
+    """Closed, and with no run that has yet to close its check. Nothing ends a killed run of the command line."""
+    unfinished = exists().where(
+        runs.c.repository == pulls.c.repository, runs.c.pull == pulls.c.pull, runs.c.state != "done"
+    )
+    was_killed = (pulls.c.installation == 0) & (pulls.c.touched < time.time() - _DAY)
+    return ~pulls.c.is_open & (~unfinished | was_killed)
 
 
 async def _places(database: Database, where: ColumnElement[bool]) -> list[Place]:
@@ -63,13 +67,13 @@ async def _places(database: Database, where: ColumnElement[bool]) -> list[Place]
         return [Place(repository=repository, pull=pull) for repository, pull in await connection.execute(query)]
 
 
-async def _forget(database: Database, place: Place, only_if_closed: bool = False) -> int:
+async def _forget(database: Database, place: Place, only_if_over: bool = False) -> int:
     """Returns the bytes of facts freed. A run whose row is gone can write no more."""
     here = {
         table: (table.c.repository == place.repository) & (table.c.pull == place.pull) for table in (facts, runs, pulls)
     }
     async with database.write(lock_of(place)) as connection:
-        if only_if_closed and await connection.scalar(select(pulls.c.is_open).where(here[pulls])):
+        if only_if_over and not await connection.scalar(select(pulls.c.pull).where(here[pulls], _is_over())):
             return 0
         freed = await connection.scalar(select(func.sum(func.length(facts.c.body))).where(here[facts]))
         await connection.execute(exchanges.delete().where(exchanges.c.run.in_(select(runs.c.id).where(here[runs]))))
@@ -78,15 +82,28 @@ async def _forget(database: Database, place: Place, only_if_closed: bool = False
     return int(freed or 0)
 
 
+async def _drop_exchanges(database: Database, where: ColumnElement[bool]) -> None:
+    async with database.write() as connection:
+        await connection.execute(exchanges.delete().where(where))
+        await _drop_unused_bodies(connection)
+
+
 async def _drop_unused_bodies(connection: AsyncConnection) -> None:
-    unused = [
-        bodies.c.digest.not_in(select(used).where(used.is_not(None))) for used in exchanges.c["request", "response"]
-    ]
-    await connection.execute(bodies.delete().where(*unused))
+    # On PostgreSQL, NOT IN takes quadratic time once its list outgrows the memory for a query.
+    unused = select(bodies.c.digest).except_(select(exchanges.c.request), select(exchanges.c.response))
+    await connection.execute(bodies.delete().where(bodies.c.digest.in_(unused)))
 
 
-async def _size(connection: AsyncConnection) -> int:
-    sizes = [
-        await connection.scalar(select(func.sum(func.length(body)))) for body in (facts.c.body, bodies.c.compressed)
-    ]
+async def _middle_exchange(database: Database) -> int | None:
+    async with database.read() as connection:
+        first, last = (await connection.execute(select(func.min(exchanges.c.seq), func.max(exchanges.c.seq)))).one()
+    return None if first is None else (first + last) // 2
+
+
+async def _size(database: Database) -> int:
+    """Reads every fact, so it must not hold SQLite's one write lock."""
+    async with database.read() as connection:
+        sizes = [
+            await connection.scalar(select(func.sum(func.length(body)))) for body in (facts.c.body, bodies.c.compressed)
+        ]
     return sum(int(size or 0) for size in sizes)

@@ -58,8 +58,10 @@ class Runs:
             return [Run.model_validate_json(body) for body in await connection.scalars(query)]
 
     async def count_unfinished(self) -> dict[str, int]:
+        """The servers' runs. One of the command line that was killed stays `running`, and waits for nobody."""
         states = ("new", "queued", "running", "parked")
-        query = select(runs.c.state, func.count()).where(runs.c.state.in_(states)).group_by(runs.c.state)
+        served = (pulls.c.repository == runs.c.repository) & (pulls.c.pull == runs.c.pull) & (pulls.c.installation != 0)
+        query = select(runs.c.state, func.count()).where(served, runs.c.state.in_(states)).group_by(runs.c.state)
         async with self._database.read() as connection:
             return dict.fromkeys(states, 0) | {row[0]: row[1] for row in await connection.execute(query)}
 
@@ -84,6 +86,13 @@ class Runs:
             for stored in await _select(connection, (runs.c.id == run.id) & (runs.c.state == "running")):
                 newly_stopped = {"wake_at": 0} if stored.stop and not run.stop else {}
                 await _save(connection, stored, state=state, epoch=run.epoch + 1, **(changes | newly_stopped))
+
+    async def claim_new(self, run: Run) -> Run | None:
+        """Takes a run that has no check yet from whoever else may be about to create it."""
+        async with self._database.write(lock_of(run.place)) as connection:
+            for stored in await _select(connection, (runs.c.id == run.id) & (runs.c.state == "new")):
+                return await _save(connection, stored, epoch=stored.epoch + 1)
+            return None
 
     async def claim(self, place: Place, holder: str) -> Run | None:
         """Takes the pull request's next run, unless another job is at work on one or it is not due yet.
@@ -114,6 +123,10 @@ class Runs:
         closing = pulls.update().where((pulls.c.repository == place.repository) & (pulls.c.pull == place.pull))
         async with self._database.write(lock_of(place)) as connection:
             await connection.execute(closing.values(is_open=False, touched=time.time()))
+
+    async def repository_ids(self) -> set[str]:
+        async with self._database.read() as connection:
+            return set(await connection.scalars(select(pulls.c.repository).distinct()))
 
     async def last_valid_config(self, repository: str) -> str | None:
         async with self._database.read() as connection:

@@ -82,9 +82,8 @@ async def test_a_suspension_may_pass_and_an_uninstall_will_not(github, repositor
     if has_token:
         await repository.pull(1)
     await github.suspend(deliver=False)
-    with pytest.raises(Unavailable, match="suspended") as error:
+    with pytest.raises(Unavailable, match="suspended"):
         await repository.pull(1)
-    assert error.value.retry_after > 60
     await github.unsuspend(deliver=False)
     await repository.pull(1)
     await github.uninstall(deliver=False)
