@@ -1,11 +1,14 @@
 """The operator's settings, from the environment or `.env` in the data folder."""
 
+import io
 import os
+import re
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
-from dotenv import dotenv_values
+from dotenv.parser import Binding, parse_stream
 from platformdirs import user_data_path
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -111,39 +114,81 @@ class Settings(BaseSettings, Limits):
             ) from None
 
 
-def load_settings() -> Settings:
-    """The environment wins over the file. A provider's key variable may stand in the file too."""
-    data_dir = default_data_dir()
-    in_file = read_env_file(data_dir / ".env")
-    ours = {name.upper().removeprefix(PREFIX).lower(): value for name, value in in_file.items() if _is_ours(name)}
-    for name in ours.keys() - Settings.model_fields.keys():
-        nearest = get_close_matches(name, Settings.model_fields, n=1, cutoff=0)[0]
+def load_settings(changes: Mapping[str, str] = {}) -> Settings:
+    """The environment wins over the file, whose values `changes` replace. It may hold a provider's key variable too."""
+    file = default_data_dir() / ".env"
+    in_file = {line.key.upper(): line.value for line in read_env_file(file) if line.key and line.value}
+    ours = {_field_of(name): value for name, value in in_file.items() if _is_ours(name, file)} | dict(changes)
+    if Path(ours.pop("data_dir", file.parent)).expanduser().resolve() != file.parent.resolve():
         raise UsageError(
-            f"{data_dir / '.env'} has the unknown setting {PREFIX}{name.upper()}.",
-            f"Did you mean {PREFIX}{nearest.upper()}?",
+            f"{file} sets {PREFIX}DATA_DIR, which says where that very file is.", "Set it in the environment instead."
         )
     for name, value in in_file.items():
-        if name.endswith("_API_KEY"):
-            os.environ.setdefault(name, value)
-    not_overridden = {name: value for name, value in ours.items() if not os.environ.get(PREFIX + name.upper())}
+        if name.endswith("_API_KEY") and not os.environ.get(name):
+            os.environ[name] = value
+    not_overridden = {name: value for name, value in ours.items() if value and not in_environment(name)}
     try:
-        return Settings(**{**not_overridden, "data_dir": data_dir})  # type: ignore[arg-type]
+        return Settings(**{**not_overridden, "data_dir": file.parent})  # type: ignore[arg-type]
     except ValidationError as error:
         faults = (
-            f"{PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}"
+            f"{variable_of(str(fault['loc'][0]))}: {fault['msg'].removeprefix('Value error, ')}"
             for fault in error.errors()
         )
-        raise UsageError(f"{'; '.join(faults)}.", f"Correct it in the environment or in {data_dir / '.env'}.") from None
+        raise UsageError(f"{'; '.join(faults)}.", f"Correct it in the environment or in {file}.") from None
 
 
-def read_env_file(file: Path) -> dict[str, str]:
+def variable_of(field: str) -> str:
+    return PREFIX + field.upper()
+
+
+def in_environment(field: str) -> bool:
+    return bool(os.environ.get(variable_of(field)))
+
+
+def read_env_file(file: Path) -> list[Binding]:
+    """Every line, comments included. An error never repeats a line, which may hold a secret."""
+    remedy = "Save it as UTF-8, readable by this user."
     try:
-        values = dotenv_values(file, encoding="utf-8-sig", interpolate=False)
-    except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", "it is not UTF-8 text")
-        raise UsageError(f"{file} cannot be read: {cause}.", "Save it as UTF-8, readable by this user.") from None
-    return {name: value for name, value in values.items() if value}
+        text = file.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise UsageError(f"{file} cannot be read: {error.strerror}.", remedy) from None
+    except UnicodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise UsageError(f"{file} is not UTF-8 text. It may have been saved as UTF-16 or in a code page.", remedy)
+    lines = list(parse_stream(io.StringIO(text)))
+    for line in lines:
+        if fault := _fault_of(line):
+            source = line.original.string
+            number = line.original.line + source.count("\n", 0, len(source) - len(source.lstrip()))
+            raise UsageError(f"{file}, line {number}, {fault[0]}.", fault[1])
+    return lines
 
 
-def _is_ours(name: str) -> bool:
-    return name.upper().startswith(PREFIX)
+def _fault_of(line: Binding) -> tuple[str, str] | None:
+    value = line.value or ""
+    if line.error or (line.key and (line.value is None or not re.fullmatch(r"\w+", line.key, re.ASCII))):
+        return "is not NAME=value", "Close every quote, quote a value of several lines, and start a comment with #."
+    if value.startswith(tuple("“”„‘’«")):
+        return "has typographic quotes", "Use straight quotes, or none."
+    if value.startswith("-----BEGIN") and "-----END" not in value:
+        return "holds only the first line of a key", f"Put quotes round the whole key, or use {PREFIX}PRIVATE_KEY_FILE."
+    return None
+
+
+def _field_of(variable: str) -> str:
+    return variable.removeprefix(PREFIX).lower()
+
+
+def _is_ours(name: str, file: Path) -> bool:
+    """Other programs' variables are left alone, but one that was meant for us and is misspelt is an error."""
+    known = [variable_of(field) for field in Settings.model_fields]
+    if name in known:
+        return True
+    cutoff = 0 if name.startswith(PREFIX) else 0.9
+    meant = [PREFIX + name] if PREFIX + name in known else get_close_matches(name, known, n=1, cutoff=cutoff)
+    if meant:
+        raise UsageError(f"{file} has the unknown setting {name}.", f"Did you mean {meant[0]}?")
+    return False
