@@ -62,7 +62,8 @@ class RunView:
     """What a server knows about a run besides its report.
 
     `page` counts from 1 and is asked for as `?page=N`. Without it the page is a stand-alone file with every file on
-    it. `problems` say why a run is waiting or has stopped. `rounds` are the pull request's earlier runs.
+    it. `problems` say why a run is waiting or has stopped. With `halted`, `state` stands in place of the verdict, as
+    it does in the check. `rounds` are the pull request's earlier runs.
     """
 
     repository: str = ""
@@ -70,11 +71,13 @@ class RunView:
     links: Links | None = None
     state: str = ""
     running: bool = False
+    halted: bool = False
     problems: Sequence[Problem] = ()
     page: int | None = None
     json_url: str | None = None
     index_url: str | None = None
     viewer: str | None = None
+    sign_out_url: str | None = None
     rounds: Sequence[RunRow] = ()
 
 
@@ -96,13 +99,16 @@ def run_page(report: Report | None, view: RunView) -> str:
         pages=pages,
         viewer=view.viewer,
         index_url=view.index_url,
+        sign_out_url=view.sign_out_url,
         # A meta tag cannot hold `frame-ancestors`.
         policy=f"{_SOURCES}; form-action 'none'" if view.page is None else None,
     )
 
 
-def index_page(runs: Sequence[RunRow], spend: Sequence[SpendRow], viewer: str | None) -> str:
-    return render_template("index.html", runs=runs, spend=spend, viewer=viewer)
+def index_page(
+    runs: Sequence[RunRow], spend: Sequence[SpendRow], viewer: str | None, sign_out_url: str | None = None
+) -> str:
+    return render_template("index.html", runs=runs, spend=spend, viewer=viewer, sign_out_url=sign_out_url)
 
 
 def message_page(title: str, text: str, link: tuple[str, str] | None = None) -> str:
@@ -116,7 +122,7 @@ def render_template(name: str, /, **values: object) -> str:
 
 
 def _headline(report: Report | None, view: RunView) -> wording.Headline:
-    if report is None:
+    if report is None or view.halted:
         return wording.Headline(view.state.capitalize() or "No report", "", "plain")
     if view.running:
         return wording.Headline("Reviewing", f"{wording.progress(report)}.", "plain")
@@ -142,6 +148,7 @@ def _environment() -> Environment:
         style=Markup(_STYLE),
         viewer=None,
         index_url=None,
+        sign_out_url=None,
         policy=None,
         charts=charts,
         coverage=coverage,

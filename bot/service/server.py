@@ -11,20 +11,24 @@ from functools import partial
 from aiohttp import web
 from prometheus_client import start_http_server
 from sqlalchemy.exc import SQLAlchemyError
+from yarl import URL
 
 from bot.core.errors import UsageError
 from bot.service import upkeep, webhook
 from bot.service.advance import advance
 from bot.service.events import handle_event
 from bot.service.jobs import Job
-from bot.service.logs import log, log_as_json
+from bot.service.logs import about, log, log_as_json
+from bot.service.pages.routes import add_pages
+from bot.service.pages.setup import Setup
 from bot.service.runtime import Runtime, open_runtime
-from bot.service.settings import Settings
+from bot.service.settings import Settings, load_settings
 from bot.source import redaction
 from bot.store import workers
 
 _HAND_OVER_SECONDS = 4
 _UNHEALTHY_AFTER_SECONDS = 10
+_SETTINGS_SECONDS = 2
 
 
 async def serve(settings: Settings, host: str, port: int | None) -> None:
@@ -42,17 +46,22 @@ async def serve(settings: Settings, host: str, port: int | None) -> None:
         runtime = await stack.enter_async_context(open_runtime(settings))
         await asyncio.to_thread(redaction.warm_up)
         await stack.enter_async_context(_working(runtime))
+        setup, address = Setup(runtime), None
         try:
             if settings.metrics_port:
                 start_http_server(settings.metrics_port, host)
             if port is not None:
-                await stack.enter_async_context(_listening(runtime, host, port))
+                address = await stack.enter_async_context(_listening(application(runtime, setup), host, port))
         except OSError as error:
             raise UsageError(f"Cannot listen on {host}: {error.strerror}.", "Choose another port.") from None
         for chore in upkeep.start_upkeep(runtime, receives_deliveries=port is not None):
             stack.callback(chore.cancel)
         stack.callback(asyncio.create_task(_warm_up(runtime)).cancel)
-        _say_what_is_missing(runtime)
+        stack.callback(asyncio.create_task(_await_settings(runtime)).cancel)
+        if address and setup.is_open:
+            _invite(address, runtime.settings.public_url, setup.invitation())
+        else:
+            _say_what_is_missing(runtime)
         log.info("Ready")
         await stop.wait()
         log.info("Stopping")
@@ -66,10 +75,23 @@ async def _warm_up(runtime: Runtime) -> None:
     gc.freeze()
 
 
-def application(runtime: Runtime) -> web.Application:
+async def _await_settings(runtime: Runtime) -> None:
+    """A worker that shares the data folder with a server takes up what that server's set-up page saves."""
+    seen = runtime.settings
+    while not (runtime.has_app and runtime.models.names):
+        await asyncio.sleep(_SETTINGS_SECONDS)
+        # Someone may be half way through editing the file.
+        with suppress(UsageError):
+            if (saved := load_settings()) not in (seen, runtime.settings):
+                runtime.configure(seen := saved)
+                log.info("Took new settings from %s", saved.env_file)
+
+
+def application(runtime: Runtime, setup: Setup) -> web.Application:
     app = web.Application(client_max_size=webhook.MAX_BODY_BYTES)
     app.router.add_post("/webhook", partial(webhook.receive, runtime))
     app.router.add_get("/healthz", partial(_health, runtime))
+    add_pages(app, runtime, setup)
     return app
 
 
@@ -106,16 +128,25 @@ async def _working(runtime: Runtime) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def _listening(runtime: Runtime, host: str, port: int) -> AsyncIterator[None]:
+async def _listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
+    """Yields the address at which a browser on this machine finds it."""
     # No access log: the addresses of set-up and sign-in carry secrets.
-    runner = web.AppRunner(application(runtime), access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         await web.TCPSite(runner, host, port).start()
-        log.info("Listening on http://%s:%d", host, runner.addresses[0][1])
-        yield
+        port = runner.addresses[0][1]
+        log.info("Listening on http://%s:%d", host, port)
+        yield str(URL.build(scheme="http", host="localhost" if host in ("", "0.0.0.0", "::") else host, port=port))
     finally:
         await runner.cleanup()
+
+
+def _invite(address: str, public_url: str, path: str) -> None:
+    with about(link=address + path):
+        log.warning("Set-up is not finished. Open the link")
+    elsewhere = f"\n  or {public_url}{path}" if public_url and public_url != address else ""
+    print(f"\nTo set up Diffproof, open this link. It works once.\n\n  {address}{path}{elsewhere}\n", flush=True)
 
 
 def _say_what_is_missing(runtime: Runtime) -> None:

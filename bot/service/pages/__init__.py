@@ -1,0 +1,1 @@
+"""What a person sees in a browser: set-up, sign-in and the run pages."""

@@ -1,0 +1,42 @@
+"""Pages, redirects and cookies, and the headers that go with every answer."""
+
+from aiohttp import web
+
+from bot.render.html import CONTENT_SECURITY_POLICY, content_security_policy, message_page
+
+_HEADERS = {
+    "Content-Security-Policy": CONTENT_SECURITY_POLICY,
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+class Refusal(Exception):
+    """Ends a request with a page that says why. `link` is a label and an address."""
+
+    def __init__(self, status: int, title: str, text: str, link: tuple[str, str] | None = None) -> None:
+        super().__init__(title)
+        self.response = page(message_page(title, text, link), status)
+
+
+def page(html: str, status: int = 200, form_target: str | None = None) -> web.Response:
+    headers = {"Content-Security-Policy": content_security_policy(form_target)} if form_target else None
+    return web.Response(text=html, content_type="text/html", status=status, headers=headers)
+
+
+def redirect(url: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": url})
+
+
+def set_cookie(response: web.Response, name: str, value: str, seconds: int, *, secure: bool, path: str = "/") -> None:
+    # Lax, as it must come along when GitHub sends the browser back.
+    response.set_cookie(name, value, max_age=seconds, path=path, secure=secure, httponly=True, samesite="Lax")
+
+
+async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)

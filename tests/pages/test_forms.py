@@ -1,0 +1,91 @@
+import os
+import random
+from types import SimpleNamespace
+
+import pytest
+
+from bot.core.errors import UsageError
+from bot.service.pages import forms
+from bot.service.pages.progress import Progress
+from bot.service.pages.saving import save_settings
+from bot.service.pages.setup import Setup
+from bot.service.pages.sign_in import safe_place
+from bot.service.settings import Settings, read_env_file
+
+
+@pytest.fixture(autouse=True)
+def environment(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {"DIFFPROOF_DATA_DIR": str(tmp_path)})
+
+
+@pytest.mark.parametrize("typed", ["r.example.com", " https://R.example.com/ ", "https://r.example.com/webhook"])
+def test_a_public_address_is_taken_as_people_paste_it(typed):
+    assert forms.app_changes({"public_url": typed}, Settings()) == {"public_url": "https://r.example.com"}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *({"public_url": url} for url in ("", "localhost:3000", "http://10.0.0.4", "ftp://a.b", "https://u:p@a.b")),
+        {"public_url": "https://a.b\nDIFFPROOF_MODEL=x"},
+        {"public_url": "https://a.b", "github_url": "https://a.b;script-src"},
+    ],
+)
+def test_an_address_that_cannot_work_is_refused(form):
+    with pytest.raises(UsageError):
+        forms.app_changes(form, Settings())
+
+
+@pytest.mark.parametrize("typed", ["acme", "@acme", "https://github.com/acme/"])
+def test_an_organisation_is_taken_as_people_paste_it(typed):
+    assert forms.organization_of({"organization": typed}) == "acme"
+
+
+def test_a_stored_key_stays_with_its_address():
+    stored, form = Settings(model_key="kept", model_url="https://old.example"), {"provider": "openai", "name": "m"}
+    assert "model_key" not in forms.model_changes(form | {"model_url": "https://old.example/"}, stored)
+    for url in ("https://new.example", ""):
+        with pytest.raises(UsageError, match="never sent"):
+            forms.model_changes(form | {"model_url": url}, stored)
+
+
+def test_a_typed_key_cannot_stand_in_for_the_environments_which_would_be_sent():
+    os.environ["DIFFPROOF_MODEL_KEY"] = "kept"
+    form = {"provider": "openai", "name": "m", "model_url": "https://new.example", "model_key": "typed"}
+    with pytest.raises(UsageError, match="DIFFPROOF_MODEL_KEY"):
+        forms.model_changes(form, Settings())
+
+
+def test_any_value_is_saved_as_text_and_other_lines_are_kept(tmp_path):
+    file, chance = tmp_path / ".env", random.Random(6)
+    pieces = ["'", '"', "\\", "\n", "\\n", " #", "${HOME}", "$(id)", "A=b", "é", " "]
+    for _ in range(200):
+        file.write_text("# Mine\nexport diffproof_model=old\nOTHER='a\nb'")
+        value = "".join(chance.choices(pieces, k=chance.randint(1, 8)))
+        save_settings(file, {"model": value})
+        found = [(line.key, line.value) for line in read_env_file(file)]
+        assert found == [(None, None), ("OTHER", "a\nb"), ("DIFFPROOF_MODEL", value)]
+    assert os.listdir(tmp_path) == [".env"]
+
+
+@pytest.mark.parametrize(
+    ("given", "variables", "is_open"),
+    [
+        ({}, {}, True),
+        ({"app_id": "7"}, {}, True),
+        ({"app_id": "8"}, {}, False),
+        ({"private_key": "by hand"}, {}, False),
+        ({}, {"DIFFPROOF_APP_ID": "7"}, False),
+        ({}, {"DIFFPROOF_WEBHOOK_SECRET": "s"}, False),
+    ],
+)
+def test_the_page_opens_only_for_no_app_or_the_one_that_it_created(tmp_path, given, variables, is_open):
+    os.environ.update(variables)
+    Progress(app_id="7").save(tmp_path / "setup.json")
+    assert Setup(SimpleNamespace(settings=Settings(**given))).is_open == is_open
+
+
+@pytest.mark.parametrize("wish", ["//a.example", "/\\a.example", "https://a.example", "/runs/1\n", "/runs/../x", ""])
+def test_sign_in_leads_only_to_our_own_pages(wish):
+    assert safe_place(wish) == "/"
+    assert safe_place(wish, "/runs/a1?page=2") == "/runs/a1?page=2"
