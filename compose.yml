@@ -1,0 +1,50 @@
+# PostgreSQL, a server and two workers. See docs/setup.md.
+name: diffproof
+
+x-diffproof: &diffproof
+  build: .
+  restart: unless-stopped
+  environment:
+    DIFFPROOF_DATABASE_URL: postgresql://diffproof:${POSTGRES_PASSWORD:?set it to letters and digits}@database/diffproof
+  # Shared, so that the workers read the .env that the set-up page writes.
+  volumes:
+    - data:/data
+  depends_on:
+    database:
+      condition: service_healthy
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+services:
+  server:
+    <<: *diffproof
+    # A TLS proxy or a tunnel on the host makes it public.
+    ports:
+      - "127.0.0.1:3000:3000"
+
+  worker:
+    <<: *diffproof
+    command: [worker]
+    deploy:
+      replicas: 2
+    # The image's check asks for a page, and a worker serves none.
+    healthcheck:
+      disable: true
+
+  database:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: diffproof
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it to letters and digits}
+    volumes:
+      - database:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, as the first start runs a temporary server on the socket alone.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=diffproof]
+      interval: 5s
+      retries: 12
+
+volumes:
+  data:
+  database:
