@@ -1,0 +1,40 @@
+"""What an installation gets. The wheel is built from uv's cache, which `make install` has filled."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.harness import ROOT, environment
+
+UV = shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/bin")
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    if not UV:
+        pytest.skip("there is no uv to build the wheel with")
+    folder = tmp_path_factory.mktemp("wheel")
+    built = subprocess.run([UV, "build", "--offline", "--wheel", "-o", folder, ROOT], capture_output=True, text=True)
+    if built.returncode and "not found in the cache" in " ".join(built.stderr.split()):
+        pytest.skip("the build backend is not in uv's cache")
+    assert built.returncode == 0, built.stderr
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as archive:
+        yield archive
+
+
+def test_the_wheel_holds_the_package_with_its_data_and_nothing_else(wheel):
+    package = (path for path in (ROOT / "bot").rglob("*") if path.suffix in (".py", ".md", ".html", ".css"))
+    expected = {path.relative_to(ROOT).as_posix() for path in package} | {"bot/service/app.yml"}
+    assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+    assert wheel.read("bot/service/app.yml") == (ROOT / "app.yml").read_bytes()
+
+
+def test_the_manifest_is_found_away_from_the_checkout(wheel, tmp_path):
+    wheel.extractall(tmp_path)
+    code = "import bot.service.pages.manifest as m; print(m.__file__, m.read_manifest()['name'])"
+    env = environment(tmp_path / "data", {"PYTHONPATH": tmp_path})
+    out = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=env, text=True)
+    assert out == f"{tmp_path / 'bot/service/pages/manifest.py'} Diffproof\n"
