@@ -27,6 +27,11 @@ def without_boilerplate(text: str, template_lines: Collection[str]) -> str:
     return "\n".join(line.rstrip() for line in visible.split("\n") if _gist(line) not in template_lines).strip()
 
 
+def _words(text: str) -> str:
+    """Markdown's emphasis and a closing full stop are no reason to doubt a quote."""
+    return " ".join(re.sub(r"[*_`]", "", text).split()).rstrip(".").casefold()
+
+
 def _gist(line: str) -> str:
     return " ".join(re.sub(r"\[[ xX]\]", "", line).split())
 
@@ -79,7 +84,7 @@ class Requirements:
         judged: list[tuple[Requirement, Judgement]] = []
         for claim in claims:
             quote = " ".join(restore(claim.quote).split())
-            source = next((each for each in self.sources if quote and quote in " ".join(each.text.split())), None)
+            source = next((each for each in self.sources if _words(quote) and _words(quote) in _words(each.text)), None)
             if source is None:
                 faults.append(f"new_requirements: the quote of {claim.text!r} is not in the description or an issue")
             elif claim.text in frozen or len(frozen) < MOST_REQUIREMENTS:

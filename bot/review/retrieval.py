@@ -104,7 +104,9 @@ async def _search(desk: Desk, request: Retrieval, query: str) -> Sequence[Excerp
     tree = desk.snapshot.tree(request.side)
     under = request.path.removeprefix("./").strip(".")
     paths = [path for path in await tree.files_containing([query]) if _is_like(path, under)]
-    paths = sorted((path for path in paths if not desk.is_excluded(path)), key=lambda path: (priority(path), path))
+    # Lock files and vendored code would drown the hits, unless they are asked for.
+    paths = [p for p in paths if not (matches(desk.rules.config.ignore, p) if under else desk.is_excluded(p))]
+    paths.sort(key=lambda path: (priority(path), path))
     excerpts: list[Excerpt] = []
     room = desk.limits.max_search_hits
     for path in paths[:_MOST_FILES_SEARCHED]:
