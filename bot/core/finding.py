@@ -28,6 +28,9 @@ class Span(Value):
         same_file = (self.path, self.side) == (other.path, other.side)
         return same_file and self.start <= other.end and other.start <= self.end
 
+    def contains(self, other: "Span") -> bool:
+        return self.overlaps(other) and self.start <= other.start and other.end <= self.end
+
 
 class Finding(Span):
     """A renamed file has its new `path` on both sides. `replacement` is set only where it can be applied as it is."""

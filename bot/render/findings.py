@@ -38,9 +38,11 @@ def explanation(finding: ReportedFinding) -> tuple[Block, ...]:
 
 
 def cited(finding: ReportedFinding) -> list[Span]:
-    """The reviewer's evidence and the verifier's, each place once."""
-    spans = {(span.path, span.side, span.start, span.end): span for span in (*finding.evidence, *finding.proof)}
-    return list(spans.values())
+    """The reviewer's evidence and the verifier's, without any that lies within another."""
+    spans = {
+        (span.path, span.side, span.start, span.end): span for span in (*finding.evidence, *finding.proof)
+    }.values()
+    return [span for span in spans if not any(other is not span and other.contains(span) for other in spans)]
 
 
 def quotes(finding: ReportedFinding, report: Report, links: Links | None) -> tuple[Block, ...]:

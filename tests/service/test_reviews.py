@@ -28,7 +28,8 @@ async def post(server, body, secret, event="pull_request", **headers):
 
 
 async def test_a_bug_gets_one_anchored_comment_and_a_failed_check(world):
-    evidence = [{"path": "shop.py", "side": "new", "start": 3, "end": 3, "quote": "TAX = 0.2"}]
+    quotes = ("TAX = 0.2", "TAX = 0.2\n\n\ndef total(items):")
+    evidence = [{"path": "shop.py", "side": "new", "start": 3, "end": 3, "quote": quote} for quote in quotes]
     world.model.script = lambda seen: reviewer(seen, replacement="    return amount * (1 + TAX)", evidence=evidence)
     pull = await world.repo({"shop.py": SHOP}).open_pull({"shop.py": BUGGY_SHOP})
 
@@ -39,6 +40,7 @@ async def test_a_bug_gets_one_anchored_comment_and_a_failed_check(world):
     assert (comment["path"], comment["side"], comment["line"]) == ("shop.py", "RIGHT", 8)
     parts = ("Tax is subtracted", "Any order", "pay too little", "Add the tax", f"blob/{pull.head}/shop.py#L3")
     assert all(part in comment["body"] for part in (*parts, "```suggestion\n    return amount * (1 + TAX)\n```"))
+    assert comment["body"].count("TAX = 0.2") == 1
     assert (check["name"], check["conclusion"]) == ("Diffproof", "failure")
     assert title(check) == "1 finding · 2 of 2 lines reviewed"
     assert id_of(comment) in summary(check)
