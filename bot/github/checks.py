@@ -6,13 +6,19 @@ from typing import Any
 
 from bot.github.access import Access
 from bot.github.bodies import fitted
-from bot.github.client import path
+from bot.github.client import Guard, path
 from bot.github.values import CheckState, CiResult
 
 
 class Checks(Access):
     async def create_check(
-        self, name: str, head: str, external_id: str, details_url: str | None, state: CheckState
+        self,
+        name: str,
+        head: str,
+        external_id: str,
+        details_url: str | None,
+        state: CheckState,
+        guard: Guard | None = None,
     ) -> int:
         """Looks for the check first only if an earlier request for it failed. After a restart, use `find_check`."""
         key, unsure = (self.id, name, head, external_id), self._shared.unsure_checks
@@ -24,10 +30,10 @@ class Checks(Access):
             run = await self._newest_check(name, head, external_id) if key in unsure else None
             # A completed check cannot be opened again.
             if run and (run["status"] != "completed" or state.status == "completed"):
-                await self.update_check(run["id"], state)
+                await self.update_check(run["id"], state, guard)
             else:
                 unsure[key] = True
-                run = (await self._client.request("POST", f"{self._url}/check-runs", body)).data
+                run = (await self._client.request("POST", f"{self._url}/check-runs", body, guard=guard)).data
             unsure.pop(key, None)
             return int(run["id"])
 
@@ -38,8 +44,8 @@ class Checks(Access):
         run = await self._newest_check(name, head, external_id)
         return run["id"] if run else None
 
-    async def update_check(self, id: int, state: CheckState) -> None:
-        await self._client.request("PATCH", f"{self._url}/check-runs/{id}", _fields(state))
+    async def update_check(self, id: int, state: CheckState, guard: Guard | None = None) -> None:
+        await self._client.request("PATCH", f"{self._url}/check-runs/{id}", _fields(state), guard=guard)
 
     async def ci_results(self, sha: str) -> list[CiResult]:
         runs = self._runs(sha, status="completed")

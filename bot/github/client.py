@@ -15,7 +15,7 @@ from bot.github.throttle import Throttle, rate_limited
 from bot.github.wire import Credential, Wire, on_same_host
 
 T = TypeVar("T")
-Guard = Callable[[], Awaitable[None]]
+Guard = Callable[[], Awaitable[object]]
 # What sending a request twice does: nothing at all, the same again, or something new.
 Effect = Literal["read", "repeatable", "create"]
 

@@ -17,7 +17,9 @@ from bot.github.hosts import Hosts
 
 API_VERSION = "2022-11-28"
 # GitHub itself ends a request after 10 seconds; the rest is for a slow network.
-TIMEOUT = aiohttp.ClientTimeout(total=30)
+TIMEOUT_SECONDS = 30
+# aiohttp's own timer swallows a cancellation that comes together with it, as both do when a frozen process wakes.
+_NO_TIMER = aiohttp.ClientTimeout(total=None)
 _REDIRECTS = (301, 302, 307, 308)
 _MOST_REDIRECTS = 3
 
@@ -57,14 +59,17 @@ class Wire:
     async def _exchange(self, method: str, url: str, body: object, credential: Credential | None) -> Answer:
         started = time.monotonic()
         try:
-            async with self.session.request(
-                method,
-                URL(url, encoded=True),
-                json=body,
-                headers=self._headers(url, credential),
-                allow_redirects=False,
-                timeout=TIMEOUT,
-            ) as response:
+            async with (
+                asyncio.timeout(TIMEOUT_SECONDS),
+                self.session.request(
+                    method,
+                    URL(url, encoded=True),
+                    json=body,
+                    headers=self._headers(url, credential),
+                    allow_redirects=False,
+                    timeout=_NO_TIMER,
+                ) as response,
+            ):
                 answer = _read(response, await response.read(), credential)
         except (aiohttp.ClientError, TimeoutError) as error:
             # Only the kind: aiohttp's errors carry the request's headers.

@@ -19,7 +19,7 @@ from bot.store.runs import LEASE_SECONDS
 
 MOST_CRASHES = 8
 _LONGEST_NAP = 30
-_WATCH_SECONDS = 0.3
+_WATCH_SECONDS = 0.5
 _GIVE_UP_ON_GITHUB_SECONDS = 14 * 86_400
 
 
@@ -61,9 +61,7 @@ async def _watched(runtime: Runtime, run: Run) -> list[Job]:
     work, renewed = asyncio.create_task(_attempt(runtime, run)), time.monotonic()
     try:
         while not (await asyncio.wait([work], timeout=_WATCH_SECONDS))[0]:
-            stored = await runtime.runs.get(run.id)
-            if stored is None or stored.epoch != run.epoch:
-                raise RunRevoked
+            stored = await runtime.runs.confirm(run)
             # Posting is brief, and a write that is broken off may land after the next holder has looked for it.
             if not stored.reviewed and (runtime.jobs.stopping.is_set() or (stored.stop and not run.stop)):
                 break

@@ -1,6 +1,7 @@
 """A run's check: its name, its conclusion, its buttons, and writing it exactly once."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from bot.core.report import Problem, Report
 from bot.core.run import Conclusion, Hold, Run, Stop
@@ -65,23 +66,24 @@ def not_reviewed(why: Hold | Stop, problem: Problem | None, links: Links) -> Che
 
 async def show(runtime: Runtime, run: Run, state: CheckState, details: str | None = None) -> Run:
     """Creates or updates the run's check, if the run is still ours."""
-    repository = runtime.repository_of(run)
+    repository, guard = runtime.repository_of(run), partial(runtime.runs.confirm, run)
     # By the stored run: the caller's copy may be older than an attempt to create the check.
-    maybe_created = (await runtime.runs.get(run.id) or run).check_asked
-    run = await runtime.runs.update(run, check_asked=True)
+    run = await guard()
+    if not (maybe_created := run.check_asked):
+        run = await runtime.runs.update(run, check_asked=True)
     check_id, rival = run.check_id, await _newest_rival(runtime, run)
     if maybe_created and (check_id is None or check_id < rival):
         check_id = await _find(runtime, run)
     if check_id is not None and check_id < rival and run.stop != "superseded":
         moved = Problem(text="This run goes on in a newer check.")
-        await repository.update_check(check_id, not_reviewed("superseded", moved, links_of(runtime, run)))
+        await repository.update_check(check_id, not_reviewed("superseded", moved, links_of(runtime, run)), guard)
         check_id = None
     if check_id is not None:
-        await repository.update_check(check_id, state)
+        await repository.update_check(check_id, state, guard)
     elif run.stop != "superseded":
         # A superseded run makes no check: it would be newer than its successor's, and stand in its place.
         details = details or links_of(runtime, run).run_url
-        check_id = await repository.create_check(run.check_name, run.head, _external_id(run), details, state)
+        check_id = await repository.create_check(run.check_name, run.head, _external_id(run), details, state, guard)
     return run if check_id == run.check_id else await runtime.runs.update(run, check_id=check_id)
 
 

@@ -9,9 +9,9 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 from uuid import uuid4
@@ -29,6 +29,8 @@ _CONCURRENT_EVENTS = 16
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 5
 _EXIT_SECONDS = 4
+_STRANDED_SECONDS = 3
+_OWN_STRANDED_SECONDS = 30
 # Longer than any GitHub redelivers, since a delivery is recognised only while its job's row is there.
 _KEEP_FINISHED = timedelta(days=8)
 
@@ -66,7 +68,7 @@ class Jobs:
         self._active: dict[asyncio.Task[Any] | None, str | None] = {}
         self._lease_end = None if database.file else time.monotonic() + LEASE_SECONDS
         self._leases: set[asyncio.Timeout] = set()
-        self._seemed_stranded: set[tuple[str, str | None]] = set()
+        self._stranded_since: dict[tuple[str, str | None], float] = {}
         self.stopping = asyncio.Event()
 
     async def start(self, handle: Handler) -> None:
@@ -117,13 +119,19 @@ class Jobs:
     async def rescue_stranded(self, living_workers: Collection[str]) -> None:
         """Jobs that nobody runs: a dead worker's, and those whose end could not be stored, as on a full disk.
 
-        It takes two looks in a row, since a job may be just starting, or its worker just back from our own outage.
+        One look proves nothing, since a job may be just starting, or its worker just back from our own outage.
         """
         begun = await DBOS.list_workflows_async(status=["PENDING", "ERROR"], load_input=False, load_output=False)
         others, running = set(living_workers) - {self._worker_id}, set(self._active.values())
         holders = {job.workflow_id: job.executor_id if job.status == "PENDING" else self._worker_id for job in begun}
         seeming = {(name, holder) for name, holder in holders.items() if holder not in others and name not in running}
-        stranded, self._seemed_stranded = seeming & self._seemed_stranded, seeming
+        now = time.monotonic()
+        self._stranded_since = {job: self._stranded_since.get(job, now) for job in seeming}
+        stranded = [
+            (name, holder)
+            for (name, holder), since in self._stranded_since.items()
+            if now - since > (_OWN_STRANDED_SECONDS if holder == self._worker_id else _STRANDED_SECONDS)
+        ]
         if dead := sorted({holder for _, holder in stranded if holder and holder != self._worker_id}):
             await DBOS.recover_workflows_async(dead)
             log.info("Took over the jobs of %d silent workers", len(dead))
@@ -165,22 +173,20 @@ class Jobs:
     async def _handled(self, handle: Handler, job: Job) -> Sequence[Job]:
         if self.stopping.is_set():
             return [job.again(1)]
+        # It ends the job once the heartbeat has lapsed, so a frozen worker stops as it wakes, without asking anyone.
+        lease = asyncio.timeout_at(self._lease_end)
         try:
-            async with self._leased():
+            async with lease:
+                self._leases.add(lease)
                 return await handle(job)
         except Exception:  # noqa: BLE001 (DBOS takes any exception as final, which would lose the job)
+            if lease.expired():
+                log.warning("A job was broken off, since this worker's heartbeat had lapsed")
+                return [job.again(_RETRY_SECONDS)]
             log.exception("A job failed and will be tried again")
             return [job.again(min(_RETRY_SECONDS * 2 ** min(job.attempt, 10), 600))] if job.attempt < 1000 else []
-
-    @asynccontextmanager
-    async def _leased(self) -> AsyncIterator[None]:
-        """Breaks a job off once the heartbeat has lapsed. A frozen worker thus stops as it wakes, and asks nobody."""
-        async with asyncio.timeout_at(self._lease_end) as lease:
-            self._leases.add(lease)
-            try:
-                yield
-            finally:
-                self._leases.discard(lease)
+        finally:
+            self._leases.discard(lease)
 
     async def _enqueue(self, job: Job) -> None:
         with SetWorkflowID(job.id), SetEnqueueOptions(queue_partition_key=job.lane, delay_seconds=job.delay or None):

@@ -15,7 +15,7 @@ from bot.store import retention, workers
 
 BEAT_SECONDS = 2
 _RETRY_SECONDS = 15
-_ORPHAN_SECONDS = 60
+_ORPHAN_SECONDS = 10
 _REDELIVER_SECONDS = 300
 _PRUNE_SECONDS = 3600
 _REDELIVERY_WINDOW = timedelta(days=3)

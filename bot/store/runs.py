@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.core.errors import RunRevoked
@@ -14,15 +14,13 @@ from bot.store.database import Database
 from bot.store.tables import pulls, repositories, runs
 
 LEASE_SECONDS = 40
+# Built once, since building these takes longer than running them.
+_HELD = select(runs.c.body).where(runs.c.id == bindparam("run"), runs.c.epoch == bindparam("held_in"))
+_SAVE = runs.update().where(runs.c.id == bindparam("run"))
 
 
 def lock_of(place: Place) -> str:
     return f"pull {place.repository} {place.pull}"
-
-
-async def ensure_held(connection: AsyncConnection, run: Run) -> None:
-    if await connection.scalar(select(runs.c.epoch).where(runs.c.id == run.id)) != run.epoch:
-        raise RunRevoked
 
 
 class Runs:
@@ -65,25 +63,26 @@ class Runs:
         async with self._database.read() as connection:
             return dict.fromkeys(states, 0) | {row[0]: row[1] for row in await connection.execute(query)}
 
+    async def confirm(self, run: Run) -> Run:
+        """The run as stored. Raises RunRevoked unless it is still in the hands that `run` was read in."""
+        async with self._database.read() as connection:
+            return await ensure_held(connection, run)
+
     async def update(self, run: Run, **changes: Any) -> Run:
-        """Raises RunRevoked unless the run is still in the hands that `run` was read in."""
+        """Raises RunRevoked as `confirm` does."""
         async with self._database.write(lock_of(run.place)) as connection:
-            await ensure_held(connection, run)
-            (stored,) = await _select(connection, runs.c.id == run.id)
-            return await _save(connection, stored, **changes)
+            return await _save(connection, await ensure_held(connection, run), **changes)
 
     async def renew(self, run: Run) -> None:
         """Extends the holder's lease. Called before a write to GitHub, it is also the check that the run is ours."""
         async with self._database.write(lock_of(run.place)) as connection:
-            await ensure_held(connection, run)
-            for stored in await _select(connection, (runs.c.id == run.id) & (runs.c.state == "running")):
+            if (stored := await ensure_held(connection, run)).state == "running":
                 await _save(connection, stored, wake_at=time.time() + LEASE_SECONDS)
 
     async def hand_back(self, run: Run, state: str, **changes: Any) -> None:
         """Leaves a run that is not done for the next job to take."""
         async with self._database.write(lock_of(run.place)) as connection:
-            await ensure_held(connection, run)
-            for stored in await _select(connection, (runs.c.id == run.id) & (runs.c.state == "running")):
+            if (stored := await ensure_held(connection, run)).state == "running":
                 newly_stopped = {"wake_at": 0} if stored.stop and not run.stop else {}
                 await _save(connection, stored, state=state, epoch=run.epoch + 1, **(changes | newly_stopped))
 
@@ -161,7 +160,15 @@ async def _select(connection: AsyncConnection, where: ColumnElement[bool]) -> li
     return [Run.model_validate_json(body) for body in bodies]
 
 
+async def ensure_held(connection: AsyncConnection, run: Run) -> Run:
+    body = await connection.scalar(_HELD, {"run": run.id, "held_in": run.epoch})
+    if body is None:
+        raise RunRevoked
+    return Run.model_validate_json(body)
+
+
 async def _save(connection: AsyncConnection, run: Run, **changes: Any) -> Run:
     changed = run.model_copy(update=changes)
-    await connection.execute(runs.update().where(runs.c.id == run.id).values(**_columns(changed)))
+    if changed != run:
+        await connection.execute(_SAVE, {"run": run.id, **_columns(changed)})
     return changed

@@ -1,7 +1,6 @@
 import asyncio
 import traceback
 
-import aiohttp
 import pytest
 
 from bot.core.errors import Unavailable
@@ -112,7 +111,7 @@ async def test_reads_are_retried_briefly(github, repository, pull, clock, status
 
 async def test_a_stalled_request_times_out(github, repository, pull, monkeypatch):
     await repository.token()
-    monkeypatch.setattr("bot.github.wire.TIMEOUT", aiohttp.ClientTimeout(total=0.02))
+    monkeypatch.setattr("bot.github.wire.TIMEOUT_SECONDS", 0.02)
     github.latency = 0.2
     with pytest.raises(Unavailable, match="Timeout"):
         await repository.pull(1)

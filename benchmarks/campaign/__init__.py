@@ -1,0 +1,1 @@
+"""The fault campaign: many reviews through real processes while things break, judged from the outside."""

@@ -1,0 +1,140 @@
+"""Seeded writers on two pools of connections, as two processes would have, against a plain list."""
+
+import asyncio
+import random
+from collections import defaultdict
+from contextlib import suppress
+
+import pytest
+
+from bot.core.budget import DailyLimits
+from bot.core.errors import LimitReached, RunRevoked
+from bot.core.fact import CallSettled, Decided, ScopeCompleted
+from bot.core.report import Problem
+from bot.store import tables
+from bot.store.database import open_database
+from bot.store.ledger import Facts, RunLedger
+from bot.store.runs import Runs
+from bot.store.spending import Account
+from tests.store.builders import charge, count, new_run
+
+AWKWARD = ("", "plain", "'; DROP TABLE facts; --", "%s %(x)s :name ?", "nul\0byte", "ü😀\u2028", "\\")
+
+
+@pytest.fixture
+async def hosts(database, url):
+    async with open_database(url) as second:
+        yield database, second
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_the_ledger_holds_exactly_what_its_holders_were_told_it_took(hosts, seed):
+    runs = [await new_run(hosts[0], pull=str(number)) for number in range(3)]
+    taken, revoked = defaultdict(list), []
+
+    async def write(chance):
+        for _ in range(8):
+            database, run = chance.choice(hosts), chance.choice(runs)
+            held = await Runs(database).claim(run.place, "the same job")
+            for _ in range(3):
+                batch = [ScopeCompleted(key=f"{chance.random()}", summary=chance.choice(AWKWARD)) for _ in range(2)]
+                try:
+                    await RunLedger(database, held).append(batch)
+                    taken[run.id].append((held.epoch, batch))
+                except RunRevoked:
+                    revoked.append(batch)
+
+    await asyncio.gather(*(write(random.Random(f"{seed} {number}")) for number in range(5)))
+    assert revoked and taken
+    for run in runs:
+        in_order = sorted(taken[run.id], key=lambda each: each[0])
+        assert await Facts(hosts[1]).of_run(run.id) == [fact for _, batch in in_order for fact in batch]
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_no_interleaving_passes_a_daily_limit(hosts, seed):
+    limits, spent, refusals = DailyLimits(usd=50, sent=6000, runs_per_stranger=2), [], set()
+
+    async def spend(number):
+        chance = random.Random(f"{seed} {number}")
+        database, installation, stranger = chance.choice(hosts), 1 + number % 2, "mallory" if number < 8 else None
+        run = await new_run(database, pull=str(number), installation=installation)
+        ledger = RunLedger(database, run, account=Account(installation, limits, stranger))
+        for _ in range(10):
+            call = charge(chance.randint(50, 250), chance.uniform(0.5, 3))
+            try:
+                await ledger.append([call])
+            except LimitReached as refusal:
+                refusals.add(refusal.limit)
+                continue
+            if chance.random() < 0.7:
+                call = CallSettled(call=call.call, outcome="text", request_bytes=call.request_bytes, cost_usd=0.4)
+                await ledger.append([call])
+            spent.append((installation, stranger, run.id, call))
+
+    await asyncio.gather(*map(spend, range(20)))
+    assert "max_daily_stranger_runs" in refusals and len(refusals) > 1
+    assert await count(hosts[0], tables.charges) == len(spent)
+    for installation in (1, 2):
+        everyone = [each for each in spent if each[0] == installation]
+        strangers = [each for each in everyone if each[1]]
+        assert len({run for _, _, run, _ in strangers}) <= limits.runs_per_stranger
+        for calls, share in ((everyone, 1), (strangers, 5)):
+            assert sum(call.request_bytes for *_, call in calls) <= limits.sent / share
+            assert sum(call.cost_usd for *_, call in calls) <= limits.usd / share
+        assert sum(call.request_bytes for *_, call in everyone) > limits.sent / 2
+
+
+async def test_a_refused_charge_takes_its_whole_batch_back(database):
+    run = await new_run(database)
+    with suppress(LimitReached):
+        await RunLedger(database, run, account=Account(7, DailyLimits(usd=0))).append(
+            [ScopeCompleted(key="k"), charge()]
+        )
+    assert (await count(database, tables.facts), await count(database, tables.charges)) == (0, 0)
+
+
+async def test_results_are_shared_only_within_a_repository_and_a_pool(database):
+    for repository, pool in (("1", ""), ("1", "fork 2"), ("2", "")):
+        ledger = RunLedger(database, await new_run(database, repository), pool)
+        await ledger.append([ScopeCompleted(key="k", summary=repository + pool)])
+    recalled = await RunLedger(database, await new_run(database, pull="9")).recall(["k", *map(str, range(2000))])
+    assert [entry.fact.summary for entry in recalled] == ["1"]
+
+
+async def test_a_decision_that_arrives_everywhere_at_once_is_recorded_once(hosts):
+    run, decision = await new_run(hosts[0]), Decided(action="pause", by="alice", origin="comment 1")
+    await asyncio.gather(*(Facts(database).decide(run.place, decision) for database in hosts * 3))
+    assert [entry.fact for entry in await Facts(hosts[0]).history(run.place)] == [decision]
+
+
+async def test_one_job_at_a_time_holds_a_pull_request_and_its_runs_keep_their_order(hosts):
+    first, second = await new_run(hosts[0]), await new_run(hosts[0])
+    claims = [Runs(database).claim(first.place, f"job {n}") for n, database in enumerate(hosts * 4)]
+    (held,) = filter(None, await asyncio.gather(*claims))
+    assert held.id == first.id
+    runs = Runs(hosts[0])
+    await runs.update(held, wake_at=0)
+    heir = await runs.claim(first.place, "after the lease")
+    assert (heir.id, heir.crashes) == (first.id, 1)
+    with pytest.raises(RunRevoked):
+        await runs.renew(held)
+    await runs.update(heir, state="done")
+    assert (await runs.claim(first.place, "next")).id == second.id
+
+
+async def test_a_stop_that_arrives_as_a_run_is_parked_does_not_wait_for_it(database):
+    runs, run = Runs(database), await new_run(database)
+    held = await runs.claim(run.place, "job")
+    await runs.ask_to_stop(run.place, [run.id], "cancelled", Problem(text="Cancelled."))
+    await runs.hand_back(held, "parked", wake_at=2**40)
+    assert (await runs.claim(run.place, "next")).stop == "cancelled"
+
+
+async def test_only_the_last_to_ask_may_create_a_new_runs_check(database):
+    runs, run = Runs(database), await new_run(database, state="new")
+    earlier, later = await runs.claim_new(run), await runs.claim_new(run)
+    with pytest.raises(RunRevoked):
+        await runs.update(earlier, check_asked=True)
+    await runs.update(later, state="queued")
+    assert await runs.claim_new(run) is None
