@@ -6,10 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from bot.service.pages.saving import save_settings
 from bot.service.settings import read_env_file
 from tests.fakes.github import FakeGitHub
 from tests.fakes.model import FakeModel
-from tests.harness import Server
+from tests.harness import Server, until
 from tests.pages.visiting import Visitor, chromium, needs_chromium, scrolls_sideways, tab_to, watched_page
 from tests.scripts import BUGGY_SHOP, SHOP, reviewer
 
@@ -143,3 +144,13 @@ async def test_an_app_from_the_environment_never_opens_the_page_and_no_sign_in_s
         for path in ("/", "/runs/1", "/runs/1.json", "/sign-in", "/sign-in/callback"):
             seen = await world.visitor.open(server.url + path)
             assert (seen.status, "Sign-in is not set up" in seen.text) == (403, True)
+
+
+async def test_a_waiting_process_takes_up_what_another_saves_and_its_own_page_closes(world):
+    async with world.server as server:
+        form = await world.visitor.open(link_of(server))
+        variables = world.github.env() | world.model.env()
+        save_settings(server.data_dir / ".env", {k.removeprefix("DIFFPROOF_"): v for k, v in variables.items()})
+        await until(lambda: "Took new settings" in server.log)
+        assert (await (await server.request("GET", "/healthz")).json())["configured"]
+        assert (await world.visitor.submit(form, public_url=server.url)).status == 404
