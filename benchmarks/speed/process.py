@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -26,9 +27,18 @@ def _megabytes(pid: int, field: str) -> float:
 
 async def until_idle(pid: int) -> None:
     """An idle server still polls its queue, so a tenth of a core counts as nothing."""
-    async with asyncio.timeout(120):
+    async with asyncio.timeout(600):
         while True:
             before = cpu_seconds(pid)
             await asyncio.sleep(0.5)
-            if cpu_seconds(pid) - before <= 0.05:
+            if cpu_seconds(pid) - before <= 0.05 and not _wants_a_core(pid):
                 return
+
+
+def _wants_a_core(pid: int) -> bool:
+    """On a busy machine, a process at work may get as little CPU time as an idle one."""
+    states = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            states.append((thread / "stat").read_text().rpartition(")")[2].split()[0])
+    return "R" in states
