@@ -155,7 +155,8 @@ def parse_config(data: bytes) -> Config:
     if len(data) > MAX_CONFIG_BYTES:
         raise ConfigError(f"it is larger than {MAX_CONFIG_BYTES // 1024} KiB", remedy="Move long text to REVIEW.md.")
     reader = _Reader()
-    values = reader.read(_compose(data), ())
+    # Text copied from a web page brings no-break spaces, which YAML takes for letters.
+    values = reader.read(_compose(data.replace("\xa0".encode(), b" ")), ())
     try:
         return Config.model_validate({} if values is None else values)
     except ValidationError as failure:

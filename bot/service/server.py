@@ -58,10 +58,9 @@ async def serve(settings: Settings, host: str, port: int | None) -> None:
             stack.callback(chore.cancel)
         stack.callback(asyncio.create_task(_warm_up(runtime)).cancel)
         stack.callback(asyncio.create_task(_await_settings(runtime)).cancel)
+        _say_what_is_missing(runtime)
         if address and setup.is_open:
             _invite(address, runtime.settings.public_url, setup.invitation())
-        else:
-            _say_what_is_missing(runtime)
         log.info("Ready")
         await stop.wait()
         log.info("Stopping")

@@ -50,6 +50,10 @@ def test_nothing_means_the_defaults(text):
     assert parse_config(text.encode()) == Config()
 
 
+def test_no_break_spaces_are_spaces():
+    assert parse_config("ignore:\n\xa0\xa0-\xa0build/\nmode:\xa0advisory".encode()).ignore == ("build/",)
+
+
 def test_words_stay_words():
     config = parse_config(
         b"skip_labels: [no, 1.10, 2024-01-01]\nignore: ./build\nallow_secrets: &a x\nskip_authors: *a"
