@@ -8,6 +8,7 @@ from bot.core.change import FileChange
 from bot.core.config import Config
 from bot.core.fact import Decided
 from bot.core.finding import Span
+from bot.core.globs import matches
 from bot.core.ledger import Journal, Ledger
 from bot.core.limits import Limits
 from bot.core.pin import Pin
@@ -54,7 +55,10 @@ class Desk:
         return self._new_paths.get(path, path)
 
     async def text(self, path: str, side: Side) -> Text | None:
+        """None for what the config ignores, which no quote or request may bring to the model."""
         change = self.changes.get(path)
+        if path not in self.scopes_by_path and matches(self.rules.config.ignore, path):
+            return None
         return await self.snapshot.tree(side).text(change.old_path if change and side == "old" else path)
 
     def scopes_near(self, span: Span) -> list[Scope]:

@@ -79,7 +79,7 @@ async def _answer(desk: Desk, request: Retrieval) -> Sequence[Excerpt | str]:
 
 async def _read(desk: Desk, request: Retrieval) -> Sequence[Excerpt | str]:
     path = desk.current_path(request.path, request.side)
-    text = None if matches(desk.rules.config.ignore, path) else await desk.text(path, request.side)
+    text = await desk.text(path, request.side)
     if text is None:
         return [f"There is no readable file of that path on the {request.side} side."]
     start = max(request.start, 1)

@@ -169,6 +169,15 @@ async def test_retrieval_reads_both_sides_and_only_git_objects(project):
     assert (report.diagnostics.retrieval_rounds, report.diagnostics.retrieval_requests) == (1, 7)
 
 
+async def test_a_quote_cannot_bring_an_ignored_file_to_the_model(project):
+    project.change(
+        {"private.txt": "hidden words", ".github/diffproof.yml": "ignore: private.txt"}, {"a.py": "x  # BUG"}
+    )
+    project.model.script = lambda seen: reviewer(seen, evidence=[{"path": "private.txt", "start": 1, "quote": "h"}])
+    assert (await project.review()).verdict == "blocked"
+    assert all("hidden words" not in seen.text for seen in project.requests)
+
+
 async def test_a_retrieval_may_be_asked_for_in_text(project):
     project.change({"shop.py": SHOP}, {"a.py": "a\n"})
     project.model.script = in_turn(lambda seen: text('{"requests": [{"kind": "read", "path": "shop.py"}]}'))
