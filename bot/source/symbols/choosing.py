@@ -2,9 +2,9 @@
 
 import math
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from heapq import heappop, heappush, nlargest
 
 from bot.core.markup import LONGEST_CONTEXT_LINE
@@ -20,7 +20,8 @@ _EXCERPT_OVERHEAD = 40
 _LONGEST_WHY = 80
 _USUAL_LINES = 15
 _LEAST_ROOM = 200
-_CANDIDATES = 250
+_ROOM_PER_CANDIDATE = 100
+_LEAST_CANDIDATES = 60
 _LEAST_SHARES = 2
 _REPEAT = 0.9
 
@@ -33,143 +34,117 @@ class Context:
     scopes: frozenset[str]
 
 
-@dataclass(slots=True)
-class _Piece:
-    file: File
-    lines: range
-    why: str
-    scopes: set[str] = field(default_factory=set)
-
-
 class _Page:
-    """What is shown so far: a line maps to its piece, or to None where a scope shows it."""
+    """What is shown so far, by the scopes and by the leads that were taken."""
 
     def __init__(self, scopes: Sequence[Scope]) -> None:
-        self.pieces: list[_Piece] = []
-        self._shown: dict[tuple[str, Side], dict[int, _Piece | None]] = {}
+        self._taken: defaultdict[File, list[Lead]] = defaultdict(list)
+        self._added: defaultdict[File, set[int]] = defaultdict(set)
+        self._shown: defaultdict[tuple[str, Side], set[int]] = defaultdict(set)
         for scope in scopes:
-            self._shown.setdefault((scope.path, "new"), {}).update(dict.fromkeys(scope.shown("new")))
-            self._shown.setdefault((scope.old_path, "old"), {}).update(dict.fromkeys(scope.shown("old")))
+            self._shown[scope.path, "new"].update(scope.shown("new"))
+            self._shown[scope.old_path, "old"].update(scope.shown("old"))
 
-    def shows(self, file: File, line: int) -> bool:
-        return line in self._lines(file)
+    def shown(self, file: File) -> set[int]:
+        return self._shown[file.path, file.side]
 
-    def missing(self, lead: Lead) -> list[range]:
-        lines, shown = lead.file.lines, self._lines(lead.file)
-        wanted = (line for line in lead.lines if line not in shown)
-        runs = _runs(line for line in wanted if line <= len(lines) and len(lines[line - 1]) <= LONGEST_CONTEXT_LINE)
-        return [run for run in runs if any(lines[line - 1].strip() for line in run)]
+    def missing(self, lead: Lead) -> set[int]:
+        return set(lead.lines).difference(lead.definition.manual if lead.definition else ()) - self.shown(lead.file)
 
-    def add(self, lead: Lead, scopes: set[str], room: int) -> int:
+    def add(self, lead: Lead, room: int) -> int:
         """Shows the lead if it fits, and gives the bytes that it took."""
-        shown, why = self._lines(lead.file), lead.why[:_LONGEST_WHY]
-        plan = [(run, self._neighbour(lead.file, run, scopes)) for run in self.missing(lead)]
-        frames = sum(not neighbour for _, neighbour in plan) * (len(lead.file.path) + len(why) + _EXCERPT_OVERHEAD)
-        lines = [lead.file.lines[line - 1] for run, _ in plan for line in run]
-        if (size := frames + sent_size("".join(lines)) + _LINE_OVERHEAD * len(lines)) > room:
+        text, added = lead.file.lines, self._added[lead.file]
+        fit = (line for line in self.missing(lead) if line <= len(text) and len(text[line - 1]) <= LONGEST_CONTEXT_LINE)
+        runs = [run for run in _runs(fit) if any(text[line - 1].strip() for line in run)]
+        lines = [line for run in runs for line in run]
+        frame = len(lead.file.path) + len(lead.why[:_LONGEST_WHY]) + _EXCERPT_OVERHEAD
+        frames = sum(added.isdisjoint((run.start - 1, run.stop)) for run in runs)
+        size = frames * frame + sent_size("".join(text[line - 1] for line in lines)) + _LINE_OVERHEAD * len(lines)
+        if size > room:
             return 0
-        for run, piece in plan:
-            if piece:
-                piece.lines = range(min(run.start, piece.lines.start), max(run.stop, piece.lines.stop))
-            else:
-                self.pieces.append(piece := _Piece(lead.file, run, why))
-            shown.update(dict.fromkeys(run, piece))
-        for line in lead.lines:
-            if holder := shown.get(line):
-                holder.scopes |= scopes
+        self._taken[lead.file].append(lead)
+        added.update(lines)
+        self.shown(lead.file).update(lines)
         return size
 
-    def _neighbour(self, file: File, run: range, scopes: set[str]) -> _Piece | None:
-        """A piece that these lines can extend, as it serves the same scopes."""
-        touching = (self._lines(file).get(line) for line in (run.start - 1, run.stop))
-        return next((piece for piece in touching if piece and piece.scopes >= scopes), None)
-
-    def _lines(self, file: File) -> dict[int, _Piece | None]:
-        return self._shown.setdefault((file.path, file.side), {})
+    def contexts(self) -> Iterator[Context]:
+        """Lines that touch are one excerpt, which is named for the lead that began it."""
+        for file, lines in self._added.items():
+            for run in _runs(lines):
+                leads = [each for each in self._taken[file] if each.lines.start < run.stop and run[0] < each.lines.stop]
+                excerpt = excerpt_of(file, run, leads[0].why[:_LONGEST_WHY])
+                yield Context(excerpt, frozenset(scope for lead in leads for scope in lead.scopes))
 
 
 def choose(leads: Iterable[Lead], scopes: Sequence[Scope], room: int) -> list[Context]:
     page = _Page(scopes)
     # The lines round a use that a scope shows are that scope's own surroundings.
-    pooled = _pooled(lead for lead in leads if lead.definition or not (lead.name and page.shows(lead.file, lead.line)))
-    candidates = nlargest(_CANDIDATES, (each for each in pooled if each[1] >= _WORTH_SHOWING), key=lambda each: each[1])
+    pooled = _pooled(
+        lead for lead in leads if lead.definition or not lead.name or lead.line not in page.shown(lead.file)
+    )
+    worthy = (lead for lead in pooled if lead.score >= _WORTH_SHOWING and page.missing(lead))
+    candidates = nlargest(max(room // _ROOM_PER_CANDIDATE, _LEAST_CANDIDATES), worthy, key=lambda lead: lead.score)
     told: Counter[tuple[str, bool]] = Counter()
     spent: Counter[str] = Counter()
     share = room / _LEAST_SHARES
 
-    def value(lead: Lead, score: float, askers: set[str]) -> float:
+    def value(lead: Lead) -> float:
         """Worth for size. It falls as more is shown of the same name, and as the askers get their share."""
-        freshness = _REPEAT ** told[lead.name, bool(lead.definition)] / (
-            1 + min(spent[scope] for scope in askers) / share
-        )
-        return score * freshness / math.sqrt(_USUAL_LINES + sum(map(len, page.missing(lead))))
+        freshness = _REPEAT ** told[lead.name, bool(lead.definition)]
+        fairness = 1 / (1 + min(spent[scope] for scope in lead.scopes) / share)
+        return lead.score * freshness * fairness / math.sqrt(_USUAL_LINES + len(page.missing(lead)))
 
-    queue = sorted((-value(*each), rank) for rank, each in enumerate(candidates))
+    queue = sorted((-value(lead), rank) for rank, lead in enumerate(candidates))
     while queue and room >= _LEAST_ROOM:
         before, rank = heappop(queue)
-        lead, score, askers = candidates[rank]
-        if (now := -value(lead, score, askers)) > before:
+        lead = candidates[rank]
+        if (now := -value(lead)) > before:
             heappush(queue, (now, rank))
-        elif size := page.add(lead, askers, room):
+        elif size := page.add(lead, room):
             room -= size
             told[lead.name, bool(lead.definition)] += bool(lead.name)
-            spent.update(dict.fromkeys(askers, size // len(askers)))
+            spent.update(dict.fromkeys(lead.scopes, size // len(lead.scopes)))
     changed = {path: rank for rank, path in enumerate(dict.fromkeys(scope.path for scope in scopes))}
-    page.pieces.sort(
-        key=lambda each: (changed.get(each.file.path, len(changed)), each.file.path, each.file.side, each.lines.start)
-    )
-    return [
-        Context(excerpt_of(piece.file, piece.lines, piece.why), frozenset(piece.scopes))
-        for piece in _joined(page.pieces)
-    ]
+
+    def reading_order(each: Context) -> tuple[int, str, str]:
+        return changed.get(each.excerpt.path, len(changed)), each.excerpt.path, each.excerpt.side
+
+    return sorted(page.contexts(), key=reading_order)
 
 
 def excerpt_of(file: File, lines: range, why: str) -> Excerpt:
     return Excerpt(file.path, file.side, lines.start, file.lines[lines.start - 1 : lines.stop - 1], why)
 
 
-def _pooled(leads: Iterable[Lead]) -> Iterator[tuple[Lead, float, set[str]]]:
+def _pooled(leads: Iterable[Lead]) -> Iterator[Lead]:
     """One lead for each place. Lines that several different names point to are worth more than any one says."""
     by_file: dict[File, list[Lead]] = {}
     for lead in leads:
         by_file.setdefault(lead.file, []).append(lead)
     for found in by_file.values():
-        named = sorted((lead for lead in found if lead.name), key=lambda lead: lead.line)
+        named = sorted((lead for lead in found if lead.name and not lead.definition), key=lambda lead: lead.line)
         lines = [lead.line for lead in named]
         places: dict[range, list[Lead]] = {}
         for lead in found:
             places.setdefault(lead.lines, []).append(lead)
-        for same in places.values():
+        for span, same in places.items():
             best = max(same, key=lambda lead: lead.score)
-            span = best.lines
             support: dict[str, float] = {}
             for other in named[bisect_left(lines, span.start) : bisect_left(lines, span.stop)] if best.name else ():
-                if other.name != best.name and not other.definition:
+                if other.name != best.name:
                     support[other.name] = max(support.get(other.name, 0), min(other.score, best.score))
-            extra = sum(score / 2**rank for rank, score in enumerate(sorted(support.values(), reverse=True)[:4], 1))
-            askers = {scope for lead in same if lead.score >= best.score / 2 for scope in lead.scopes}
-            yield best, best.score + extra, askers
+            if support or len(same) > 1:
+                extra = sum(score / 2**rank for rank, score in enumerate(nlargest(4, support.values()), 1))
+                askers = frozenset(scope for lead in same if lead.score >= best.score / 2 for scope in lead.scopes)
+                best = best._replace(score=best.score + extra, scopes=askers)
+            yield best
 
 
 def _runs(numbers: Iterable[int]) -> list[range]:
     runs: list[range] = []
-    for number in numbers:
+    for number in sorted(numbers):
         if runs and runs[-1].stop == number:
             runs[-1] = range(runs[-1].start, number + 1)
         else:
             runs.append(range(number, number + 1))
     return runs
-
-
-def _joined(pieces: list[_Piece]) -> list[_Piece]:
-    """Neighbours that serve the same scopes read better as one."""
-    joined: list[_Piece] = []
-    for piece in pieces:
-        last = joined[-1] if joined else None
-        if last and (last.file, last.lines.stop, last.scopes) == (piece.file, piece.lines.start, piece.scopes):
-            last.lines = range(last.lines.start, piece.lines.stop)
-            if piece.why not in last.why and len(last.why) + len(piece.why) < _LONGEST_WHY:
-                last.why += f"; {piece.why}"
-        else:
-            joined.append(piece)
-    return joined

@@ -10,7 +10,7 @@ from heapq import nlargest
 from bot.core.scope import Scope
 from bot.source.symbols import relatives
 from bot.source.symbols.choosing import Context, choose
-from bot.source.symbols.focus import Focus, Interest, focus_of, repetitions
+from bot.source.symbols.focus import Changed, Focus, Interest, focuses_of
 from bot.source.symbols.index import File, Index
 from bot.source.symbols.languages import NOT_CODE, language_of
 from bot.source.symbols.lead import WEAKEST, Lead
@@ -20,37 +20,42 @@ from bot.source.symbols.resolving import Resolver, Use
 from bot.source.symbols.surroundings import surroundings
 from bot.source.symbols.survey import Survey
 
-_PARSED_PER_BYTE = 70
+_PARSED_PER_BYTE = 35
 _USES = 150
 _CHANGED = 30
 _SHARED_NAMES = 25
-_FOLLOWED = (16, 6)
-
-_Changed = tuple[list[Scope], File | None, File | None]
+_FOLLOWED = (10, 4)
 
 
 async def context_for(index: Index, scopes: Sequence[Scope], room: int) -> list[Context]:
     by_path: dict[str, list[Scope]] = {}
-    for scope in scopes:
-        if scope.hunks and language_of(scope.path) is not NOT_CODE:
-            by_path.setdefault(scope.path, []).append(scope)
-    families: dict[str, list[_Changed]] = {}
+    for scope in _asking(scopes):
+        by_path.setdefault(scope.path, []).append(scope)
+    families: dict[str, list[Changed]] = {}
     for changed in await asyncio.gather(*(_load(index, each) for each in by_path.values())):
-        families.setdefault(language_of(changed[0][0].path).family, []).append(changed)
+        families.setdefault(language_of(changed.scopes[0].path).family, []).append(changed)
     leads = [lead for group in families.values() for lead in await _leads(index, group, room * _PARSED_PER_BYTE)]
     return await asyncio.to_thread(choose, leads, scopes, room) if leads else []
 
 
-async def _load(index: Index, scopes: list[Scope]) -> _Changed:
+def _asking(scopes: Sequence[Scope]) -> list[Scope]:
+    """Beside the code that it tests, a test that only grows is read well enough as it stands."""
+    code = [scope for scope in scopes if scope.hunks and language_of(scope.path) is not NOT_CODE]
+    if all(is_test(scope.path) for scope in code):
+        return code
+    return [scope for scope in code if not is_test(scope.path) or scope.changed("old")]
+
+
+async def _load(index: Index, scopes: list[Scope]) -> Changed:
     """Nothing depends on what a test no longer holds, so its old side is not parsed."""
     first = scopes[0]
     deletes = not is_test(first.old_path) and any(scope.changed("old") for scope in scopes)
     if not deletes:
-        return scopes, None, await index.file(first.path, "new")
-    return scopes, *await asyncio.gather(index.file(first.old_path, "old"), index.file(first.path, "new"))
+        return Changed(scopes, None, await index.file(first.path, "new"))
+    return Changed(scopes, *await asyncio.gather(index.file(first.old_path, "old"), index.file(first.path, "new")))
 
 
-async def _leads(index: Index, group: list[_Changed], parse_room: int) -> list[Lead]:
+async def _leads(index: Index, group: list[Changed], parse_room: int) -> list[Lead]:
     files = [file for _, old, new in group for file in (new, old) if file]
     if not files:
         return []
@@ -61,8 +66,7 @@ async def _leads(index: Index, group: list[_Changed], parse_room: int) -> list[L
         files.extend(await index.files(await asyncio.to_thread(survey.promising, wanted, parsed, room), "new"))
         return Resolver(files, survey.holders, survey.rarity)
 
-    repeated = await asyncio.to_thread(repetitions, (scope for scopes, _, _ in group for scope in scopes))
-    focuses = await asyncio.to_thread(list, (focus_of(*changed, repeated) for changed in group))
+    focuses = await asyncio.to_thread(focuses_of, group)
     changed_names = [pair for focus in focuses for each in focus.changed.values() for pair in _changed_names(each)]
     wanted = _strongest([*changed_names, *_names(each for focus in focuses for each in focus.uses.values())])
     await survey.read(wanted)
@@ -106,8 +110,8 @@ def _definitions(uses: Iterable[Interest[Use]], resolver: Resolver) -> Iterator[
 
 def _onward(leads: list[Lead], count: int) -> list[Interest[Use]]:
     functions = (lead for lead in leads if lead.definition and lead.definition.kind in ("function", "value"))
-    distinct = {(lead.file, lead.line): lead for lead in sorted(functions, key=lambda lead: lead.score)}
-    best = nlargest(count, distinct.values(), key=lambda lead: lead.score)
+    distinct = {(lead.file, lead.line): lead for lead in sorted(functions, key=lambda lead: lead.pull)}
+    best = nlargest(count, distinct.values(), key=lambda lead: lead.pull)
     uses = {(lead.file, each.subject.mention): each for lead in reversed(best) for each in relatives.onward(lead)}
     return [each for each in uses.values() if each.weight >= 2 * WEAKEST]
 

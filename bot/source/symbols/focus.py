@@ -1,22 +1,24 @@
 """What the scopes of one file are about: the definitions that they change, and the names in and near their lines."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
 from itertools import zip_longest
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from bot.core.scope import Line, Scope
 from bot.source.symbols.index import File
+from bot.source.symbols.logic import decisions
 from bot.source.symbols.outline import WORD, Definition, Mention
 from bot.source.symbols.paths import is_test
 from bot.source.symbols.resolving import Use
 
 _Key = TypeVar("_Key")
 _Subject = TypeVar("_Subject")
-# The weight of a hunk in tests or comments.
+# The gravity of a hunk in tests or comments, and of one that decides nothing.
 _MINOR = 0.3
+_PLAIN = 0.7
 _CARRIED_OVER = 0.8
 _NEARBY = 0.8
 _REACH = 30
@@ -49,31 +51,73 @@ class Focus:
     uses: dict[Mention, Interest[Use]] = field(default_factory=dict)
 
 
-def repetitions(scopes: Iterable[Scope]) -> Counter[str]:
-    """In how many hunks each word comes or goes."""
-    return Counter(word for scope in scopes for hunk in scope.hunks for word in _novel_words(hunk))
+class Changed(NamedTuple):
+    """The scopes of one file, and those of its sides that were parsed."""
+
+    scopes: Sequence[Scope]
+    old: File | None
+    new: File | None
 
 
-def focus_of(scopes: Sequence[Scope], old: File | None, new: File | None, repeated: Counter[str]) -> Focus:
-    focus = Focus(new)
-    nearby: dict[int, Interest[int]] = {}
-    for scope, hunk in [(each, hunk) for each in scopes for hunk in each.hunks]:
-        ids, novel = frozenset([scope.id]), _novel_words(hunk)
-        lines = [(file, line) for file, line in _changed_lines(hunk, old, new) if file.outline.line(line).strip()]
-        testing = is_test(scope.path) or (bool(lines) and all(file.outline.in_test(line) for file, line in lines))
-        weight = _originality(novel, repeated) * (_MINOR if testing or not lines else 1)
-        for use in {use.mention: use for file, line in reversed(lines) for use in uses_on(file, line)}.values():
-            _note(focus.uses, use.mention, use, weight * (1 if use.mention.name in novel else _CARRIED_OVER), ids)
-        for file, definition, reach in () if testing else _reaches(lines):
-            _note(focus.changed, definition.title, (file, definition), weight * reach, ids)
-        if new and (places := sorted(set(_places(hunk)))):
-            focus.places.append(Interest(places, weight, ids))
-            for line, nearness in _nearby(new, places) if lines and not testing else ():
-                _note(nearby, line, line, weight * nearness, ids)
-    for near in nlargest(_NEARBY_LINES, nearby.values(), key=lambda each: each.weight):
-        for use in uses_on(new, near.subject) if new else ():
-            _note(focus.uses, use.mention, use, near.weight, near.scopes)
-    return focus
+class _Hunk(NamedTuple):
+    """`code` holds the changed lines that are neither blank nor comments. `novel` words come or go."""
+
+    lines: Sequence[Line]
+    scopes: frozenset[str]
+    code: list[tuple[File, int]]
+    novel: set[str]
+    in_test: bool
+    gravity: float
+
+
+def focuses_of(files: Sequence[Changed]) -> list[Focus]:
+    """A hunk is weighed against the others. Beside the code that they test, tests ask only for their surroundings."""
+    hunks = [[_read(scope, hunk, file) for scope in file.scopes for hunk in scope.hunks] for file in files]
+    every = [hunk for each in hunks for hunk in each]
+    repeated = Counter(word for hunk in every for word in hunk.novel)
+    gravest = max(_PLAIN, *(hunk.gravity for hunk in every))
+    only_tests = all(hunk.in_test for hunk in every if hunk.code)
+    focuses = [Focus(file.new) for file in files]
+    for focus, own in zip(focuses, hunks, strict=True):
+        nearby: dict[int, Interest[int]] = {}
+        for hunk in own:
+            weight = _originality(hunk.novel, repeated) * hunk.gravity / gravest
+            if only_tests or not hunk.in_test:
+                _note_uses(focus, hunk, weight)
+            _note_places(focus, hunk, weight, nearby)
+        for near in nlargest(_NEARBY_LINES, nearby.values(), key=lambda each: each.weight):
+            for use in uses_on(focus.new, near.subject) if focus.new else ():
+                _note(focus.uses, use.mention, use, near.weight, near.scopes)
+    return focuses
+
+
+def _read(scope: Scope, hunk: Sequence[Line], changed: Changed) -> _Hunk:
+    """A hunk that only declares or passes on a value goes wrong less often than one that decides."""
+    written = _changed_lines(hunk, changed.old, changed.new)
+    code = [(file, line) for file, line in written if file.outline.line(line).strip()]
+    in_test = is_test(scope.path) or (bool(code) and all(file.outline.in_test(line) for file, line in code))
+    if in_test or not code:
+        gravity = _MINOR
+    else:
+        gravity = 1 if any(decisions(file.outline.line(line)) for file, line in code) else _PLAIN
+    return _Hunk(hunk, frozenset([scope.id]), code, _novel_words(hunk), in_test, gravity)
+
+
+def _note_uses(focus: Focus, hunk: _Hunk, weight: float) -> None:
+    # A line that a hunk repeats or moves has nothing more to say.
+    distinct = {file.outline.line(line).strip(): (file, line) for file, line in reversed(hunk.code)}
+    for use in {use.mention: use for file, line in distinct.values() for use in uses_on(file, line)}.values():
+        novelty = 1 if use.mention.name in hunk.novel else _CARRIED_OVER
+        _note(focus.uses, use.mention, use, weight * novelty, hunk.scopes)
+    for file, definition, reach in () if hunk.in_test else _reaches(hunk.code):
+        _note(focus.changed, definition.title, (file, definition), weight * reach, hunk.scopes)
+
+
+def _note_places(focus: Focus, hunk: _Hunk, weight: float, nearby: dict[int, Interest[int]]) -> None:
+    if focus.new and (places := sorted(set(_places(hunk.lines)))):
+        focus.places.append(Interest(places, weight, hunk.scopes))
+        for line, nearness in _nearby(focus.new, places) if hunk.code and not hunk.in_test else ():
+            _note(nearby, line, line, weight * nearness, hunk.scopes)
 
 
 def uses_on(file: File, line: int) -> Iterator[Use]:
@@ -146,6 +190,6 @@ def _nearby(file: File, places: list[int]) -> Iterator[tuple[int, float]]:
         unit = file.outline.unit_at(edge)
         for distance in range(_REACH + 1) if unit and unit.kind == "function" else ():
             if unit and unit.start <= edge + step * distance <= unit.end:
-                yield edge + step * distance, _NEARBY / (1 + distance / _REACH)
+                yield edge + step * distance, _NEARBY / (1 + 2 * distance / _REACH)
     added = set(places)
     yield from ((line, _NEARBY) for line in range(places[0], places[-1]) if line not in added)

@@ -54,6 +54,7 @@ _SCRIPT = (
     (assignment_expression left: (member_expression property: (_) @name)
         right: [(arrow_function) (function_expression)]) @function
     (assignment_expression left: (member_expression object: (this) property: (_) @name)) @assigned
+    (export_statement "default" @name value: [(object) (arrow_function) (function_expression) (call_expression)]) @value
     (arrow_function) @closure
     (function_expression) @closure
     """

@@ -10,7 +10,10 @@ WEAKEST = 0.15
 
 
 class Lead(NamedTuple):
-    """`score` is from 0 to 1. `name` is what led here, at `line`. `definition` is set where the lead shows that."""
+    """`score` is near 1 for the best. `name` is what led here, at `line`.
+
+    `definition` is set where the lead shows that, and then `pull` is how much the change depends on what it does.
+    """
 
     file: File
     lines: range
@@ -20,8 +23,11 @@ class Lead(NamedTuple):
     name: str
     line: int
     definition: Definition | None = None
+    pull: float = 0
 
 
 def defining(file: File, definition: Definition, verb: str, score: float, scopes: frozenset[str]) -> Lead:
     shown = spans.of_definition(definition)
-    return Lead(file, shown, f"{verb} {definition.title}", score, scopes, definition.name, definition.start, definition)
+    return Lead(
+        file, shown, f"{verb} {definition.title}", score, scopes, definition.name, definition.start, definition, score
+    )

@@ -9,6 +9,9 @@ from typing import Literal, NamedTuple
 Kind = Literal["function", "type", "field", "value"]
 WORD = re.compile(r"[^\W\d]\w*")
 _MENTION = re.compile(r"\b[^\W\d]\w*(?=(!?\(|<[\w, ]{1,60}>\()|\s?((?:[-+*/|&:]?=(?![=>])|:(?![:\n]|$)|\+\+|--))|)")
+_JOINTS = ".>:@"
+# Those that pass for a call, or for a part of an import.
+_KEYWORDS = frozenset({"_", "if", "for", "while", "switch", "return", "self", "as", "type", "default"})
 # Read backwards from the name.
 _QUALIFIER = re.compile(r"(?:\.(?!\.)|>-|::)[?!&]?(?:\)\()?(\w*)|@")
 _ASSIGNMENT = re.compile(
@@ -19,7 +22,7 @@ _ASSIGNMENT = re.compile(
 class Definition(NamedTuple):
     """Lines `top` to `start` hold its comments and decorators, and `start` to `head_end` its signature.
 
-    `within` is the span of the function that it is local to.
+    `within` is the span of the function that it is local to. `manual` holds all but the first line of a long docstring.
     """
 
     name: str
@@ -32,6 +35,7 @@ class Definition(NamedTuple):
     within: range | None = None
     bases: frozenset[str] = frozenset()
     is_test: bool = False
+    manual: range = range(0)
 
     @property
     def title(self) -> str:
@@ -79,6 +83,9 @@ class Outline:
             return ""
         return self.code[self._offsets[number - 1] : self._offsets[number] - 1]
 
+    def text(self, lines: range) -> str:
+        return self.code[self._offsets[lines.start - 1] : self._offsets[lines.stop - 1]]
+
     def around(self, number: int) -> tuple[Definition, ...]:
         """The definitions that hold a line, innermost first."""
         return self._holders[number] if 0 < number < len(self._holders) else ()
@@ -100,8 +107,13 @@ class Outline:
         )
 
     def mentions_on(self, number: int) -> Iterator[Mention]:
+        """A plain word that stands alone is a keyword or a local variable, unless the file defines or imports it."""
         line = self.line(number)
-        return (_mention(line, match) for match in _MENTION.finditer(line))
+        for match in _MENTION.finditer(line):
+            name, at = match[0], match.start()
+            alone = name.islower() and name.isalpha() and not match[1] and not (at and line[at - 1] in _JOINTS)
+            if name not in _KEYWORDS and (not alone or name in self.named or name in self.imported):
+                yield _mention(line, match)
 
     def mentions_of(self, name: str) -> Iterator[tuple[int, Mention]]:
         """With their line numbers."""
@@ -131,7 +143,7 @@ def is_compound(name: str) -> bool:
 def _mention(code: str, match: re.Match[str]) -> Mention:
     at = match.start()
     called, operator = match.groups()
-    if at and code[at - 1] in ".>:@" and (qualifier := _QUALIFIER.match(code[max(at - 40, 0) : at][::-1])):
+    if at and code[at - 1] in _JOINTS and (qualifier := _QUALIFIER.match(code[max(at - 40, 0) : at][::-1])):
         named = "self" if qualifier[1] is None else qualifier[1][::-1]
         return Mention(match[0], named, bool(called), operator not in (None, ":"))
     return Mention(match[0], None, bool(called), bool(operator))

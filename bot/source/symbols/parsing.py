@@ -23,6 +23,7 @@ _CPU_SECONDS = 1.5
 _MOST_STEPS = 5000
 _CHUNK = 4096
 _LONGEST_HEAD = 12
+_LONGEST_DOCSTRING = 10
 _LONGEST_PREAMBLE = 200
 _KINDS: dict[str, Kind] = {
     "function": "function",
@@ -43,13 +44,14 @@ _PLAIN_DEFINITION = re.compile(
     r"\s*(?:\w+ ){0,4}?(?:(def|defp|fun|func|function|fn|sub|proc)|class|struct|object|trait|interface|enum|message)"
     r" +([^\W\d]\w*)|([^\W\d]\w*) ?\(\) ?\{"
 )
+_TYPE_ARGUMENTS = re.compile(r"<.*>|\[.*\]")
 _CLOSER = re.compile(r"\s*(?:[})\]]|end\b)")
 
 
 class _Found(NamedTuple):
     role: str
     node: "Node"
-    names: list[str]
+    captures: dict[str, list["Node"]]
 
 
 @cache
@@ -102,21 +104,21 @@ def outline_of(language: Language, lines: Sequence[str]) -> Outline:
         role = next(key for key in captures if key not in ("name", "owner", "declarator"))
         node = captures[role][0]
         if role in _KINDS:
-            found.append(_Found(role, node, _names(captures, source)))
+            found.append(_Found(role, node, captures))
             continue
         text = source[node.start_byte : node.end_byte]
         if role == "import":
             imports.append(frozenset(WORD.findall(text.decode(errors="replace"))))
         if role != "string" or not _KEY.fullmatch(text):
             blanked[node.start_byte : node.end_byte] = text.translate(_BLANKS)
-    return Outline(blanked.decode(errors="replace"), list(_definitions(found, lines)), imports)
+    return Outline(blanked.decode(errors="replace"), list(_definitions(found, source, lines)), imports)
 
 
 def _names(captures: dict[str, list["Node"]], source: bytes) -> list[str]:
     """The definition's name, after its owner where that is written."""
     nodes = [*captures.get("owner", ()), *captures.get("name", ())[:1], *map(_declared, captures.get("declarator", ()))]
-    written = (source[node.start_byte : node.end_byte].decode(errors="replace") for node in nodes)
-    return [word for text in written for word in WORD.findall(re.sub(r"<.*>|\[.*\]", "", text[:200]))]
+    written = "\n".join(source[node.start_byte : node.end_byte][:200].decode(errors="replace") for node in nodes)
+    return WORD.findall(_TYPE_ARGUMENTS.sub("", written))
 
 
 def _declared(node: "Node") -> "Node":
@@ -125,23 +127,23 @@ def _declared(node: "Node") -> "Node":
     return node
 
 
-def _definitions(found: list[_Found], lines: Sequence[str]) -> Iterator[Definition]:
+def _definitions(found: list[_Found], source: bytes, lines: Sequence[str]) -> Iterator[Definition]:
     """Outer before inner. Local variables are left out, and so is all but the first assignment to a field."""
     found.sort(key=lambda each: (each.node.start_byte, -each.node.end_byte, each.role != "function"))
     holders: list[tuple[int, Definition]] = []
     fields = set()
-    for role, node, names in found:
+    for role, node, captures in found:
         while holders and holders[-1][0] <= node.start_byte:
             holders.pop()
-        definition = _placed(_KINDS[role], node, names or [""], lines)
+        if holders and role in ("value", "closure") and holders[-1][1].kind != "type":
+            continue
+        definition = _placed(_KINDS[role], node, _names(captures, source) or [""], lines)
         if holders:
             outer = holders[-1][1]
             if outer.kind == "type" or role == "assigned":
                 kind: Kind = "field" if role == "value" else definition.kind
                 owner = outer.name if outer.kind == "type" else outer.owner
                 definition = definition._replace(kind=kind, owner=owner, bases=outer.bases, within=outer.within)
-            elif role in ("value", "closure"):
-                continue
             elif outer.kind == "function":
                 definition = definition._replace(within=outer.span)
         if role == "assigned" and (not definition.owner or definition.title in fields):
@@ -166,7 +168,17 @@ def _placed(kind: Kind, node: "Node", names: list[str], lines: Sequence[str]) ->
     owner = names[-2] if len(names) > 1 else ""
     top = _top(start, lines)
     is_test = any(_TEST_MARK.match(line) for line in lines[max(top, start - 4) - 1 : start - 1])
-    return Definition(names[-1], kind, owner, top, start, head_end, end, bases=bases, is_test=is_test)
+    return Definition(names[-1], kind, owner, top, start, head_end, end, None, bases, is_test, _manual(body))
+
+
+def _manual(body: "Node | None") -> range:
+    """The lines of a long docstring, after its first."""
+    first = body.child(0) if body else None
+    if first and first.type == "expression_statement" and first.children[0].type == "string":
+        lines = range(first.start_point.row + 2, first.end_point.row + 2)
+        if len(lines) > _LONGEST_DOCSTRING:
+            return lines
+    return range(0)
 
 
 def _top(start: int, lines: Sequence[str]) -> int:

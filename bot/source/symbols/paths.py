@@ -19,6 +19,11 @@ def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
 
 
+def is_built(path: str) -> bool:
+    """A bundle repeats the source that it was built from."""
+    return "/dist/" in f"/{path}"
+
+
 @lru_cache(maxsize=4096)
 def module_words(path: str) -> frozenset[str]:
     """The words by which other files import this one."""

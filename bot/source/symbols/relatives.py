@@ -7,12 +7,15 @@ from bot.source.symbols import spans
 from bot.source.symbols.focus import Interest, uses_on
 from bot.source.symbols.index import File
 from bot.source.symbols.lead import WEAKEST, Lead, defining
+from bot.source.symbols.logic import decisions
 from bot.source.symbols.outline import Definition, is_compound
 from bot.source.symbols.paths import is_test
 from bot.source.symbols.resolving import Resolver, Use
 
 _WORTH_OF_KIND = {"function": 1, "value": 0.8, "type": 0.6, "field": 0.5}
+_WORTH_OF_USERS = {"field": 1.1, "value": 1.1, "function": 0.7, "type": 0.4}
 _CONSTRUCTORS = ("__init__", "constructor", "__construct")
+_PASSED_ON = 0.6
 _THIN = 4
 _STRETCH = 12
 # Lines each way, and their worth.
@@ -25,17 +28,25 @@ def definitions_used(interest: Interest[Use], resolver: Resolver) -> Iterator[Le
     weight = interest.weight * (0.7 + 0.3 * resolver.rarity(mention.name))
     for file, definition, confidence in resolver.meanings(interest.subject):
         if (score := weight * confidence) >= WEAKEST:
-            worth = _WORTH_OF_KIND[definition.kind] * (0.7 if spans.is_long(definition) else 1)
-            yield defining(file, definition, "defines", score * worth, interest.scopes)
+            lead = defining(file, definition, "defines", score * _worth(file, definition), interest.scopes)
+            yield lead._replace(pull=score * _WORTH_OF_KIND[definition.kind])
             for name in (*_CONSTRUCTORS, definition.name) if mention.called and definition.kind == "type" else ():
                 made = (each for each in file.outline.named.get(name, ()) if each.owner == definition.name)
                 yield from (defining(file, each, "defines", 0.8 * score, interest.scopes) for each in made)
 
 
+def _worth(file: File, definition: Definition) -> float:
+    """The name of a function that decides nothing tells most of what its body would."""
+    worth = _WORTH_OF_KIND[definition.kind] * (0.7 if spans.is_long(definition) else 1)
+    if definition.kind != "function":
+        return worth
+    return worth * (0.7 + 0.15 * min(decisions(file.outline.text(spans.of_definition(definition))), 4))
+
+
 def onward(lead: Lead) -> Iterator[Interest[Use]]:
     """What a shown definition uses in turn. The thinner it is, the more its behaviour lies there."""
     lines = [line for line in lead.lines if lead.file.outline.line(line).strip()]
-    weight = lead.score * min(1, _THIN / max(len(lines), 1)) ** 0.35
+    weight = lead.pull * min(1, _THIN / max(len(lines), 1)) ** 0.35
     return (Interest(use, weight, lead.scopes) for line in lines for use in uses_on(lead.file, line))
 
 
@@ -69,8 +80,7 @@ def kinship(interest: Interest[Use], resolver: Resolver) -> float:
     use = interest.subject
     name = use.mention.name
     if meanings := resolver.meanings(use):
-        kind = max(meanings, key=lambda each: each.confidence).definition.kind
-        worth = {"field": 0.9, "value": 0.9, "function": 0.55, "type": 0.4}[kind]
+        worth = _WORTH_OF_USERS[max(meanings, key=lambda each: each.confidence).definition.kind]
     elif use.mention.qualifier is not None or not use.file.language.module:
         worth = 0.6 * is_compound(name) * (0.5 if use.mention.called else 1)
     else:
@@ -91,9 +101,17 @@ def _likeness(own: Use, other: Use) -> float:
         return 0.4
     if (other.mention.qualifier is None) != (own.mention.qualifier is None):
         return 0.5 if other.mention.assigned or own.mention.assigned else 0.3
-    if not same_file and not is_compound(own.mention.name):
+    # Two files that each define the name most likely mean two things.
+    name = own.mention.name
+    if not same_file and (not is_compound(name) or all(name in each.file.outline.named for each in (own, other))):
         return 0.3
     return 1 if own.mention.assigned != other.mention.assigned else 0.7
+
+
+def _passes_on(use: Use) -> bool:
+    """As `size: options.size` does, which shows neither where the value comes from nor what it does."""
+    line = use.file.outline.line(use.line)
+    return line.count(use.mention.name) > 1 and not use.mention.called and not decisions(line)
 
 
 def _using(found: list[tuple[Use, float]], weight: float, scopes: frozenset[str]) -> Iterator[Lead]:
@@ -102,7 +120,7 @@ def _using(found: list[tuple[Use, float]], weight: float, scopes: frozenset[str]
     for use, fit in found:
         unit = use.file.outline.unit_at(use.line)
         place = (use.file.path, unit.start if unit else 0, use.line // _STRETCH)
-        fit *= 0.3 if use.in_test else 1
+        fit *= _PASSED_ON if _passes_on(use) else 1
         if fit > best.get(place, (use, 0))[1]:
             best[place] = use, fit
     crowd = max(1, sum(fit**2 for _, fit in best.values()) / 2) ** 0.4

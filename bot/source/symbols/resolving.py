@@ -1,7 +1,7 @@
 """Guesses which definition a mention means, from names, imports and rarity, since types are not known."""
 
-from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from bot.source.symbols.index import File
@@ -41,26 +41,26 @@ class Resolver:
         self._old = [file for file in files if file.side == "old"]
         self._uses: dict[str, list[Use]] = {}
         self._definitions: dict[str, list[tuple[File, Definition]]] = {}
+        self._exports = [(file, each) for file in self._files.values() for each in _default_exports(file)]
         self._meanings: dict[object, list[Meaning]] = {}
+        self._known: dict[tuple[str, str], bool] = {}
         self._links: dict[tuple[str, str], list[frozenset[str]]] = {}
 
     def definitions(self, name: str) -> list[tuple[File, Definition]]:
         if name not in self._definitions:
-            found = ((file, each) for file in self._files.values() for each in file.outline.named.get(name, ()))
-            self._definitions[name] = list(islice(found, _MOST_NAMESAKES))
+            found = [(file, each) for file in self._files.values() for each in file.outline.named.get(name, ())]
+            found += [(file, each) for file, each in self._exports if each.name == name]
+            self._definitions[name] = found[:_MOST_NAMESAKES]
         return self._definitions[name]
 
     def uses(self, name: str) -> list[Use]:
+        """Outside tests."""
         if name not in self._uses:
             holders = set(self._holders.get(name, ()))
-            found = (
-                Use(file, line, mention)
-                for file in self._files.values()
-                if file.path in holders
-                for line, mention in file.outline.mentions_of(name)
-                if name not in file.outline.defined_at(line)
-            )
-            self._uses[name] = list(islice(found, _MOST_USES))
+            files = (file for path, file in self._files.items() if path in holders and not is_test(path))
+            # The files take turns, so that one with many uses does not hide the others.
+            found = chain.from_iterable(zip_longest(*(_uses_in(file, name) for file in files)))
+            self._uses[name] = list(islice(filter(None, found), _MOST_USES))
         return self._uses[name]
 
     def meanings(self, use: Use) -> list[Meaning]:
@@ -108,7 +108,7 @@ class Resolver:
         # A bare name is a member only as the key of a literal or of an argument.
         if qualifier is None and not (use.mention.assigned and definition.kind == "field"):
             return 0
-        known = use.file.path == file.path or owner in outline.imported or owner in outline.code
+        known = use.file.path == file.path or self._knows(use.file, owner)
         resembles = qualifier and len(qualifier) > 2 and _plain(qualifier) in _plain(owner)
         if qualifier in outline.imported and not resembles:
             return 0.2 * self.rarity(definition.name)
@@ -134,10 +134,27 @@ class Resolver:
         unimported = 0.9 if language.global_names else (0.5 if is_compound(name) else 0.2) * self.rarity(name)
         return unimported * (1 if evident else 0.3)
 
+    def _knows(self, user: File, owner: str) -> bool:
+        if (key := (user.path, owner)) not in self._known:
+            self._known[key] = owner in user.outline.imported or owner in user.outline.code
+        return self._known[key]
+
     def _imported(self, user: File, file: File) -> list[frozenset[str]]:
         if (key := (user.path, file.path)) not in self._links:
             self._links[key] = imports_of(file.path, user.outline.imports)
         return self._links[key]
+
+
+def _uses_in(file: File, name: str) -> Iterator[Use]:
+    for line, mention in file.outline.mentions_of(name):
+        if name not in file.outline.defined_at(line) and not file.outline.in_test(line):
+            yield Use(file, line, mention)
+
+
+def _default_exports(file: File) -> list[Definition]:
+    """What a script exports without a name is known to its importers by the name of the file."""
+    nameless = file.outline.named.get("default", ()) if file.language.family == "script" else ()
+    return [each._replace(name=name) for each in nameless if each.kind == "value" for name in module_words(file.path)]
 
 
 def _folder(file: File) -> str:

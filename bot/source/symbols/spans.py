@@ -3,7 +3,7 @@
 from bot.source.symbols.outline import Definition
 
 _COMMENT_LINES = 10
-_WHOLE_DEFINITION = 45
+_WHOLE_DEFINITION = 60
 _OPENING = 25
 _TYPE_OPENING = 12
 
@@ -18,12 +18,12 @@ def commented_start(definition: Definition) -> int:
 
 
 def is_long(definition: Definition) -> bool:
-    return len(definition.span) > _WHOLE_DEFINITION
+    return len(definition.span) - len(definition.manual) > _WHOLE_DEFINITION
 
 
 def of_definition(definition: Definition) -> range:
     """All of it, or the opening of a long one."""
-    opening = definition.head_end + (_TYPE_OPENING if definition.kind == "type" else _OPENING)
+    opening = definition.head_end + len(definition.manual) + (_TYPE_OPENING if definition.kind == "type" else _OPENING)
     return between(commented_start(definition), min(opening, definition.end) if is_long(definition) else definition.end)
 
 

@@ -1,5 +1,6 @@
 """Leads within the definitions that a change lies in."""
 
+import re
 from collections.abc import Iterator
 
 from bot.source.symbols import spans
@@ -9,11 +10,11 @@ from bot.source.symbols.lead import Lead
 from bot.source.symbols.outline import Definition
 from bot.source.symbols.spans import between
 
-_WHOLE = 50
 # Lines each way, and their score.
 _WINDOWS = ((8, 0.5), (20, 0.35), (45, 0.25))
 _LOOK_BACK = 300
 _ASSIGNMENTS = 3
+_BARE = re.compile(r"(?<!\w\.)\b[^\W\d]\w*")
 
 
 def surroundings(focus: Focus) -> Iterator[Lead]:
@@ -22,7 +23,8 @@ def surroundings(focus: Focus) -> Iterator[Lead]:
     for hunk in focus.places:
         first, last = hunk.subject[0], hunk.subject[-1]
         for unit in dict.fromkeys(filter(None, map(file.outline.unit_at, hunk.subject))):
-            yield from _enclosing(file, unit, max(first, unit.start), min(last, unit.end), hunk)
+            if unit.start <= first or unit.end >= last:
+                yield from _enclosing(file, unit, max(first, unit.start), min(last, unit.end), hunk)
         if not file.language.module and not file.outline.around(first):
             reach, score = _WINDOWS[0]
             near = between(max(first - reach, 1), last + reach)
@@ -39,7 +41,7 @@ def _enclosing(file: File, unit: Definition, first: int, last: int, hunk: Intere
             yield lead(outer, between(outer.start, outer.head_end), 0.7 if outer.kind == "function" else 0.4)
     top = spans.commented_start(unit)
     worth = 0.5 if unit.kind == "type" else 1
-    if len(unit.span) <= _WHOLE:
+    if not spans.is_long(unit):
         yield lead(unit, between(top, unit.end), worth)
     for reach, score in _WINDOWS:
         yield lead(unit, between(max(top, first - reach), min(unit.end, last + reach)), score * worth)
@@ -52,10 +54,8 @@ def _assignments(file: File, hunk: Interest[list[int]]) -> Iterator[Lead]:
     earlier = range(max(start + 1, first - _LOOK_BACK), first)
     if len(earlier) <= _WINDOWS[0][0]:
         return
-    mentions = [each for line in hunk.subject for each in outline.mentions_on(line) if each.qualifier is None]
-    read = {each.name for each in mentions} - {
-        name for _, name in outline.assignments(between(first, hunk.subject[-1]))
-    }
+    read = {name for line in hunk.subject for name in _BARE.findall(outline.line(line))}
+    read -= {name for _, name in outline.assignments(between(first, hunk.subject[-1]))}
     found: dict[str, list[int]] = {}
     for line, name in outline.assignments(earlier):
         if name in read:

@@ -9,7 +9,7 @@ from bot.core.errors import SourceError
 from bot.source.symbols.index import File, Index, Vocabulary, word_hash
 from bot.source.symbols.languages import language_of
 from bot.source.symbols.outline import is_compound
-from bot.source.symbols.paths import distance_from, imports_of, is_test, module_words
+from bot.source.symbols.paths import distance_from, imports_of, is_built, is_test, module_words
 
 _READ_FILES = 500
 _READ_BYTES = 6_000_000
@@ -31,7 +31,7 @@ class Survey:
         self._distance = distance_from(file.path for file in origins)
         self._imports = {statement for file in origins for statement in file.outline.imports}
         self._imported = frozenset[str]().union(*self._imports)
-        self._testing = any(is_test(file.path) for file in origins)
+        self._testing = all(is_test(file.path) for file in origins)
         self._vocabularies: dict[str, Vocabulary] = {}
         self._known: dict[str, float] = {}
         self.holders: dict[str, list[str]] = {}
@@ -91,7 +91,8 @@ class Survey:
     def _relevant(self) -> set[str]:
         """Tests are context only for tests, and then only those that they import or that hold shared helpers."""
         paths = self._index.family(self._family)
-        return {path for path in paths if not is_test(path) or (self._testing and self._helps_tests(path))}
+        own = (path for path in paths if not is_built(path))
+        return {path for path in own if not is_test(path) or (self._testing and self._helps_tests(path))}
 
     def _helps_tests(self, path: str) -> bool:
         return not is_test(path.rpartition("/")[2]) and (self._distance(path) <= 1 or self._is_imported(path))
@@ -121,6 +122,8 @@ class Survey:
         for name in by_hash.values():
             self.holders[name], self._declarers[name] = [], []
         for path, vocabulary in self._vocabularies.items() if hashes else ():
+            # A script is imported by the name of its file, which it need not hold.
+            own = hashes.intersection(map(word_hash, module_words(path))) if self._family == "script" else set()
             for words, places in ((vocabulary.words, self.holders), (vocabulary.leading, self._declarers)):
-                for shared in hashes.intersection(words):
+                for shared in hashes.intersection(words) | own:
                     places[by_hash[shared]].append(path)

@@ -1,6 +1,5 @@
 """Tells whether an edit breaks a file. None of these parsers runs what it reads."""
 
-import ast
 import json
 import tomllib
 import warnings
@@ -46,7 +45,8 @@ def _accepts(strict: Callable[[str], object], text: str) -> bool:
 
 
 def _python(text: str) -> None:
-    ast.parse(text.removeprefix("\ufeff"), _UNNAMED)
+    """Only the compiler objects to a `return` outside a function, and the like."""
+    compile(text.removeprefix("\ufeff"), _UNNAMED, "exec", dont_inherit=True)
 
 
 def _yaml(text: str) -> None:

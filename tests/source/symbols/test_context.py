@@ -94,6 +94,63 @@ async def test_an_excerpt_names_only_the_scopes_that_asked(change):
     assert served == {"defines first_helper": {"s1"}, "defines second_helper": {"s2"}}
 
 
+async def test_in_little_room_a_function_that_decides_beats_one_that_does_not(change):
+    flat = "def flat_helper(x):\n" + steps(8)
+    branching = "def other_helper(x):\n" + "    if x:\n        step()\n" * 4
+    user = "from lib import flat_helper, other_helper\n\nflat_helper(other_helper(1))\n"
+    changed = await change({"lib.py": f"{flat}\n\n{branching}"}, {"a.py": user})
+    assert [each.excerpt.why for each in await changed.context(300)] == ["defines other_helper"]
+
+
+async def test_in_little_room_a_hunk_that_decides_is_served_first(change):
+    library = f"def first_helper(x):\n{steps(8)}\n\ndef later_helper(x):\n{steps(8)}"
+    after = {
+        "a.py": "from lib import first_helper\n\nfirst_helper(1)\n",
+        "b.py": "from lib import later_helper\n\nif later_helper(1):\n    pass\n",
+    }
+    context = await (await change({"lib.py": library}, after)).context(300)
+    assert [each.excerpt.why for each in context] == ["defines later_helper"]
+
+
+async def test_a_thin_wrapper_leads_to_what_does_the_work(change):
+    worker = "def do_send(x):\n" + "    if x:\n        step()\n" * 25 + "    return 'sent'\n"
+    before = {"net.py": f"def send_json(x):\n    return do_send(x)\n\n\n{worker}"}
+    changed = await change(before, {"a.py": "from net import send_json\n\nsend_json(1)\n"})
+    assert "return 'sent'" in await changed.shown()
+
+
+async def test_a_long_docstring_gives_way_to_the_body(change):
+    manual = "    More words.\n" * 70
+    before = {"lib.py": f'def helper_one():\n    """Summary.\n{manual}    """\n    return 7\n'}
+    shown = await (await change(before, {"a.py": "from lib import helper_one\n\nhelper_one()\n"})).shown()
+    assert shown == 'def helper_one():\n    """Summary.\n    return 7'
+
+
+async def test_a_default_export_is_known_by_its_file_and_a_bundle_is_no_context(change):
+    before = {"lib/tools.js": "export default {\n  trim: 1,\n};\n", "dist/all.js": "var tools = {\n  trim: 1,\n};\n"}
+    changed = await change(before, {"lib/a.js": "import tools from './tools.js';\n\nrun(tools.pad);\n"})
+    assert [(each.excerpt.path, each.excerpt.why) for each in await changed.context()] == [
+        ("lib/tools.js", "defines tools")
+    ]
+
+
+async def test_a_test_gets_definitions_only_when_no_other_code_changed(change):
+    before = {"lib.py": "def helper_one(x):\n    if x:\n        return 7\n"}
+    after = {"a.py": "x = 1\n", "test_lib.py": "from lib import helper_one\n\nassert helper_one(1)\n"}
+    changed = await change(before, after)
+    assert await changed.context() == []
+    alone = await changed.symbols.context_for([scope for scope in changed.scopes if scope.path != "a.py"], 5000)
+    assert [each.excerpt.why for each in alone] == ["defines helper_one"]
+
+
+async def test_a_file_of_many_uses_does_not_hide_another(change):
+    text = "def recompute_totals():\n    return 1\n"
+    head = "from sums import recompute_totals\n\ndef {}():\n"
+    before = {"sums.py": text, "a.py": head.format("busy") + "    recompute_totals()\n" * 200}
+    before["z.py"] = head.format("nightly") + "    recompute_totals()\n" + "# filler\n" * 900
+    assert "def nightly" in await (await change(before, {"sums.py": text.replace("1", "2")})).shown()
+
+
 async def test_skipped_files_are_never_shown(change):
     before = {"vendor/lib.py": "def helper_one():\n    pass\n"}
     after = {"a.py": "from vendor.lib import helper_one\n\nhelper_one()\n"}
