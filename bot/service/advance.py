@@ -50,10 +50,24 @@ async def advance(runtime: Runtime, job: Job) -> Sequence[Job]:
     if run := await runtime.runs.claim(place, job.id):
         with about(repository=run.repository_name, pull=int(place.pull), run=run.id):
             try:
-                follow_ups += await _watched(runtime, run)
+                follow_ups += await _finish_or_park(runtime, run)
             except RunRevoked:
                 log.warning("The run is no longer this worker's")
     return [*follow_ups, *await next_turn(runtime, place, job.installation)]
+
+
+async def _finish_or_park(runtime: Runtime, run: Run) -> list[Job]:
+    try:
+        return await _watched(runtime, run)
+    except (Unavailable, GitHubRefused) as error:
+        since = run.parked_since or time.time()
+        if is_final(error) or time.time() - since > _GIVE_UP_ON_GITHUB_SECONDS:
+            await publishing.finish(runtime, run, "incomplete", notice=_problem(error))
+            return []
+        log.warning("The run is parked: %s", error.message)
+        waiting = {"parks": run.parks + 1, "parked_since": since, "wake_at": time.time() + wait_for(error, run.parks)}
+        await runtime.runs.hand_back(run, "parked", **waiting)
+        return []
 
 
 async def _watched(runtime: Runtime, run: Run) -> list[Job]:
@@ -79,22 +93,12 @@ async def _watched(runtime: Runtime, run: Run) -> list[Job]:
 
 async def _attempt(runtime: Runtime, run: Run) -> list[Job]:
     try:
-        try:
-            return await _carry_out(runtime, run)
-        except GitHubRefused as refusal:
-            if not is_final(refusal):
-                raise
-            log.warning("GitHub refuses the run: %s %s", refusal.message, refusal.remedy)
-            return await _fail(runtime, run, _problem(refusal))
-    except (Unavailable, GitHubRefused) as error:
-        since = run.parked_since or time.time()
-        if is_final(error) or time.time() - since > _GIVE_UP_ON_GITHUB_SECONDS:
-            await publishing.finish(runtime, run, "incomplete", notice=_problem(error))
-            return []
-        log.warning("The run is parked: %s", error.message)
-        waiting = {"parks": run.parks + 1, "parked_since": since, "wake_at": time.time() + wait_for(error, run.parks)}
-        await runtime.runs.hand_back(run, "parked", **waiting)
-        return []
+        return await _carry_out(runtime, run)
+    except GitHubRefused as refusal:
+        if not is_final(refusal):
+            raise
+        log.warning("GitHub refuses the run: %s %s", refusal.message, refusal.remedy)
+        return await _fail(runtime, run, _problem(refusal))
 
 
 async def _carry_out(runtime: Runtime, run: Run) -> list[Job]:

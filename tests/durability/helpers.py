@@ -12,9 +12,9 @@ from tests.fakes.github.faults import Fault
 from tests.harness import until
 from tests.scripts import BUGGY_SHOP, SHOP, module, reviewer
 
-# With requests of this size, these files take three conversations.
+# With requests of this size, these files take three conversations or more.
 SMALL_REQUESTS = 16 * 1024
-THREE_FILES = {f"{name}/code.py": module(name, 2) for name in ("north", "south", "west")}
+THREE_FILES = {f"{name}/code.py": module(name, 4) for name in ("north", "south", "west")}
 THREE_FILES["north/code.py"] += "rate = -1  # BUG\n"
 
 
