@@ -169,7 +169,7 @@ def _requirements(report: Report, links: Links | None) -> Section:
             ("Status", "Requirement", "Code", "Tests"),
             (
                 (Strong(status, "warn") if requirement.status == "unmet" else status,),
-                dotted(requirement.text, requirement.note),
+                (Strong(requirement.text), requirement.note),
                 places(requirement.code),
                 places(requirement.tests) or no_test,
             ),

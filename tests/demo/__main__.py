@@ -64,8 +64,9 @@ async def demonstrate(given):
             recording = json.loads(given.recording.read_text(encoding="utf-8"))
             settings = (await stack.enter_async_context(replaying(recording))).env()
             source = (
-                f"No model is called: this replays what {recording['model']} replied on {recording['date']}, so the "
-                "time and cost shown are not that model's. Set DIFFPROOF_MODEL for a live review."
+                f"No model is called: this replays what a language model ({recording['model']}) replied on "
+                f"{recording['date']}, so the time and cost shown are not that model's. "
+                "Set DIFFPROOF_MODEL for a live review."
             )
         print(f'Opening "{sample.TITLE}" in {sample.REPOSITORY}, on a local stand-in for GitHub.\n{source}', flush=True)
         scene = await stack.enter_async_context(reviewed_sample(folder, settings))
