@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush, nlargest
 
-from bot.core.markup import LONGEST_CONTEXT_LINE
+from bot.core.markup import LONGEST_CONTEXT_LINE, show_excerpt
 from bot.core.scope import Scope
 from bot.core.text import Excerpt, Side
 from bot.core.value import sent_size
@@ -15,8 +15,7 @@ from bot.source.symbols.index import File
 from bot.source.symbols.lead import Lead
 
 _WORTH_SHOWING = 0.2
-_LINE_OVERHEAD = 8
-_EXCERPT_OVERHEAD = 40
+_BETWEEN_BLOCKS = 4
 _LONGEST_WHY = 80
 _USUAL_LINES = 15
 _LEAST_ROOM = 200
@@ -35,11 +34,11 @@ class Context:
 
 
 class _Page:
-    """What is shown so far, by the scopes and by the leads that were taken."""
+    """What is shown so far, by the scopes and by leads. An added line maps to the rank of the lead that added it."""
 
     def __init__(self, scopes: Sequence[Scope]) -> None:
         self._taken: defaultdict[File, list[Lead]] = defaultdict(list)
-        self._added: defaultdict[File, set[int]] = defaultdict(set)
+        self._added: defaultdict[File, dict[int, int]] = defaultdict(dict)
         self._shown: defaultdict[tuple[str, Side], set[int]] = defaultdict(set)
         for scope in scopes:
             self._shown[scope.path, "new"].update(scope.shown("new"))
@@ -57,13 +56,13 @@ class _Page:
         fit = (line for line in self.missing(lead) if line <= len(text) and len(text[line - 1]) <= LONGEST_CONTEXT_LINE)
         runs = [run for run in _runs(fit) if any(text[line - 1].strip() for line in run)]
         lines = [line for run in runs for line in run]
-        frame = len(lead.file.path) + len(lead.why[:_LONGEST_WHY]) + _EXCERPT_OVERHEAD
-        frames = sum(added.isdisjoint((run.start - 1, run.stop)) for run in runs)
-        size = frames * frame + sent_size("".join(text[line - 1] for line in lines)) + _LINE_OVERHEAD * len(lines)
+        frame = sent_size(show_excerpt(excerpt_of(lead.file, range(1, 1), lead.why[:_LONGEST_WHY]))) + _BETWEEN_BLOCKS
+        size = frame * sum(added.keys().isdisjoint((run.start - 1, run.stop)) for run in runs)
+        size += sent_size("".join(f"{line}   {text[line - 1]}\n" for line in lines))
         if size > room:
             return 0
+        added.update(dict.fromkeys(lines, len(self._taken[lead.file])))
         self._taken[lead.file].append(lead)
-        added.update(lines)
         self.shown(lead.file).update(lines)
         return size
 
@@ -71,8 +70,9 @@ class _Page:
         """Lines that touch are one excerpt, which is named for the lead that began it."""
         for file, lines in self._added.items():
             for run in _runs(lines):
-                leads = [each for each in self._taken[file] if each.lines.start < run.stop and run[0] < each.lines.stop]
-                excerpt = excerpt_of(file, run, leads[0].why[:_LONGEST_WHY])
+                taken = self._taken[file]
+                leads = (each for each in taken if each.lines.start < run.stop and run.start < each.lines.stop)
+                excerpt = excerpt_of(file, run, taken[min(lines[line] for line in run)].why[:_LONGEST_WHY])
                 yield Context(excerpt, frozenset(scope for lead in leads for scope in lead.scopes))
 
 

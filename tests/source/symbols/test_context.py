@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from bot.core.markup import show_excerpt
 from bot.core.value import sent_size
 from tests.source.symbols.samples import SAMPLES
 
@@ -239,7 +240,7 @@ async def test_context_fits_repeats_nothing_and_is_deterministic(change, seed):
             source = (new if excerpt.side == "new" else old)[excerpt.path]
             assert list(excerpt.lines) == source[excerpt.start - 1 : excerpt.end]
             assert each.scopes
-            size += len(excerpt.path) + len(excerpt.why) + 40 + sum(sent_size(line) + 8 for line in excerpt.lines)
+            size += sent_size(show_excerpt(excerpt)) + 4
             seen += [(excerpt.path, excerpt.side, line) for line in range(excerpt.start, excerpt.end + 1)]
         assert size <= room
         assert len(seen) == len(set(seen))
