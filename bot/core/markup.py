@@ -1,7 +1,9 @@
 """How source and other outside text are laid out for the model, so that they cannot pass for our own tags."""
 
 import re
+from collections.abc import Iterable
 from html import escape
+from itertools import groupby
 
 from bot.core.scope import Scope
 from bot.core.text import Excerpt
@@ -64,9 +66,17 @@ def scope_size(scope: Scope) -> int:
     return frame + sum(5 + sum(line_size(line.text) for line in hunk) for hunk in scope.hunks)
 
 
-def show_excerpt(excerpt: Excerpt) -> str:
-    body = "\n".join(f"{number}   {shortened(line)}" for number, line in enumerate(excerpt.lines, excerpt.start))
-    return tag("excerpt", body, path=excerpt.path, side="old" if excerpt.side == "old" else "", why=excerpt.why)
+def show_excerpt(*excerpts: Excerpt) -> str:
+    """Of one file. Naming it once leaves a quarter more room for source than a tag for each would."""
+    lines: list[str] = []
+    for excerpt in excerpts:
+        lines += [f"[{' '.join(excerpt.why.split())}]"] if excerpt.why else ["..."] * bool(lines)
+        lines += (f"{number}   {shortened(line)}" for number, line in enumerate(excerpt.lines, excerpt.start))
+    return tag("excerpt", "\n".join(lines), path=excerpts[0].path, side="old" * (excerpts[0].side == "old"))
+
+
+def show_by_file(excerpts: Iterable[Excerpt]) -> list[str]:
+    return [show_excerpt(*same) for _, same in groupby(excerpts, key=lambda excerpt: (excerpt.path, excerpt.side))]
 
 
 def within(blocks: list[str], room: int) -> list[str]:

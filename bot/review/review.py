@@ -7,7 +7,7 @@ from functools import cache
 from bot.core.exchange import Json, Model, Tool
 from bot.core.fact import Requirement, Risk, RiskAnswered, StageName
 from bot.core.finding import Finding
-from bot.core.markup import scope_size, show_excerpt, show_scope, tag, within
+from bot.core.markup import scope_size, show_by_file, show_scope, tag, within
 from bot.core.scope import Scope
 from bot.core.value import digest, sent_size
 from bot.review.briefing import described, saved_findings, with_rules
@@ -97,11 +97,11 @@ class ReviewStage(FindingStage):
             description = described(self.desk, sources[:1], min(free // 4, 3000))
         free -= sum(sent_size(block) + 4 for block in description)
         wanted = min(free, context_room(scope_bytes, room, self._segments, self._is_follow_up))
-        contexts = {show_excerpt(each.excerpt): each for each in await self.desk.symbols.context_for(scopes, wanted)}
-        shown = within(list(contexts), min(free, room // 4))
-        for block in shown:
-            for item in contexts[block].scopes:
-                talk.context.setdefault(item, []).append(contexts[block].excerpt)
+        contexts = await self.desk.symbols.context_for(scopes, wanted)
+        for context in contexts:
+            for item in context.scopes:
+                talk.context.setdefault(item, []).append(context.excerpt)
+        shown = within(show_by_file(context.excerpt for context in contexts), free)
         heading = "Related code, which is not under review:" if shown else ""
         return [*description, *map(show_scope, scopes), heading, *shown, *asks]
 

@@ -56,8 +56,10 @@ class _Page:
         fit = (line for line in self.missing(lead) if line <= len(text) and len(text[line - 1]) <= LONGEST_CONTEXT_LINE)
         runs = [run for run in _runs(fit) if any(text[line - 1].strip() for line in run)]
         lines = [line for run in runs for line in run]
-        frame = sent_size(show_excerpt(excerpt_of(lead.file, range(1, 1), lead.why[:_LONGEST_WHY]))) + _BETWEEN_BLOCKS
-        size = frame * sum(added.keys().isdisjoint((run.start - 1, run.stop)) for run in runs)
+        heading = sent_size(f"[{lead.why[:_LONGEST_WHY]}]\n")
+        size = heading * sum(added.keys().isdisjoint((run.start - 1, run.stop)) for run in runs)
+        if runs and not added:
+            size += sent_size(show_excerpt(excerpt_of(lead.file, range(1, 1), ""))) + _BETWEEN_BLOCKS
         size += sent_size("".join(f"{line}   {text[line - 1]}\n" for line in lines))
         if size > room:
             return 0

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from bot.core.markup import show_excerpt
+from bot.core.markup import show_by_file
 from bot.core.value import sent_size
 from tests.source.symbols.samples import SAMPLES
 
@@ -233,14 +233,12 @@ async def test_context_fits_repeats_nothing_and_is_deterministic(change, seed):
     for room in (0, 150, 1000, 4000, 23_000):
         context, again = await asyncio.gather(changed.context(room), changed.context(room))
         assert context == again
-        size = 0
         seen = [(s.path, side, line) for s in changed.scopes for side in ("old", "new") for line in s.shown(side)]
         for each in context:
             excerpt = each.excerpt
             source = (new if excerpt.side == "new" else old)[excerpt.path]
             assert list(excerpt.lines) == source[excerpt.start - 1 : excerpt.end]
             assert each.scopes
-            size += sent_size(show_excerpt(excerpt)) + 4
             seen += [(excerpt.path, excerpt.side, line) for line in range(excerpt.start, excerpt.end + 1)]
-        assert size <= room
+        assert sum(sent_size(block) + 4 for block in show_by_file(each.excerpt for each in context)) <= room
         assert len(seen) == len(set(seen))
