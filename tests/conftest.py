@@ -21,8 +21,3 @@ def postgres_url():
 def any_database_url(request):
     """A value for DIFFPROOF_DATABASE_URL, which is empty for SQLite."""
     return request.getfixturevalue("postgres_url") if request.param == "postgres" else ""
-
-
-def pytest_terminal_summary(terminalreporter):
-    if skipped := [report for report in terminalreporter.stats.get("skipped", ()) if _SKIPPED in str(report.longrepr)]:
-        terminalreporter.write_line(f"{len(skipped)} skipped: {_SKIPPED}.", yellow=True)

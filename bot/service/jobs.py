@@ -28,7 +28,7 @@ from bot.store.workers import LEASE_SECONDS
 _CONCURRENT_EVENTS = 16
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 5
-_EXIT_SECONDS = 4
+_EXIT_SECONDS = 3
 _STRANDED_SECONDS = 3
 _OWN_STRANDED_SECONDS = 30
 # Longer than any GitHub redelivers, since a delivery is recognised only while its job's row is there.

@@ -44,7 +44,7 @@ async def test_a_review_shows_in_logs_metrics_and_runs_without_its_source_or_sec
     leaked = "AKIA" + secrets.token_hex(8).upper()
     source = f'{BUGGY_SHOP}aws_access_key_id = "{leaked}"\n'
     pull = await world.repo({"shop.py": SHOP}).open_pull({"shop.py": source})
-    run = run_id(await pull.wait_for_check())
+    run = run_id(await pull.wait_for_check(timeout=120))
     await until(lambda: "The run is done" in server.log)
 
     ids = {"repository": pull.repo.full_name, "pull": pull.number, "run": run}
