@@ -52,14 +52,16 @@ async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
 
 
 async def ledger_of(runtime: Runtime, run: Run, pull: PullRequest) -> RunLedger:
-    """Branches share their results, and a fork shares with nobody. The spend is that of whoever caused the run."""
-    if run.order.by is not None:
-        stranger = None if run.order.by_writer else run.order.by
-    else:
-        is_own_app = pull.author_is_bot and not pull.from_fork
-        stranger = None if is_own_app or await runtime.repository_of(run).can_write(pull.author) else pull.author
-    account = spending.Account(run.installation, runtime.settings.daily_limits, stranger)
-    return RunLedger(runtime.database, run, f"fork {pull.number}" if pull.from_fork else "", account)
+    """The spend is that of whoever caused the run. Only insiders' branches share results.
+
+    Anyone can open a pull request between two branches, with a description written to sway the model.
+    """
+    is_own_app = pull.author_is_bot and not pull.from_fork
+    by_insider = is_own_app or await runtime.repository_of(run).can_write(pull.author)
+    payer, is_trusted = (pull.author, by_insider) if run.order.by is None else (run.order.by, run.order.by_writer)
+    account = spending.Account(run.installation, runtime.settings.daily_limits, None if is_trusted else payer)
+    pool = "" if by_insider and not pull.from_fork else f"pull {pull.number}"
+    return RunLedger(runtime.database, run, pool, account)
 
 
 async def config_at(runtime: Runtime, run: Run, commit: str) -> tuple[Config, list[Noted]]:

@@ -126,9 +126,10 @@ async def test_two_pull_requests_on_one_commit_share_the_cost_and_not_the_check(
     assert world.calls() == ["review", "verdicts"]
 
 
-async def test_a_fork_shares_results_with_no_other_pull_request(world):
+async def test_a_fork_or_a_stranger_shares_results_with_no_other_pull_request(world):
     repo = world.repo(private=False)
-    for number, (author, fork) in enumerate([("sam", True), ("alice", False), ("kim", True)]):
+    repo.grant("lee", "read")
+    for number, (author, fork) in enumerate([("sam", True), ("lee", False), ("alice", False), ("alice", True)]):
         pull = await repo.open_pull({"a.py": "a\n"}, author=author, fork=fork, title=f"Change {number}")
         await pull.wait_for_check()
         assert world.calls() == ["review"]

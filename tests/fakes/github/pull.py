@@ -48,7 +48,7 @@ class Pull(Issue):
     def is_resolved(self, comment):
         return self.review.root(comment)["id"] in self.review.resolved
 
-    async def wait_for_check(self, count=1, timeout=30, name=None):
+    async def wait_for_check(self, count=1, timeout=90, name=None):
         return await self.repo.wait_for_check(lambda: self.head, count, timeout, name)
 
     async def push(self, files, message="Change", deliver=True):

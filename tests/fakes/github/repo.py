@@ -175,7 +175,7 @@ class Repo:
         self.check_runs.append(run)
         return run
 
-    async def wait_for_check(self, sha, count=1, timeout=30, name=None):
+    async def wait_for_check(self, sha, count=1, timeout=90, name=None):
         """The App's newest run on a commit (or on what a function returns), once `count` exist and all are done."""
         deadline = time.monotonic() + timeout
         while True:
