@@ -16,16 +16,29 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 from uuid import uuid4
 
-from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetEnqueueOptions, SetWorkflowID
+from dbos import (
+    DBOS,
+    DBOSClient,
+    DBOSConfig,
+    DBOSPortableJSONSerializer,
+    EnqueueOptions,
+    SetEnqueueOptions,
+    SetWorkflowID,
+)
 from dbos import error as dbos_errors
 from pydantic import Field
+from sqlalchemy import create_engine
 
 from bot.core.value import Value
+from bot.service.batching import Batcher
 from bot.service.logs import log
 from bot.store.database import IDLE_TRANSACTION_SECONDS, POSTGRES_TIMEOUTS, Database
 from bot.store.workers import LEASE_SECONDS
 
+# The default is a hash of the source, under which an upgrade would strand the queued jobs.
+_VERSION = "1"
 _CONCURRENT_EVENTS = 16
+_GIVE_WAY_SECONDS = 5
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 5
 _EXIT_SECONDS = 3
@@ -64,7 +77,7 @@ class Jobs:
         self._database = database
         self._worker_id = worker_id
         self._concurrent_runs = concurrent_runs
-        self._storing = asyncio.Lock() if database.file else asyncio.Semaphore(8)
+        self._intake = Batcher(self._store_together)
         self._active: dict[asyncio.Task[Any] | None, str | None] = {}
         self._lease_end = None if database.file else time.monotonic() + LEASE_SECONDS
         self._leases: set[asyncio.Timeout] = set()
@@ -89,8 +102,18 @@ class Jobs:
                 asyncio.get_running_loop().call_later(0.05, self._wake, job["queue"])
 
         self._workflow = workflow
-        DBOS(config=self._config())
+        config = self._config()
+        DBOS(config=config)
         DBOS.launch()
+        options = {"timeout": 30} if self._database.file else POSTGRES_TIMEOUTS
+        self._engine = create_engine(
+            config["system_database_url"] or "", connect_args=dict(options), pool_pre_ping=True
+        )
+        self._client = DBOSClient(
+            system_database_engine=self._engine,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=config["name"],
+        )
         await DBOS.register_queue_async(
             "events", partition_concurrency=1, worker_concurrency=_CONCURRENT_EVENTS, polling_interval_sec=_POLL_SECONDS
         )
@@ -103,8 +126,7 @@ class Jobs:
 
     async def store(self, job: Job) -> None:
         """Durable once it returns. A job whose id is known does nothing more."""
-        async with self._storing:
-            await self._enqueue(job)
+        await self._intake.add(job)
 
     async def has_more_waiting_than(self, most: int) -> bool:
         query: dict[str, Any] = {"status": ["ENQUEUED", "DELAYED"], "limit": 1, "offset": most - 1}
@@ -171,6 +193,8 @@ class Jobs:
             task.cancel()
 
     async def _handled(self, handle: Handler, job: Job) -> Sequence[Job]:
+        # GitHub waits for the answer to a delivery, and nobody waits for a job to start.
+        await self._intake.lull(_GIVE_WAY_SECONDS)
         if self.stopping.is_set():
             return [job.again(1)]
         # It ends the job once the heartbeat has lapsed, so a frozen worker stops as it wakes, without asking anyone.
@@ -187,6 +211,24 @@ class Jobs:
             return [job.again(min(_RETRY_SECONDS * 2 ** min(job.attempt, 10), 600))] if job.attempt < 1000 else []
         finally:
             self._leases.discard(lease)
+
+    async def _store_together(self, jobs: Sequence[Job]) -> None:
+        def store() -> None:
+            with self._engine.begin() as connection:
+                # In one order everywhere, so that two hosts with the same deliveries cannot deadlock.
+                for job in sorted(jobs, key=lambda job: job.id):
+                    options: EnqueueOptions = {
+                        "workflow_name": "job",
+                        "workflow_id": job.id,
+                        "queue_name": job.queue,
+                        "queue_partition_key": job.lane,
+                        "app_version": _VERSION,
+                    }
+                    self._client.enqueue_in_transaction(connection, options, job.model_dump(mode="json"))
+
+        await asyncio.to_thread(store)
+        for queue in {job.queue for job in jobs}:
+            self._wake(queue)
 
     async def _enqueue(self, job: Job) -> None:
         with SetWorkflowID(job.id), SetEnqueueOptions(queue_partition_key=job.lane, delay_seconds=job.delay or None):
@@ -211,8 +253,7 @@ class Jobs:
         return {
             "name": "diffproof",
             "system_database_url": url,
-            # The default is a hash of the source, under which an upgrade would strand the queued jobs.
-            "application_version": "1",
+            "application_version": _VERSION,
             "executor_id": self._worker_id,
             "serializer": DBOSPortableJSONSerializer(),
             "sys_db_idle_transaction_timeout_sec": IDLE_TRANSACTION_SECONDS,

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import sys
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -39,6 +40,8 @@ async def serve(settings: Settings, host: str, port: int | None) -> None:
             "A worker shares a server's jobs through PostgreSQL, and none is set.",
             "Set DIFFPROOF_DATABASE_URL. With SQLite, `diffproof serve` does all the work itself.",
         )
+    # Every database call hops between threads, and by default each hop can wait 5 ms for a thread that is parsing.
+    sys.setswitchinterval(0.001)
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
