@@ -15,6 +15,10 @@ class Case:
     earlier: bool
     verdict: VerdictGiven | None = None
 
+    @property
+    def repeats(self) -> str | None:
+        return (self.verdict and self.verdict.duplicate_of) or self.finding.twin
+
 
 @dataclass
 class Docket:
@@ -38,7 +42,9 @@ class Docket:
             case VerdictGiven() if fact.finding in self.cases:
                 self.cases[fact.finding] = replace(self.cases[fact.finding], verdict=fact)
             case Decided(action="dismiss" | "withdraw"):
-                self.dismissals.setdefault(fact.subject, fact)
+                self.dismissals[fact.subject] = fact
+            case Decided(action="reinstate"):
+                self.dismissals.pop(fact.subject, None)
             case CommentPosted():
                 self.comments[fact.finding] = fact
 
@@ -54,8 +60,8 @@ class Docket:
 
     def _is_covered(self, case: Case) -> bool:
         """A duplicate yields only to a confirmed finding that is at least as severe, and never once it was open."""
-        original = self.cases.get(case.verdict.duplicate_of or "") if case.verdict else None
-        if original is None or case.earlier or (original.verdict and original.verdict.duplicate_of):
+        original = self.cases.get(case.repeats or "")
+        if original is None or case.earlier or (original.repeats and not original.earlier):
             return False
         return _judged(original) == "open" and reaches(original.finding.severity, case.finding.severity)
 

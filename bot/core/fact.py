@@ -136,6 +136,8 @@ class FindingProposed(Keyed):
     finding: Finding
     # It was confirmed and open before this run, so it stays open until a verdict closes it.
     earlier: bool = False
+    # Its lines were rewritten and the fault went with them, so it no longer travels with the scope.
+    gone: bool = False
 
 
 class VerdictGiven(Keyed):
@@ -147,8 +149,9 @@ class VerdictGiven(Keyed):
     evidence: tuple[Span, ...] = ()
     basis: tuple[Pin, ...] = ()
     duplicate_of: str | None = None
-    # The head at which it was given.
+    # The head at which it was given, and a hash of the description that the verifier was shown.
     head: str = ""
+    description: str = ""
 
 
 class ItemUnfinished(Value):
@@ -223,18 +226,21 @@ class ThreadAnswered(Value):
     evidence: tuple[Span, ...] = ()
     rechecked: bool = False
     withdrawal: str | None = None
+    basis: tuple[Pin, ...] = ()
 
 
 class Decided(Value):
     """A person's command, or our own withdrawal of a finding. `subject` is a finding's id, or a head for `accept`."""
 
     kind: Literal["decided"] = "decided"
-    action: Literal["dismiss", "withdraw", "accept", "pause", "resume", "cancel", "review", "refill"]
+    action: Literal["dismiss", "withdraw", "reinstate", "accept", "pause", "resume", "cancel", "review", "refill"]
     by: str
     reason: str = ""
     subject: str = ""
     # The comment or delivery that asked for it, so that a repeat is recognised.
     origin: str = ""
+    # The source that a withdrawal rests on. When that changes, the finding is reinstated.
+    basis: tuple[Pin, ...] = ()
 
 
 Fact = Annotated[

@@ -1,5 +1,6 @@
 """A finding: a claimed fault, tied to quoted source."""
 
+from collections.abc import Container
 from typing import Literal
 
 from bot.core.text import Side
@@ -51,3 +52,9 @@ class Finding(Span):
     after: tuple[str, ...] = ()
     # What it quoted when it was made, if those lines have been rewritten since.
     original_quote: str | None = None
+    # An earlier finding on the same lines, which this one is taken to repeat for as long as that stays open.
+    twin: str | None = None
+
+
+def is_about(finding: Finding, paths: Container[str]) -> bool:
+    return any(span.path in paths for span in (finding, *finding.evidence))

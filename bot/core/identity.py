@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from itertools import count
 
-from bot.core.finding import RANK, Finding
+from bot.core.finding import Finding, reaches
 from bot.core.value import digest
 
 _SAME_PLACE_AND_ALIKE = 0.25
@@ -30,30 +30,36 @@ def is_repeat(one: Finding, other: Finding) -> bool:
 
 
 def same_fault(new: Finding, known: Iterable[Finding]) -> Finding | None:
-    """The known finding that `new` restates or corrects, if any."""
+    """The known finding that `new` says again in like words, or corrects."""
     matches = [old for old in known if old.origin == "model" and _restates(new, old)]
-    return max(matches, key=lambda old: (old.id == new.id, likeness(new, old)), default=None)
+    return max(matches, key=lambda old: likeness(new, old), default=None)
 
 
-def _restates(new: Finding, old: Finding) -> bool:
-    if old.unlocatable or new.unlocatable:
-        same_quote = new.path == old.path and bool(new.quote.strip()) and new.quote.split() == old.quote.split()
-        return same_quote or new.title == old.title or (new.path == old.path and likeness(new, old) >= _ALIKE)
-    if old.original_quote and not old.start:
-        return new.path == old.path and likeness(new, old) >= _SAME_PLACE_AND_ALIKE
-    if not new.overlaps(old):
-        return False
-    nested = (new.start - old.start) * (new.end - old.end) <= 0 and abs(_height(new) - _height(old)) <= 3
-    as_severe = abs(RANK[new.severity] - RANK[old.severity]) <= 1
-    return (nested and as_severe) or likeness(new, old) >= _SAME_PLACE_AND_ALIKE
-
-
-def _height(finding: Finding) -> int:
-    return finding.end - finding.start
+def same_place(new: Finding, known: Iterable[Finding]) -> Finding | None:
+    """A known finding, at least as severe, on much the same lines. `new` may be it in other words, or another fault."""
+    return next((old for old in known if old.origin == "model" and _shadows(old, new)), None)
 
 
 def supersedes(new: Finding, old: Finding) -> bool:
-    """Whether a restatement is worth verifying afresh. Otherwise the known wording and its verdict stand."""
+    """Whether a restatement takes the known finding's place. It never makes a located one less severe."""
     if new.unlocatable:
-        return bool(old.unlocatable) and RANK[new.severity] > RANK[old.severity]
-    return bool(old.unlocatable or old.original_quote) or RANK[new.severity] > RANK[old.severity]
+        return bool(old.unlocatable) and not reaches(old.severity, new.severity)
+    if old.original_quote:
+        return reaches(new.severity, old.severity)
+    return bool(old.unlocatable) or not reaches(old.severity, new.severity)
+
+
+def _restates(new: Finding, old: Finding) -> bool:
+    same_quote = bool(new.quote.strip()) and new.quote.split() == old.quote.split()
+    if old.unlocatable:
+        return new.title == old.title or (new.path == old.path and (same_quote or likeness(new, old) >= _ALIKE))
+    if new.unlocatable:
+        return new.path == old.path and reaches(old.severity, new.severity) and likeness(new, old) >= _ALIKE
+    is_lost = bool(old.original_quote) and not old.start
+    is_there = new.path == old.path if is_lost else new.overlaps(old)
+    return is_there and (new.title == old.title or likeness(new, old) >= _SAME_PLACE_AND_ALIKE)
+
+
+def _shadows(old: Finding, new: Finding) -> bool:
+    nested = (old.contains(new) or new.contains(old)) and abs((new.end - new.start) - (old.end - old.start)) <= 3
+    return nested and not (old.unlocatable or new.unlocatable) and reaches(old.severity, new.severity)

@@ -77,13 +77,14 @@ def was_cut(request: Request, input_tokens: int | None) -> bool:
     """Whether the server read too few tokens to have seen the whole prompt."""
     if input_tokens is None or input_tokens < SMALLEST_WINDOW_TOKENS:
         return False
-    return input_tokens < max([_fewest_tokens(request), *_tokens_read_before(request)])
+    return input_tokens < max([_fewest_tokens(request, input_tokens), *_tokens_read_before(request)])
 
 
-def _fewest_tokens(request: Request) -> float:
+def _fewest_tokens(request: Request, input_tokens: int) -> float:
     """Counts neither tools, which a server may ignore, nor runs of spaces and signs, which may be one token."""
     text = "\n".join(_our_texts(request))
-    return min(0.8 * len(_AT_LEAST_ONE_TOKEN.findall(text)), len(text) / 6)
+    by_length = len(text) / 6
+    return by_length if input_tokens >= by_length else min(0.8 * len(_AT_LEAST_ONE_TOKEN.findall(text)), by_length)
 
 
 def _tokens_read_before(request: Request) -> Iterator[float]:

@@ -95,7 +95,7 @@ def problem_blocks(problems: Sequence[Problem]) -> tuple[Block, ...]:
 
 def decision_line(decision: Decision) -> Line:
     action = wording.ACTIONS.get(decision.action, decision.action)
-    subject = Name(decision.subject) if decision.action in ("dismiss", "withdraw") else ""
+    subject = Name(decision.subject) if decision.action in ("dismiss", "withdraw", "reinstate") else ""
     return dotted((Name(decision.by), action, subject), wording.moment(decision.at), decision.reason)
 
 

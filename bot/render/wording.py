@@ -28,6 +28,7 @@ REQUIREMENT_STATUSES = {"met": "Met", "unmet": "Not met", "not_checkable": "Not 
 ACTIONS = {
     "dismiss": "dismissed",
     "withdraw": "withdrew",
+    "reinstate": "reinstated",
     "accept": "accepted the incomplete review",
     "pause": "paused automatic reviews",
     "resume": "resumed automatic reviews",

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from bot.core.cases import Case
+from bot.core.cases import Docket
 from bot.core.fact import FindingProposed
 from bot.core.finding import RANK, Finding
-from bot.core.identity import is_repeat, new_id, same_fault, supersedes
+from bot.core.identity import is_repeat, new_id, same_fault, same_place, supersedes
 from bot.core.markup import restore
 from bot.core.quoting import QuoteError, placed
 from bot.core.text import Text
@@ -18,6 +18,7 @@ from bot.review.spans import check_spans, find_span
 from bot.source.redaction import redact
 
 _LONGEST_QUOTE = 6000
+_STANDING = ("open", "dismissed", "unverified", "uncertain")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,32 +56,38 @@ async def check_claim(desk: Desk, given: object) -> Claim:
 
 
 def file_claims(
-    claims: Sequence[Claim], cases: Mapping[str, Case], scope_key: Callable[[Finding], str], reused: bool = False
+    claims: Sequence[Claim], docket: Docket, scope_key: Callable[[Finding], str], reused: bool = False
 ) -> tuple[list[FindingProposed], list[str]]:
     """The facts that one reply's claims add, and the id that each claim goes by."""
     facts: list[FindingProposed] = []
     filed: list[Finding] = []
     for claim in claims:
-        if twin := next((other for other in filed if is_repeat(claim.finding, other)), None):
-            known, earlier = twin, twin.id in cases and cases[twin.id].earlier
-        else:
-            # Each known finding answers for one claim at most, so that two faults on one line stay two.
-            spoken_for = {*claim.distinct_from, *(other.id for other in filed)}
-            free = {name: case.finding for name, case in cases.items() if name not in spoken_for}
-            named = free.get(claim.same_as or claim.finding.id)
-            correctable = named and (reused or named.unlocatable or named.original_quote)
-            known = named if correctable else same_fault(claim.finding, free.values())  # type: ignore[assignment]
-            earlier = known is not None and cases[known.id].earlier
-        if known is not None and not supersedes(claim.finding, known):
-            filed.append(claim.finding.model_copy(update={"id": known.id}))
+        new, known = claim.finding, next((other for other in filed if is_repeat(claim.finding, other)), None)
+        # Each known finding answers for one claim at most, so that two faults on one line stay two.
+        spoken_for = {*claim.distinct_from, *(other.id for other in filed)}
+        free = {name: case.finding for name, case in docket.cases.items() if name not in spoken_for}
+        known = known or _named(claim, free) or same_fault(new, free.values())
+        standing = (other for other in free.values() if docket.status(other.id) in _STANDING)
+        if known is None and (neighbour := same_place(new, standing)):
+            # Only verify can tell whether a rewritten finding still stands, so until then both are kept.
+            new, known = (
+                (new.model_copy(update={"twin": neighbour.id}), None) if neighbour.original_quote else (new, neighbour)
+            )
+        if known is not None and not supersedes(new, known):
+            filed.append(new.model_copy(update={"id": known.id}))
             continue
-        taken = {*cases, *(other.id for other in filed)}
-        name = known.id if known else claim.finding.id
-        if not name or (known is None and name in taken):
-            name = new_id(claim.finding, taken)
-        filed.append(claim.finding.model_copy(update={"id": name}))
-        facts.append(FindingProposed(key=scope_key(claim.finding), finding=filed[-1], earlier=earlier, reused=reused))
+        taken = {*docket.cases, *(other.id for other in filed)}
+        name = known.id if known else new.id if new.id and new.id not in taken else new_id(new, taken)
+        filed.append(new.model_copy(update={"id": name}))
+        earlier = name in docket.cases and docket.cases[name].earlier
+        facts.append(FindingProposed(key=scope_key(new), finding=filed[-1], earlier=earlier, reused=reused))
     return facts, [finding.id for finding in filed]
+
+
+def _named(claim: Claim, known: Mapping[str, Finding]) -> Finding | None:
+    """A reused finding keeps its id. The model's word counts only for one that it was asked to send again."""
+    named = known.get(claim.same_as)
+    return named if named and (named.unlocatable or named.original_quote) else known.get(claim.finding.id)
 
 
 async def _anchored(desk: Desk, finding: Finding, record: FindingRecord) -> Finding:

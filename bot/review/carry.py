@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from typing import TypeVar
 
 from bot.core.cases import Case, Docket
-from bot.core.fact import Fact, FindingProposed, Keyed, LimitationNoted, ScopeCompleted, VerdictGiven
-from bot.core.finding import Finding
+from bot.core.fact import Decided, Fact, FindingProposed, Keyed, LimitationNoted, ScopeCompleted, VerdictGiven
+from bot.core.finding import Finding, is_about
 from bot.core.quoting import follow
 from bot.review.candidates import Claim, file_claims
 from bot.review.desk import Desk
@@ -29,6 +29,13 @@ async def recall(desk: Desk, kind: type[Result], keys: Collection[str]) -> dict[
 async def carry_findings(desk: Desk) -> None:
     """Runs the checks that need no model, and moves the pull request's findings to where their code is now."""
     past = Docket.of(entry.fact for entry in desk.brief.history)
+    for withdrawal in list(past.dismissals.values()):
+        if not await desk.holds(withdrawal.basis):
+            reason = "The source that refuted it has changed."
+            await desk.journal.commit(
+                lapse := Decided(action="reinstate", by="Diffproof", reason=reason, subject=withdrawal.subject)
+            )
+            past.apply(lapse)
     was_open = {case.finding.id for case in past.with_status("open")}
     firing = {finding.id: finding for finding in await run_checks(desk.snapshot, desk.rules)}
     facts: list[Fact] = [
@@ -53,7 +60,7 @@ async def reuse_results(desk: Desk, keys: Collection[str]) -> None:
         if isinstance(entry.fact, Keyed):
             results[entry.fact.key, entry.run].append(entry.fact)
     facts: list[Fact] = []
-    docket = Docket(dict(desk.state.docket.cases))
+    docket = Docket(dict(desk.state.docket.cases), desk.state.docket.dismissals)
     done: set[str] = set()
     for (key, _), result in reversed(results.items()):
         if key not in done and (brought := await _brought(desk, key, result, docket)):
@@ -70,12 +77,13 @@ async def _brought(desk: Desk, key: str, result: Sequence[Fact], docket: Docket)
     if completed is None or not await desk.holds(completed.basis):
         return []
     claims = []
-    for case in Docket.of(result).cases.values():
-        moved = await _followed(desk, case.finding)
-        if moved.original_quote != case.finding.original_quote or len(moved.evidence) < len(case.finding.evidence):
+    latest = {fact.finding.id: fact for fact in result if isinstance(fact, FindingProposed)}
+    for finding in (fact.finding for fact in latest.values() if not fact.gone):
+        moved = await _followed(desk, finding)
+        if moved.original_quote != finding.original_quote or len(moved.evidence) < len(finding.evidence):
             return []
         claims.append(Claim(moved))
-    proposals, _ = file_claims(claims, docket.cases, lambda _: key, reused=True)
+    proposals, _ = file_claims(claims, docket, lambda _: key, reused=True)
     rest: list[ScopeCompleted | LimitationNoted] = [
         completed,
         *(fact for fact in result if isinstance(fact, LimitationNoted)),
@@ -86,11 +94,15 @@ async def _brought(desk: Desk, key: str, result: Sequence[Fact], docket: Docket)
 async def _carried(desk: Desk, case: Case, is_open: bool) -> list[Fact]:
     """An open finding always comes along. Any other only while the lines that it was about are unchanged."""
     finding = await _followed(desk, case.finding)
-    if not is_open and (finding.original_quote or finding.path not in desk.changes):
+    if not is_open and (finding.original_quote or not is_about(finding, desk.changes)):
         return []
-    # Once its code is rewritten, it is this pull request's business alone, and travels with no scope.
-    scopes = [] if finding.original_quote else desk.scopes_near(finding)
-    return [FindingProposed(key=scopes[0].key if scopes else "", finding=finding, earlier=is_open)]
+    # The reviewer is told not to repeat it, so some scope must bring it to whoever reuses this run's results.
+    homes = [
+        *(scope for scope in desk.scopes.values() if scope.key == case.scope_key),
+        *(scope for span in (finding, *finding.evidence) for scope in desk.scopes_near(span)),
+        *desk.scopes.values(),
+    ]
+    return [FindingProposed(key=homes[0].key if homes else "", finding=finding, earlier=is_open)]
 
 
 async def _followed(desk: Desk, finding: Finding) -> Finding:
@@ -115,6 +127,10 @@ async def _in_another_file(desk: Desk, finding: Finding) -> Finding | None:
 
 
 def _no_longer_firing(desk: Desk, finding: Finding) -> list[Fact]:
+    change = desk.changes.get(desk.current_path(finding.path, "new"))
+    if change and change.unreadable and change.status != "deleted":
+        # The check could not look, which is not the same as finding nothing.
+        return [FindingProposed(key="", finding=finding, earlier=True)]
     reason, head = "The check that raised it no longer fires.", desk.snapshot.new.commit
     return [
         FindingProposed(key="", finding=finding, earlier=True),

@@ -17,6 +17,7 @@ from bot.core.value import sent_size
 from bot.model.meter import Why
 from bot.review import retrieval
 from bot.review.desk import Desk
+from bot.review.records import listed
 from bot.source.redaction import redact
 
 _ENVELOPE_BYTES = 700
@@ -236,8 +237,7 @@ class _Conversation:
 
 
 def _requests_of(arguments: Json) -> list[Any]:
-    requests = arguments.get("requests")
-    return requests if isinstance(requests, list) else [requests or arguments]
+    return listed(arguments, "requests") if "requests" in arguments else [arguments]
 
 
 def _extended(request: Request, reply: Reply, turn: Prompt) -> Request:

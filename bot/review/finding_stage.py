@@ -34,12 +34,14 @@ class FindingStage(Stage):
 
     async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:
         given = listed(arguments, "findings")
+        if any(isinstance(entry, str) for entry in given) and not isinstance(arguments["findings"], list):
+            return ["`findings` must be a list."]
         claims = [await check_claim(self.desk, entry) for entry in given[:MOST_FINDINGS_IN_A_REPLY]]
         lost = _possibly_lost(arguments, len(given) - len(claims))
         # Findings and completions go in together, so that no crash leaves a scope complete without its findings.
         async with self._filing:
-            cases = self.desk.state.docket.cases
-            proposals, names = file_claims(claims, cases, lambda finding: self._keys[self.home_of(finding, talk)])
+            docket = self.desk.state.docket
+            proposals, names = file_claims(claims, docket, lambda finding: self._keys[self.home_of(finding, talk)])
             closing = self._completions(talk, arguments) if whole and not lost else []
             await self.desk.journal.commit(*self._reopened(arguments), *proposals, *closing)
         return lost + [

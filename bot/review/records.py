@@ -1,9 +1,11 @@
 """The shapes of what the model may say, and the tools that offer them."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import from_json
 
 from bot.core.exchange import Json, Tool
 from bot.core.finding import Severity
@@ -170,8 +172,11 @@ def tool_of(name: str, description: str, shape: type[Record], without: Collectio
 
 
 def listed(arguments: Json, key: str) -> list[Any]:
-    """A list that is absent is empty, and a lone value is a list of one."""
+    """An absent list is empty, and a lone value is a list of one. Models also send a list as a string of JSON."""
     value = arguments.get(key)
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError):
+            value = from_json(value)
     return value if isinstance(value, list) else [value] if value else []
 
 

@@ -60,8 +60,8 @@ async def reply(
     await desk.journal.commit(FindingProposed(key="", finding=cited))
     await verify(desk, models.verifier, capacity)
     verdict = desk.state.docket.cases[finding.id].verdict
-    withdrawal = verdict.reason if verdict and verdict.verdict == "refuted" else None
-    return stage.answered.model_copy(update={"rechecked": verdict is not None, "withdrawal": withdrawal})
+    grounds = {"withdrawal": verdict.reason, "basis": verdict.basis} if verdict and verdict.verdict == "refuted" else {}
+    return stage.answered.model_copy(update={"rechecked": verdict is not None, **grounds})
 
 
 class _ReplyStage(Stage):

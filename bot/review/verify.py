@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from bot.core.cases import Case
 from bot.core.exchange import Json, Model
-from bot.core.fact import VerdictGiven
+from bot.core.fact import FindingProposed, VerdictGiven
 from bot.core.finding import RANK, Finding, Span
 from bot.core.markup import clipped, defuse, diff_lines, show_excerpt, tag, within, wrap
 from bot.core.packing import Capacity, pack
+from bot.core.scope import Scope
 from bot.core.text import Excerpt
 from bot.core.value import digest, sent_size
 from bot.review.briefing import described, rules_for, shared_out, with_rules
@@ -23,6 +24,7 @@ from bot.review.spans import check_spans, follow_spans
 CANDIDATES_IN_A_BATCH = 10
 _LARGEST_CANDIDATE = 16_000
 _ENCLOSING_LINES = 70
+_MOST_PUSHED = 20
 _LINES_AROUND_EVIDENCE = 6
 
 
@@ -44,7 +46,8 @@ async def reuse_verdicts(desk: Desk, model: Model, skip: Collection[str]) -> Non
         *[
             verdict.model_copy(update={"finding": name, "evidence": await follow_spans(desk, verdict.evidence)})
             for name, key in keys.items()
-            if (verdict := known.get(key))
+            # A refutation may rest on what the change set out to do.
+            if (verdict := known.get(key)) and (verdict.verdict != "refuted" or verdict.description == _intent(desk))
         ]
     )
 
@@ -95,10 +98,29 @@ async def candidate_of(desk: Desk, model: Model, case: Case, room: int) -> Candi
         lines.append(f"Those lines have been rewritten or removed. They were:\n{finding.original_quote}")
     claim = clipped(defuse("\n".join(lines)), room // 2)
     scopes = desk.scopes_near(finding)[: 1 if finding.start else 4]
-    diffs = [tag("excerpt", diff_lines(scope), path=scope.path, why="the change", note=scope.note) for scope in scopes]
+    diffs = [_show_diff(scope, "the change") for scope in scopes]
     excerpts = {show_excerpt(excerpt): excerpt for excerpt in await _source_of(desk, finding)}
     blocks = within([*diffs, *excerpts], room - sent_size(claim) - 200)
     return Candidate(case, claim_key(desk, model, finding), "\n".join([claim, *blocks]), list(excerpts.values()))
+
+
+def _show_diff(scope: Scope, why: str) -> str:
+    return tag("excerpt", diff_lines(scope), path=scope.path, why=why, note=scope.note)
+
+
+def _pushed(desk: Desk) -> list[Scope]:
+    """The scopes that this run reviewed afresh, which is where a fix of an earlier finding must be."""
+    done = desk.state.completed
+    return [scope for scope in desk.scopes.values() if scope.key in done and not done[scope.key].reused][:_MOST_PUSHED]
+
+
+def _new_lines(scopes: Sequence[Scope]) -> list[Excerpt]:
+    hunks = ((scope, tuple(line.text for line in hunk if line.new)) for scope in scopes for hunk in scope.hunks)
+    return [Excerpt(scope.path, "new", 1, lines) for scope, lines in hunks]
+
+
+def _intent(desk: Desk) -> str:
+    return digest(desk.brief.description.split())
 
 
 def _unjudged(desk: Desk, model: Model) -> list[Case]:
@@ -157,36 +179,69 @@ class _VerifyStage(Stage):
         for item in talk.items:
             case, body = self._candidates[item].case, self._candidates[item].body
             blocks.append(wrap("candidate", body, id=item, path=case.finding.path, earlier="true" * case.earlier))
-        share = min((room - sum(sent_size(block) + 4 for block in blocks)) // 2, 3000)
-        description = described(self.desk, [Document("the description", self.desk.brief.description)], share)
-        return [*description, *blocks, *shared_out("ci_result", self.desk.brief.ci_results, share)]
+        share = (room - sum(sent_size(block) + 4 for block in blocks)) // 4
+        cases, brief = [self._candidates[item].case for item in talk.items], self.desk.brief
+        return [
+            *described(self.desk, [Document("the description", brief.description)], min(share, 3000)),
+            *blocks,
+            *within(self._possible_fixes(cases), min(share, 8000)),
+            *within(self._open_nearby(cases), min(share, 1000)),
+            *shared_out("ci_result", brief.ci_results, min(share, 3000)),
+        ]
+
+    def _possible_fixes(self, cases: Sequence[Case]) -> list[str]:
+        shown = [scope.id for case in cases for scope in self.desk.scopes_near(case.finding)[:1]]
+        pushed = _pushed(self.desk) if any(case.earlier for case in cases) else []
+        return [_show_diff(scope, "changed since the earlier findings") for scope in pushed if scope.id not in shown]
+
+    def _open_nearby(self, cases: Sequence[Case]) -> list[str]:
+        """So that a candidate can be named the duplicate of a finding that is not being judged."""
+        paths, judged = {case.finding.path for case in cases}, {case.finding.id for case in cases}
+        earlier = (case.finding for case in self.desk.state.docket.with_status("open") if case.earlier)
+        nearby = (finding for finding in earlier if finding.path in paths and finding.id not in judged)
+        return [tag("saved", finding.title, id=finding.id, at=f"{finding.path}:{finding.start}") for finding in nearby]
 
     async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:
         faults: list[str] = []
         for record in each(VerdictRecord, arguments, "verdicts", faults) if whole else ():
             if record.id in talk.items and self.is_open(record.id):
-                faults += await self._judge(self._candidates[record.id], record)
+                faults += await self._judge(self._candidates[record.id], record, talk.read)
         return faults if self.still_open(talk.items) else []
 
-    async def _judge(self, candidate: Candidate, record: VerdictRecord) -> list[str]:
+    async def _judge(self, candidate: Candidate, record: VerdictRecord, read: Sequence[Excerpt]) -> list[str]:
         faults: list[str] = []
         evidence = await check_spans(self.desk, record.evidence, f"{record.id}: evidence", faults)
         if record.verdict == "fixed" and not candidate.case.earlier:
             faults.append(f"{record.id}: only an earlier finding can be `fixed`")
         if faults:
             return faults
-        original = self._candidates.get(record.duplicate_of) if record.duplicate_of != record.id else None
+        desk, case, finding = self.desk, candidate.case, candidate.case.finding
+        change = desk.changes.get(finding.path)
+        # A confirmed finding does not become someone else's while it sits on a line of this change.
+        still_ours = case.earlier and change is not None and change.touches(finding.side, finding.start, finding.end)
+        fix = _new_lines(_pushed(desk)) if record.verdict == "fixed" else []
         verdict = VerdictGiven(
             key=candidate.key,
-            finding=candidate.case.finding.id,
+            finding=finding.id,
             verdict=record.verdict,
-            introduced=record.introduced or self.desk.brief.audit,
+            introduced=record.introduced or still_ours or desk.brief.audit,
             reason=record.reason,
             evidence=evidence,
-            basis=pins([*candidate.shown, *evidence]),
-            duplicate_of=original.case.finding.id if original else None,
-            head=self.desk.snapshot.new.commit,
+            basis=pins([*candidate.shown, *evidence, *read, *fix]),
+            duplicate_of=self._original_of(finding, record.duplicate_of),
+            head=desk.snapshot.new.commit,
+            description=_intent(desk),
         )
-        await self.desk.journal.commit(verdict)
+        is_gone = finding.original_quote is not None and record.verdict in ("fixed", "refuted")
+        parting = FindingProposed(key=case.scope_key, finding=finding, earlier=case.earlier, gone=True)
+        await desk.journal.commit(*[parting] * is_gone, verdict)
         self._judged.add(record.id)
         return []
+
+    def _original_of(self, finding: Finding, named: str) -> str | None:
+        """A finding that blocks never yields to one that does not."""
+        case = self._candidates[named].case if named in self._candidates else self.desk.state.docket.cases.get(named)
+        blocks = self.desk.rules.config.policy().blocks
+        if case is None or case.finding.id == finding.id or (blocks(finding) and not blocks(case.finding)):
+            return None
+        return case.finding.id

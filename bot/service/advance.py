@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.core.errors import DiffproofError, RunRevoked, Unavailable
+from bot.core.fact import Noted
 from bot.core.report import Problem
 from bot.core.run import Place, Run
 from bot.github.errors import GitHubRefused
@@ -15,6 +16,7 @@ from bot.service import answering, orders, publishing, reviewing
 from bot.service.jobs import Job
 from bot.service.logs import about, log
 from bot.service.runtime import Runtime
+from bot.store.ledger import RunLedger
 from bot.store.runs import LEASE_SECONDS
 
 MOST_CRASHES = 8
@@ -126,6 +128,10 @@ async def _carry_out(runtime: Runtime, run: Run) -> list[Job]:
 
 async def _fail(runtime: Runtime, run: Run, problem: Problem) -> list[Job]:
     await publishing.close_as_failed(runtime, run, problem)
+    if run.order.kind == "review":
+        # In the ledger it is an incomplete review like any other, which a writer can accept.
+        await RunLedger(runtime.database, run).append([Noted(topic="error", text=problem.text, remedy=problem.remedy)])
+        await runtime.runs.update(run, reviewed=True)
     await publishing.finish(
         runtime, run, "incomplete", "action_required" if run.order.kind == "review" else None, problem
     )

@@ -46,7 +46,14 @@ async def answer(runtime: Runtime, run: Run) -> list[Job]:
             raise
         answered, body = ThreadAnswered(answer=""), no_answer_comment(error.message)
     if answered.withdrawal is not None:
-        withdrawal = Decided(action="withdraw", by="Diffproof", reason=answered.withdrawal, subject=name, origin=run.id)
+        withdrawal = Decided(
+            action="withdraw",
+            by="Diffproof",
+            reason=answered.withdrawal,
+            subject=name,
+            origin=run.id,
+            basis=answered.basis,
+        )
         await runtime.facts.decide(run.place, withdrawal)
         await runtime.runs.add(_restatement(run))
     if body:

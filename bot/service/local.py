@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from bot.core.errors import RunRevoked, Unavailable, UsageError
 from bot.core.fact import Entry, FindingProposed, Noted
+from bot.core.finding import is_about
 from bot.core.globs import selects
 from bot.core.report import Report
 from bot.core.run import Order, Place, Run
@@ -128,9 +129,9 @@ def _ensure_paths_exist(local: Local) -> None:
 
 
 def _about_this_change(history: Sequence[Entry], local: Local) -> list[Entry]:
-    """A branch's name outlives its changes, so only findings in files that differ now come along."""
+    """A branch's name outlives its changes, so only findings about files that differ now come along."""
     paths = {path for change in local.snapshot.changes for path in (change.path, change.old_path)}
-    return [e for e in history if not isinstance(e.fact, FindingProposed) or e.fact.finding.path in paths]
+    return [e for e in history if not isinstance(e.fact, FindingProposed) or is_about(e.fact.finding, paths)]
 
 
 def _as_text(argument: str) -> str:

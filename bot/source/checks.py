@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from bot.core.change import FileChange
@@ -35,12 +35,10 @@ class _Fault:
     fix: str
 
 
-async def run_checks(snapshot: Snapshot, rules: Rules, paths: Collection[str] | None = None) -> list[Finding]:
-    """With `paths`, only those changed files are checked."""
-    wanted = None if paths is None else set(paths)
+async def run_checks(snapshot: Snapshot, rules: Rules) -> list[Finding]:
     faults = await _config_faults(snapshot, rules)
     for change in snapshot.changes:
-        if not change.added or change.unreadable or (wanted is not None and change.path not in wanted):
+        if not change.added or change.unreadable:
             continue
         text = await snapshot.new.text(change.path) or Text()
         if text.secrets and not matches(rules.config.allow_secrets, change.path):
@@ -49,14 +47,15 @@ async def run_checks(snapshot: Snapshot, rules: Rules, paths: Collection[str] | 
         # A lock file is where conflicts are commonest, and no model reads it.
         if rules.exclusion(change) in (None, LOCK_FILE):
             faults += _conflicts(change, text)
-    return _findings([fault for fault in faults if wanted is None or fault.span.path in wanted])
+    return _findings(faults, {change.path: change.old_path for change in snapshot.changes})
 
 
-def _findings(faults: list[_Fault]) -> list[Finding]:
+def _findings(faults: list[_Fault], old_paths: Mapping[str, str]) -> list[Finding]:
+    """Ids go by a file's path on the old side, which a rename leaves alone."""
     findings: dict[str, Finding] = {}
     repeats: Counter[str] = Counter()
     for fault in sorted(faults, key=lambda fault: (fault.span.path, fault.span.start)):
-        key = digest(fault.origin, fault.span.path, fault.identity)
+        key = digest(fault.origin, old_paths.get(fault.span.path, fault.span.path), fault.identity)
         while (short := digest(key, repeats[key])[:6]) in findings:
             repeats[key] += 1
         findings[short] = Finding(

@@ -108,6 +108,16 @@ async def test_dismiss_needs_a_known_id_and_a_reason_and_lasts(world):
     assert len(pull.review_comments) == 1
 
 
+async def test_a_dismissal_does_not_cover_a_graver_fault_on_the_same_line(world):
+    pull = await reviewed(world, {"a.py": "x  # BUG medium\n"})
+    await pull.comment(f"/review dismiss {id_of(pull.review_comments[0])} Wanted")
+    await pull.wait_for_check(2)
+    other = {"severity": "high", "title": "Floats lose cents", "trigger": "Large sums.", "impact": "Rounding drifts."}
+    world.model.script = lambda seen: reviewer(seen, **other)
+    await pull.comment("/review full")
+    assert ((await pull.wait_for_check(3))["conclusion"], len(pull.review_comments)) == ("failure", 2)
+
+
 async def test_accept_is_for_one_head_and_open_findings_still_block(world):
     pull = await reviewed(world, {"a.py": "x  # BUG\n", "tool.dat": b"\0"})
     await pull.comment("/review accept The tool is vetted", user="maria")

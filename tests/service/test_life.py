@@ -190,6 +190,12 @@ async def test_a_dispute_that_verify_upholds_withdraws_the_finding(world):
     await pull.comment("/review full")
     assert ((await pull.wait_for_check(3))["conclusion"], len(findings_on(pull))) == ("success", 1)
 
+    # The withdrawal rested on the source that the answer cited.
+    await pull.push({"shop.py": BUGGY_SHOP.replace("TAX = 0.2", "TAX = 0.5")})
+    check = await pull.wait_for_check()
+    assert (check["conclusion"], "reinstated" in summary(check)) == ("failure", True)
+    assert [comment["body"][:8] for comment in findings_on(pull)] == ["**High**"]
+
 
 async def test_a_thread_gets_three_answers_and_none_for_outsiders_or_bots(world):
     pull = await world.repo({"shop.py": SHOP}, private=False).open_pull({"shop.py": BUGGY_SHOP})

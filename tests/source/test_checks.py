@@ -9,12 +9,10 @@ CONFLICT = f"{'<' * 7} HEAD\nours\n{'=' * 7}\ntheirs\n{'>' * 7} topic\n"
 SECRET = f'key = "{github_token()}"\n'
 
 
-async def check(repo, before, after, paths=None):
+async def check(repo, before, after):
     async with between(repo, repo.commit(before), repo.commit(after)) as snapshot:
         changed = [change.path for change in snapshot.changes]
-        return await run_checks(
-            snapshot, await read_rules(snapshot.rules, await read_config(snapshot.rules), changed), paths
-        )
+        return await run_checks(snapshot, await read_rules(snapshot.rules, await read_config(snapshot.rules), changed))
 
 
 def places(findings):
@@ -51,11 +49,6 @@ async def test_each_conflict_is_one_finding(repo):
     findings = await check(repo, {"kept": CONFLICT, CONFIG_PATH: "ignore: cases"}, files)
     assert [place[1:] for place in places(findings)] == [("a", 1), ("a", 6), ("half", 2), ("uv.lock", 1)]
     assert len({finding.id for finding in findings}) == 4
-
-
-async def test_paths_narrow_the_checks(repo):
-    files = {"a": CONFLICT, "b": SECRET, CONFIG_PATH: "oops: 1"}
-    assert places(await check(repo, {}, files, paths=["b"])) == [("secret", "b", 1)]
 
 
 @pytest.mark.parametrize(
