@@ -6,7 +6,7 @@ from itertools import accumulate, groupby
 from zlib import crc32
 
 from bot.core.change import SUBMODULE_MODE, SYMLINK_MODE, Edit, FileChange
-from bot.core.markup import line_size, shortened
+from bot.core.markup import frame_size, line_size, shortened
 from bot.core.scope import Line, Scope
 from bot.core.text import Text
 from bot.core.value import digest
@@ -21,17 +21,19 @@ def cut_file(change: FileChange, old: Text, new: Text, room: int = SCOPE_BYTES, 
     `salt` stands for whatever else decides a scope's result. Ids are left for the caller to give.
     """
     numbered = [(index, line) for index, edits in enumerate(_near(change.edits)) for line in _hunk(edits, old, new)]
-    windows = [numbered[span.start : span.stop] for span in _windows(numbered, room)]
-    with_changes = [window for window in windows if any(line.mark != " " for _, line in window)]
+    offsets = [0, *accumulate(line_size(line.text) for _, line in numbered)]
+    spans = [span for span in _windows(numbered, offsets, room) if any(numbered[at][1].mark != " " for at in span)]
     note = describe(change, old, new)
     seen: Counter[str] = Counter()
     scopes = []
-    for window in with_changes or [[]]:
+    for span in spans or [range(0)]:
+        window = numbered[span.start : span.stop]
         hunks = tuple(tuple(line for _, line in hunk) for _, hunk in groupby(window, key=lambda pair: pair[0]))
         content = digest([[line.mark + line.text for line in hunk] for hunk in hunks])
         seen[content] += 1
         key = digest(salt, change.path, note, content, seen[content])
-        scopes.append(Scope("", key, change.path, change.old_path, hunks, note))
+        size = offsets[span.stop] - offsets[span.start] + frame_size(change.path, note, len(hunks))
+        scopes.append(Scope("", key, change.path, change.old_path, hunks, note, size))
     return scopes
 
 
@@ -79,8 +81,7 @@ def _hunk(edits: Sequence[Edit], old: Text, new: Text) -> Iterator[Line]:
     yield from unchanged(position, position + CONTEXT_LINES, edits[-1].old.stop - position)
 
 
-def _windows(numbered: Sequence[tuple[int, Line]], room: int) -> Iterator[range]:
-    offsets = [0, *accumulate(line_size(line.text) for _, line in numbered)]
+def _windows(numbered: Sequence[tuple[int, Line]], offsets: Sequence[int], room: int) -> Iterator[range]:
     if offsets[-1] <= room:
         yield range(len(numbered))
         return

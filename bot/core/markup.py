@@ -61,9 +61,9 @@ def show_scope(scope: Scope) -> str:
     return tag("scope", diff_lines(scope), id=scope.id, path=scope.path, note=scope.note)
 
 
-def scope_size(scope: Scope) -> int:
-    frame = sent_size(tag("scope", "", id="s000000", path=scope.path, note=scope.note)) + 4
-    return frame + sum(5 + sum(line_size(line.text) for line in hunk) for hunk in scope.hunks)
+def frame_size(path: str, note: str, hunks: int) -> int:
+    """What a scope takes besides its lines."""
+    return sent_size(tag("scope", "", id="s000000", path=path, note=note)) + 4 + 5 * hunks
 
 
 def show_excerpt(*excerpts: Excerpt) -> str:

@@ -25,6 +25,8 @@ class Scope:
     old_path: str
     hunks: tuple[tuple[Line, ...], ...]
     note: str = ""
+    # The most bytes that it takes in a request.
+    size: int = 0
 
     def changed(self, side: Side) -> list[int]:
         """The numbers of the lines added (new side) or deleted (old side)."""

@@ -8,7 +8,6 @@ from bot.core.errors import DiffproofError
 from bot.core.exchange import Model
 from bot.core.fact import FollowUpsPlanned, PlannedScope
 from bot.core.globs import selects
-from bot.core.markup import scope_size
 from bot.core.packing import Capacity, gather, group_paths, pack
 from bot.core.report import Estimate, Report, SegmentEstimate
 from bot.core.scope import Scope
@@ -94,7 +93,7 @@ class _Layout:
 
     @property
     def has_several_segments(self) -> bool:
-        return not self.capacity.holds([scope_size(scope) for scope in self.desk.scopes.values()])
+        return not self.capacity.holds([scope.size for scope in self.desk.scopes.values()])
 
     def groups(self) -> Segments:
         made, by_path = self.desk.state.plan, self.desk.scopes_by_path
@@ -113,7 +112,7 @@ class _Layout:
             if scope.key not in desk.state.completed and selects(desk.brief.only, scope.path)
         }
         groups = [[left[scope.id] for scope in group if scope.id in left] for group in self.groups()]
-        return pack(groups, scope_size, self.capacity)
+        return pack(groups, lambda scope: scope.size, self.capacity)
 
 
 async def _prepared(desk: Desk, models: Models | None) -> _Layout:
@@ -137,7 +136,8 @@ def _hold(desk: Desk, model: Model, segments: Segments) -> list[Amount]:
     """Sets budget aside for every segment's first request, with the output that a review usually needs."""
     limits = desk.limits
     sizes = [
-        min(sum(map(scope_size, segment)) * 5 // 4 + 8000, limits.max_request_bytes * 2 // 3) for segment in segments
+        min(sum(scope.size for scope in segment) * 5 // 4 + 8000, limits.max_request_bytes * 2 // 3)
+        for segment in segments
     ]
     holds = [desk.meter.price(model, size, limits.max_output_tokens // 4) for size in sizes]
     desk.meter.held = sum(holds, Amount())

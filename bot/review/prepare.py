@@ -7,7 +7,6 @@ from bot import __version__
 from bot.core.change import FileChange
 from bot.core.cutting import SCOPE_BYTES, cut_file
 from bot.core.fact import ChangePrepared, Noted, PlannedFile, PlannedScope
-from bot.core.markup import scope_size
 from bot.core.packing import Capacity, priority
 from bot.core.scope import Scope
 from bot.core.text import Text
@@ -113,7 +112,7 @@ def _planned(scope: Scope, room: int) -> PlannedScope:
         start=lines[0],
         end=lines[-1],
         changed_lines=scope.changed_lines,
-        unsendable="a line is too long for a request" if scope_size(scope) > room else None,
+        unsendable="a line is too long for a request" if scope.size > room else None,
     )
 
 

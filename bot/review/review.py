@@ -7,7 +7,7 @@ from functools import cache
 from bot.core.exchange import Json, Model, Tool
 from bot.core.fact import Requirement, Risk, RiskAnswered, StageName
 from bot.core.finding import Finding
-from bot.core.markup import scope_size, show_by_file, show_scope, tag, within
+from bot.core.markup import show_by_file, show_scope, tag, within
 from bot.core.scope import Scope
 from bot.core.value import digest, sent_size
 from bot.review.briefing import described, saved_findings, with_rules
@@ -86,7 +86,7 @@ class ReviewStage(FindingStage):
 
     async def opening(self, talk: Talk, room: int) -> list[str]:
         scopes = [self._scopes[item] for item in talk.items]
-        scope_bytes = sum(map(scope_size, scopes))
+        scope_bytes = sum(scope.size for scope in scopes)
         free = room - scope_bytes
         asks = within([*self._asks(talk), *saved_findings(self.desk, self._paths(talk.items))], max(free // 2, 600))
         free -= sum(sent_size(block) + 4 for block in asks)

@@ -7,7 +7,7 @@ from bot.core.errors import DiffproofError
 from bot.core.exchange import Model
 from bot.core.fact import PlannedScope
 from bot.core.finding import Finding
-from bot.core.markup import scope_size, tag, within
+from bot.core.markup import tag, within
 from bot.core.packing import Capacity, pack
 from bot.core.scope import Scope
 from bot.core.value import digest, sent_size
@@ -38,7 +38,7 @@ class Seam:
 
 def seams_of(groups: Sequence[Sequence[Scope]], capacity: Capacity, first_number: int) -> list[Seam]:
     """A group spans segments exactly if it does not fit one, so this does not depend on what a run reuses."""
-    spanning = [group for group in groups if not capacity.holds([scope_size(scope) for scope in group])]
+    spanning = [group for group in groups if not capacity.holds([scope.size for scope in group])]
     return [
         Seam(f"s{number}", digest([scope.key for scope in group], prompt("synthesize")), group)
         for number, group in enumerate(spanning, first_number)

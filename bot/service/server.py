@@ -75,6 +75,8 @@ async def _warm_up(runtime: Runtime) -> None:
         await client.warm_up()
     # What is loaded by now lives for ever, and would lengthen every pause of the collector.
     gc.freeze()
+    # A review makes millions of small objects, and few of them in cycles.
+    gc.set_threshold(20_000, 20)
 
 
 async def _await_settings(runtime: Runtime) -> None:

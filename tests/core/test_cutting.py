@@ -5,7 +5,7 @@ import pytest
 
 from bot.core.change import Edit, FileChange
 from bot.core.cutting import cut_file
-from bot.core.markup import clipped, defuse, line_size, restore, scope_size, show_scope
+from bot.core.markup import clipped, defuse, line_size, restore, show_scope
 from bot.core.packing import Capacity, group_paths, pack
 from bot.core.text import Text
 from bot.core.value import sent_size
@@ -43,7 +43,7 @@ def test_every_changed_line_is_in_one_scope_with_its_true_number(seed):
         shown = [line for hunk in scope.hunks for line in hunk]
         assert all(line.text == side[n - 1] for line in shown for side, n in ((old, line.old), (new, line.new)) if n)
         assert len(shown) == 1 or sum(line_size(line.text) for line in shown) <= room
-        assert sent_size(show_scope(scope)) <= scope_size(scope)
+        assert sent_size(show_scope(scope)) <= scope.size
         assert show_scope(scope).count("</scope>") == 1
 
 
