@@ -173,8 +173,8 @@ def _placed(kind: Kind, node: "Node", names: list[str], lines: Sequence[str]) ->
 
 def _manual(body: "Node | None") -> range:
     """The lines of a long docstring, after its first."""
-    first = body.child(0) if body else None
-    if first and first.type == "expression_statement" and first.children[0].type == "string":
+    first = body.child(0) if body and body.child_count else None
+    if first and first.type == "expression_statement" and first.child_count and first.children[0].type == "string":
         lines = range(first.start_point.row + 2, first.end_point.row + 2)
         if len(lines) > _LONGEST_DOCSTRING:
             return lines

@@ -60,3 +60,8 @@ async def test_enclosing(change):
     assert await span("c.txt", 2, 2, 10) == (1, 10)
     assert await span("c.txt", 51, 60, 10) is None
     assert await span("absent.py", 1, 1, 10) is None
+
+
+async def test_a_function_whose_body_is_one_word_is_found(change):
+    changed = await change({}, {"same.js": "const same = (value) => value;\n"})
+    assert [excerpt.start for excerpt in await changed.symbols.lookup("same", "new", 5)] == [1]
