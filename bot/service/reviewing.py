@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 
 from bot.core.config import CONFIG_PATH, Config, ConfigError
@@ -10,6 +10,7 @@ from bot.core.errors import DiffproofError, SourceError, Unavailable, UsageError
 from bot.core.fact import Noted
 from bot.core.report import Problem
 from bot.core.run import Hold, Run
+from bot.github.errors import GitHubRefused
 from bot.github.values import PullRequest
 from bot.render.check import CheckText, notice_check, progress_check
 from bot.review import pipeline
@@ -132,15 +133,13 @@ async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, 
     await _show(runtime, run, notice_check("Reviewing", reading, checks.links_of(runtime, run)))
     comparison = await repository.compare(base_tip, run.head)
     models = runtime.models.for_change(comparison.messages, run.order.model)
-    numbers = admission.linked_issues(pull.body, pull.repository, runtime.hosts.web)
-    issues = [issue for number in numbers if (issue := await repository.issue(number))]
+    issues = await _if_allowed("linked issues", _linked_issues(runtime, run, pull), notes)
+    ci_results = await _if_allowed("CI results", _ci_results(runtime, run), notes)
     brief = Brief(
         title=pull.title,
         description=pull.body,
-        issues=[Document(f"issue {issue.number}", f"{issue.title}\n\n{issue.body}") for issue in issues],
-        ci_results=[
-            Document(ci.name, f"{ci.conclusion}\n{ci.summary}") for ci in await repository.ci_results(run.head)
-        ],
+        issues=issues,
+        ci_results=ci_results,
         only=run.order.only,
         full=run.order.full,
         so_far=await runtime.facts.of_run(run.id),
@@ -158,6 +157,26 @@ async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, 
     nearly_spent = await spending.warnings(runtime.database, ledger.account) if ledger.account else []
     await desk.journal.commit(*(Noted(topic="warning", text=text) for text in nearly_spent))
     return None
+
+
+async def _linked_issues(runtime: Runtime, run: Run, pull: PullRequest) -> list[Document]:
+    numbers = admission.linked_issues(pull.body, pull.repository, runtime.hosts.web)
+    issues = [issue for number in numbers if (issue := await runtime.repository_of(run).issue(number))]
+    return [Document(f"issue {issue.number}", f"{issue.title}\n\n{issue.body}") for issue in issues]
+
+
+async def _ci_results(runtime: Runtime, run: Run) -> list[Document]:
+    results = await runtime.repository_of(run).ci_results(run.head)
+    return [Document(result.name, f"{result.conclusion}\n{result.summary}") for result in results]
+
+
+async def _if_allowed(what: str, reading: Awaitable[list[Document]], notes: list[Noted]) -> list[Document]:
+    """A review is worth having without these."""
+    try:
+        return await reading
+    except GitHubRefused as refusal:
+        notes.append(Noted(topic="warning", text=f"The review had no {what}: {refusal.message}", remedy=refusal.remedy))
+        return []
 
 
 @asynccontextmanager

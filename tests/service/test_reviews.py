@@ -252,6 +252,15 @@ async def test_linked_issues_and_ci_results_reach_the_review_and_a_new_descripti
     assert len(findings_on(pull)) == 1
 
 
+async def test_a_review_goes_on_without_what_github_will_not_show(world):
+    repo = world.repo()
+    issue = repo.create_issue("Tax", "Totals must include tax.")
+    world.github.fail("GET", rf".*/{repo.full_name}/(issues/{issue}|commits/\w+/check-runs)", status=422, times=2)
+    check = await (await repo.open_pull({"a.py": "a\n"}, body=f"Fixes #{issue}")).wait_for_check()
+    assert check["conclusion"] == "success"
+    assert all(f"had no {what}" in summary(check) for what in ("linked issues", "CI results"))
+
+
 async def test_a_change_of_3500_files_posts_a_valid_check(world):
     files = {f"packages/package_{n // 50}/src/a_module_with_a_long_name_{n}.txt": f"{n}\n" for n in range(3500)}
     check = await (await world.repo().open_pull(files)).wait_for_check(timeout=150)
