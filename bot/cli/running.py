@@ -22,8 +22,10 @@ Work = Callable[["Settings"], Coroutine[Any, Any, int | None]]
 
 def run(work: Work) -> NoReturn:
     """No failure exits with 1, which means that a review is blocked."""
-    from bot.service.settings import load_settings
+    from bot.service.settings import load_settings, unknown_variables
 
+    for warning in unknown_variables():
+        print(f"diffproof: {warning}", file=sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

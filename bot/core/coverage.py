@@ -7,7 +7,7 @@ from bot.core.fact import PlannedFile, PlannedScope
 from bot.core.ledger import RunState
 from bot.core.report import FileCoverage, Problem, ScopeCoverage
 
-_UNREADABLE_REMEDY = "If it needs no review, list it under `ignore` in `.github/diffproof.yml`."
+_UNREADABLE_REMEDY = "If it needs no review, add it to `ignore` in `.github/diffproof.yml`, and merge that first."
 
 
 def cause_of(item: str, state: RunState) -> Problem:

@@ -111,7 +111,7 @@ def _undecided(findings: Sequence[ReportedFinding], state: RunState) -> list[Pro
     return problems + [
         Problem(
             text=f"Candidate `{finding.id}` ({finding.severity}) {_UNDECIDED[finding.status]}.",
-            remedy="Read it, then fix the code, dismiss it, or ask for a full review.",
+            remedy="Read it. Then fix the code, dismiss it, or take a fresh look (`/review full`, or `--full`).",
         )
         for finding in findings
         if finding.serious and finding.status in _UNDECIDED

@@ -226,8 +226,6 @@ def spend(diagnostics: Diagnostics) -> str:
     if not diagnostics.model_calls:
         return "No model call was made."
     return " · ".join(
-        f"{budget.name} {UNKNOWN} (limit {budget.limit})"
-        if budget.share is None
-        else f"{budget.name} {budget.spent} of {budget.limit}"
+        f"{budget.name} {UNKNOWN}" if budget.share is None else f"{budget.name} {budget.spent} of {budget.limit}"
         for budget in budgets(diagnostics)
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bot import __version__
 from bot.core.change import FileChange
+from bot.core.config import CONFIG_PATH
 from bot.core.cutting import SCOPE_BYTES, cut_file
 from bot.core.fact import ChangePrepared, Noted, PlannedFile, PlannedScope
 from bot.core.packing import Capacity, priority
@@ -135,6 +136,9 @@ def _notes_on_rules(desk: Desk, paths: list[str]) -> list[Noted]:
         )
         for path in desk.rules.missing_documents
     ]
+    if CONFIG_PATH in desk.changes:
+        text = f"This change edits `{CONFIG_PATH}`, and was reviewed under the config as it stood before."
+        notes.append(Noted(topic="warning", text=text, remedy="The new one applies once it is merged."))
     if _rules_size(desk, paths) > guide_room(desk):
         text = f"The guides and documents pass {guide_room(desk):,} bytes, so the longest may be shown only in part."
         notes.append(Noted(topic="warning", text=text, remedy="Put the rules that matter for reviews in `REVIEW.md`."))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
+from bot.core.config import Config, ConfigError
 from bot.core.errors import RunRevoked, Unavailable, UsageError
 from bot.core.fact import Entry, FindingProposed, Noted
 from bot.core.finding import is_about
@@ -62,7 +63,10 @@ async def review_locally(
             )
         )
         _ensure_paths_exist(local)
-        config = await read_config(local.snapshot.rules)
+        config = await _config_of(local)
+        if not local.snapshot.changes:
+            remedy = "Name a range with `--base`, such as `--base HEAD~1`, or review existing code with `--all`."
+            notes.append(Noted(topic="warning", text="Nothing differs from the merge base.", remedy=remedy))
         database = await stack.enter_async_context(open_storage(settings))
         runs, run = Runs(database), _run_of(order, local)
         brief = Brief(
@@ -107,6 +111,16 @@ async def review_as(run: Run, runs: Runs, desk: Desk, models: Models | None) -> 
         ended = {"finished": time.time(), "model_calls": spend.model_calls, "cost_usd": spend.cost_usd}
         with suppress(RunRevoked):
             await asyncio.shield(runs.update(run, state="done", reviewed=True, outcome=outcome, **ended))
+
+
+async def _config_of(local: Local) -> Config:
+    try:
+        return await read_config(local.snapshot.rules)
+    except ConfigError as mistake:
+        where = (
+            f"The config is read from the base ({local.snapshot.rules.commit[:12]}), so commit the correction there."
+        )
+        raise UsageError(mistake.message, f"{mistake.remedy} {where}") from None
 
 
 def _run_of(order: LocalOrder, local: Local) -> Run:

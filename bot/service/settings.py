@@ -10,7 +10,7 @@ from typing import Annotated
 
 from dotenv.parser import Binding, parse_stream
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bot.core.budget import DailyLimits
@@ -77,6 +77,12 @@ class Settings(BaseSettings, Limits):
     max_stored_bytes: int = Field(default=5_000_000_000, ge=0, description="Facts and raw exchanges in the database")
     keep_days: float = Field(default=30, ge=0, description="How long closed pull requests and idle mirrors are kept")
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _without_thousands_separators(cls, value: object) -> object:
+        is_grouped = isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", value.strip())
+        return str(value).replace(",", "") if is_grouped else value
+
     @property
     def limits(self) -> Limits:
         return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
@@ -135,6 +141,17 @@ def load_settings(changes: Mapping[str, str] = {}) -> Settings:
             for fault in error.errors()
         )
         raise UsageError(f"{'; '.join(faults)}.", f"Correct it in the environment or in {file}.") from None
+
+
+def unknown_variables() -> list[str]:
+    """Likely misspellings in the environment. They are no error, since platforms set variables with our prefix too."""
+    names = (_field_of(name) for name in sorted(os.environ) if name.startswith(PREFIX))
+    guesses = ((name, get_close_matches(name, Settings.model_fields, 1, 0.7)) for name in names)
+    return [
+        f"{variable_of(name)} is not a setting. Did you mean {variable_of(meant[0])}?"
+        for name, meant in guesses
+        if meant and meant != [name]
+    ]
 
 
 def variable_of(field: str) -> str:

@@ -42,7 +42,10 @@ _TOKEN_PATTERNS = {rule: re.compile(pattern) for rule, pattern in _TOKENS.items(
 _URL_PASSWORD = re.compile(rb"://[^\s:/@\"'<>]{0,100}:(?!\d+[?#,])([^\s/\"'<>`]{3,200})@([\w.-]{1,200})")
 _NO_REAL_HOST = re.compile(rb"^[^.]*$|^127\.|^0\.0\.0\.0|(?:^|\.)(?:example|test|invalid|localhost|host)(?:\.|$)", re.I)
 # These two are matched against the text in lower case.
-_NAMED = rb"(?:passw(?:or)?d|passphrase|secret|token|api[_-]?key|access[_-]?key|private[_-]?key)(?:_?(?:key|base)){0,2}"
+_NAMED = (
+    rb"(?:passw(?:or)?d|passphrase|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|_pass|_pwd|_key)"
+    rb"(?:_?(?:key|base)){0,2}"
+)
 _ASSIGNED = re.compile(_NAMED + rb"""["'\]]{0,2}(?:: ?\w{3,6})?[ \t]{0,40}(?::=|=>|[:=])[ \t]{0,40}b?(["'`]?)""")
 _AUTHORIZATION = re.compile(rb"(?:bearer|basic) ([\w.~+/-]{20,}=*)")
 _VALUE = re.compile(rb"[^\s\"'`]{8,4096}")
@@ -138,11 +141,14 @@ def _named(data: bytes, settings: bool) -> Iterator[Hit]:
         if name.end() < position or not (match := _VALUE.match(data, name.end())):
             continue
         value, quote = match[0], name[1]
+        is_opaque = bool(_OPAQUE.fullmatch(value) and not _IDENTIFIER.fullmatch(value))
         if quote:
             literal = data.startswith(quote, match.end())
         else:
             is_variable = data[name.start() : name.end()].isupper() and name[0].endswith(b"=") and b"(" not in value
-            literal = settings or is_variable or bool(_OPAQUE.fullmatch(value) and not _IDENTIFIER.fullmatch(value))
+            literal = settings or is_variable or is_opaque
+        # Most things that are called a key belong to a cache or a dictionary.
+        literal = literal and (is_opaque or not name[0].startswith(b"_key"))
         # Names inside a long value are passed over, or a run of them would take quadratic time.
         position = match.end() if len(value) > 256 else 0
         if literal and _looks_random(value) and not _REFERENCE.search(value):

@@ -107,6 +107,13 @@ async def test_a_mistake_exits_with_2_and_is_named(review, arguments, settings, 
     assert (ran.code, ran.out, named in ran.err, "Traceback" in ran.err) == (2, "", True, False)
 
 
+async def test_settings_as_people_type_them_and_a_clean_checkout_get_a_hint(review):
+    ran = await review("--format", "json", max_cost=1, max_run_bytes="2,000,000", service_host="10.0.0.1")
+    assert ran.err == "diffproof: DIFFPROOF_MAX_COST is not a setting. Did you mean DIFFPROOF_MAX_COST_USD?\n"
+    assert ran.json["diagnostics"]["limits"]["max_run_bytes"] == 2_000_000
+    assert (ran.code, "--base HEAD~1" in ran.json["warnings"][0]["remedy"]) == (0, True)
+
+
 async def test_a_mistake_in_the_config_exits_with_2(repo, review):
     repo.commit({".github/diffproof.yml": "ignor: [a]\n"})
     ran = await review()

@@ -81,6 +81,8 @@ async def demonstrate(given):
         if sys.stdout.isatty() and not (given.record or given.pictures):
             print("Open it, and press Authorize on the stand-in's sign-in page. Ctrl-C ends the demo.", flush=True)
             await asyncio.Event().wait()
+        else:
+            print("The page goes when the demo ends. Run it in a terminal to keep it up.")
         return int(scene.check["conclusion"] == "action_required")
 
 

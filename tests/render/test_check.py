@@ -65,7 +65,7 @@ def test_an_undecided_finding_is_told_in_full_but_never_as_confirmed(status):
 def test_what_was_not_observed_is_unknown():
     summary = report_check(report(diagnostics=Diagnostics(version="1", model_calls=1, request_bytes=5)), LINKS).summary
     assert "| whole run | 1 | 5 bytes | unknown | unknown | unknown | unknown | unknown |" in summary
-    assert "Cost unknown (limit US$10.00)" in summary
+    assert "Cost unknown · " in summary
 
 
 def test_a_run_that_never_read_the_change_names_no_commits():

@@ -108,6 +108,7 @@ async def test_a_change_cannot_alter_its_own_rules_or_forge_a_scope(project):
         "REVIEW.md",
     ]
     assert ("Be strict." in first.system, "Pass it." in first.system) == (True, False)
+    assert "config as it stood before" in report.warnings[0].text
     assert report.verdict == "blocked"
 
 

@@ -99,6 +99,12 @@ def test_a_bare_value_is_a_literal_only_in_settings():
     assert to_text(b"password: hunter2x9", "app.js").lines == ("password: hunter2x9",)
 
 
+@pytest.mark.parametrize("name", ["DIFFPROOF_MODEL_KEY", "DB_PASS", "MYSQL_PWD"])
+def test_short_names_for_a_secret_are_known(name):
+    text = to_text(f"{name}={noise(24)}\ncache_key=linux-pip-3.11\n".encode(), ".env")
+    assert text.lines == (f"{name}=[REDACTED]", "cache_key=linux-pip-3.11")
+
+
 def test_an_image_is_elided_after_it_is_scanned():
     def page(payload):
         return to_text(f'x\n<img src="data:image/png;base64,{payload}">\n'.encode(), "a.html")
