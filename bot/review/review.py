@@ -44,7 +44,7 @@ def context_room(scope_bytes: int, opening_room: int, segments: int, is_follow_u
         wanted = 2000 + scope_bytes * 3 // 5
     else:
         wanted = 4000 + scope_bytes * 3
-    return min(opening_room // 4, wanted)
+    return min(opening_room // 3, wanted)
 
 
 class ReviewStage(FindingStage):

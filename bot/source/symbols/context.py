@@ -23,6 +23,7 @@ from bot.source.symbols.survey import Survey
 _PARSED_PER_BYTE = 35
 _USES = 150
 _CHANGED = 30
+_VARIED = 40
 _SHARED_NAMES = 25
 _FOLLOWED = (10, 4)
 
@@ -97,6 +98,8 @@ def _first_leads(focuses: list[Focus], resolver: Resolver) -> Iterator[Lead]:
 
     uses = nlargest(_USES, (each for focus in focuses for each in focus.uses.values()), key=promise)
     yield from _definitions(uses, resolver)
+    for interest in uses[:_VARIED]:
+        yield from relatives.variants(interest, resolver)
     followed = {each.subject[1].name for each in changed}
     shared = [each for each in uses if each.subject.mention.name not in followed and not each.subject.in_test]
     for interest in nlargest(_SHARED_NAMES, shared, key=lambda each: relatives.kinship(each, resolver)):

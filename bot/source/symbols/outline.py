@@ -9,11 +9,12 @@ from typing import Literal, NamedTuple
 Kind = Literal["function", "type", "field", "value"]
 WORD = re.compile(r"[^\W\d]\w*")
 _MENTION = re.compile(r"\b[^\W\d]\w*(?=(!?\(|<[\w, ]{1,60}>\()|\s?((?:[-+*/|&:]?=(?![=>])|:(?![:\n]|$)|\+\+|--))|)")
+_WORD_OF_NAME = re.compile(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*")
 _JOINTS = ".>:@"
 # Those that pass for a call, or for a part of an import.
 _KEYWORDS = frozenset({"_", "if", "for", "while", "switch", "return", "self", "as", "type", "default"})
-# Read backwards from the name.
-_QUALIFIER = re.compile(r"(?:\.(?!\.)|>-|::)[?!&]?(?:\)\()?(\w*)|@")
+# Read backwards from the name. What `Type::get()` gives is taken for a `Type`.
+_QUALIFIER = re.compile(r"(?:\.(?!\.)|>-|::)[?!&]?(?:\)\((?:\w+(?:::|\.)(?=\w*[a-z][A-Z]\b))?)?(\w*)|@")
 _ASSIGNMENT = re.compile(
     r"^[ \t]*(?:\w+ ){0,3}[*$({\[]?((?:\w+, ?){0,6}\w+)(?: ?[)}\]])?(?:: [^=\n]{1,80})? ?[-+|:]?=(?![=>])", re.MULTILINE
 )
@@ -138,6 +139,10 @@ class Outline:
 def is_compound(name: str) -> bool:
     """A name of several words seldom means two things by chance."""
     return "_" in name.strip("_") or not (name[1:].islower() or name.isupper() or len(name) < 4)
+
+
+def words_of(name: str) -> frozenset[str]:
+    return frozenset(word.lower() for word in _WORD_OF_NAME.findall(name))
 
 
 def _mention(code: str, match: re.Match[str]) -> Mention:

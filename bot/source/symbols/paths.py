@@ -31,6 +31,20 @@ def module_words(path: str) -> frozenset[str]:
     return frozenset(WORD.findall(next((part for part in reversed(parts) if part not in _NAMELESS), "")))
 
 
+def is_named_for(path: str, name: str) -> bool:
+    """A file that bears a name most likely defines it, as `tool_request.rs` does `ToolRequest`."""
+    return _stem(path) == plain(name)
+
+
+@lru_cache(maxsize=4096)
+def _stem(path: str) -> str:
+    return plain(path.rpartition("/")[2].partition(".")[0])
+
+
+def plain(name: str) -> str:
+    return name.replace("_", "").replace("-", "").lower()
+
+
 def imports_of(path: str, imports: Iterable[frozenset[str]]) -> list[frozenset[str]]:
     """Those of the import statements that may mean this file."""
     words = module_words(path)

@@ -8,7 +8,7 @@ from bot.source.symbols.focus import Interest, uses_on
 from bot.source.symbols.index import File
 from bot.source.symbols.lead import WEAKEST, Lead, defining
 from bot.source.symbols.logic import decisions
-from bot.source.symbols.outline import Definition, is_compound
+from bot.source.symbols.outline import Definition, is_compound, words_of
 from bot.source.symbols.paths import is_test
 from bot.source.symbols.resolving import Resolver, Use
 
@@ -33,6 +33,23 @@ def definitions_used(interest: Interest[Use], resolver: Resolver) -> Iterator[Le
             for name in (*_CONSTRUCTORS, definition.name) if mention.called and definition.kind == "type" else ():
                 made = (each for each in file.outline.named.get(name, ()) if each.owner == definition.name)
                 yield from (defining(file, each, "defines", 0.8 * score, interest.scopes) for each in made)
+
+
+def variants(interest: Interest[Use], resolver: Resolver) -> Iterator[Lead]:
+    """The signatures of `open_shared` and `try_open`, beside a call of `open`: one may be what was meant."""
+    for file, own, confidence in resolver.meanings(interest.subject) if interest.subject.mention.called else ():
+        words = words_of(own.name)
+        others = [
+            each
+            for each in file.outline.definitions
+            if (each.kind, each.owner, each.is_test) == ("function", own.owner, False)
+            and words < words_of(each.name)
+            and len(words_of(each.name) - words) == 1
+        ]
+        for other in others if own.kind == "function" else ():
+            score = 0.5 * interest.weight * confidence / len(others) ** 0.5
+            lines = spans.between(spans.commented_start(other), other.head_end)
+            yield Lead(file, lines, f"a variant of {own.title}", score, interest.scopes, other.name, other.start)
 
 
 def _worth(file: File, definition: Definition) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.source.symbols.index import File
 from bot.source.symbols.outline import Definition, Mention, is_compound
-from bot.source.symbols.paths import imports_of, is_test, module_words
+from bot.source.symbols.paths import imports_of, is_test, module_words, plain
 
 _SELF = frozenset({"self", "this", "cls", "Self", "super", "static", "base", "parent"})
 _MOST_USES = 80
@@ -103,13 +103,13 @@ class Resolver:
             if own in definition.bases:
                 return 0.7
             return 0.4 * self.rarity(definition.name) * (qualifier is not None or use.mention.called)
-        if qualifier == owner:
-            return 1
+        if qualifier and any(qualifier == each.owner for _, each in self.definitions(definition.name)):
+            return float(qualifier == owner)
         # A bare name is a member only as the key of a literal or of an argument.
         if qualifier is None and not (use.mention.assigned and definition.kind == "field"):
             return 0
         known = use.file.path == file.path or self._knows(use.file, owner)
-        resembles = qualifier and len(qualifier) > 2 and _plain(qualifier) in _plain(owner)
+        resembles = qualifier and len(qualifier) > 2 and plain(qualifier) in plain(owner)
         if qualifier in outline.imported and not resembles:
             return 0.2 * self.rarity(definition.name)
         linked = _folder(use.file) == _folder(file) or self._imported(use.file, file)
@@ -159,7 +159,3 @@ def _default_exports(file: File) -> list[Definition]:
 
 def _folder(file: File) -> str:
     return file.path.rpartition("/")[0]
-
-
-def _plain(name: str) -> str:
-    return name.replace("_", "").lower()

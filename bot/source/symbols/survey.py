@@ -9,7 +9,7 @@ from bot.core.errors import SourceError
 from bot.source.symbols.index import File, Index, Vocabulary, word_hash
 from bot.source.symbols.languages import language_of
 from bot.source.symbols.outline import is_compound
-from bot.source.symbols.paths import distance_from, imports_of, is_built, is_test, module_words
+from bot.source.symbols.paths import distance_from, imports_of, is_built, is_named_for, is_test, module_words
 
 _READ_FILES = 500
 _READ_BYTES = 6_000_000
@@ -77,8 +77,7 @@ class Survey:
             if weight < _LEAST_PROMISE or parsed.issuperset(self.holders[name]):
                 continue
             for paths, worth in ((self._declarers[name], 1), (self.holders[name], 0.5)):
-                # A file that bears the name most likely defines it.
-                closeness = [self._closeness(path) * (20 if f"/{name}." in path else 1) for path in paths]
+                closeness = [self._closeness(path) * (20 if is_named_for(path, name) else 1) for path in paths]
                 total = sum(closeness)
                 for path, close in zip(paths, closeness, strict=True):
                     promise[path] += (worth * weight * close / total) ** 2

@@ -56,6 +56,28 @@ async def test_a_definition_that_is_gone_comes_from_the_old_side(change):
     assert [(each.excerpt.path, each.excerpt.side) for each in context] == [("guard.py", "old")]
 
 
+async def test_a_call_gets_the_signature_of_a_variant_that_may_have_been_meant(change):
+    library = "def open_vault():\n    return 1\n\n\n# For readers.\ndef open_vault_shared():\n    return 2\n"
+    user = "from vault import open_vault\n\ndef peek():\n    return None\n"
+    before = {"vault.py": f"{library}\n\ndef shut_vault():\n    return 3\n", "peek.py": user}
+    shown = await (await change(before, {"peek.py": user.replace("None", "open_vault()")})).shown()
+    assert "# For readers.\ndef open_vault_shared():" in shown
+    assert "return 2" not in shown
+    assert "shut_vault" not in shown
+
+
+async def test_what_a_type_hands_out_is_taken_for_that_type(change):
+    def defining(owner, answer):
+        return f"impl {owner} {{\n    pub fn quiet(&self) -> bool {{\n        {answer}\n    }}\n}}\n"
+
+    user = "fn speak() -> bool {\n    true\n}\n"
+    before = {"a/site_rules.rs": defining("SiteRules", "self.night"), "b/dog.rs": defining("Dog", "self.asleep")}
+    after = {"b/main.rs": user.replace("true", "SiteRules::get().quiet()")}
+    changed = await change(before | {"b/main.rs": user}, after)
+    definitions = [each.excerpt.why for each in await changed.context()]
+    assert definitions == ["defines SiteRules.quiet"]
+
+
 async def test_overrides_and_other_writers_of_a_field(change):
     base = "class Store:\n    def flush(self):\n        return self.dirty_pages\n"
     before = {
