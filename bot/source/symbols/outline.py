@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
@@ -141,6 +142,7 @@ def is_compound(name: str) -> bool:
     return "_" in name.strip("_") or not (name[1:].islower() or name.isupper() or len(name) < 4)
 
 
+@lru_cache(maxsize=4096)
 def words_of(name: str) -> frozenset[str]:
     return frozenset(word.lower() for word in _WORD_OF_NAME.findall(name))
 
