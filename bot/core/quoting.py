@@ -39,7 +39,7 @@ def occurrences(text: Text, quote: str) -> list[range]:
 def locate(text: Text, quote: str, start: int, end: int) -> range:
     found = occurrences(text, quote)
     if not found:
-        raise QuoteError("the quote is not in that file")
+        raise QuoteError("the quote is not in that file" if quote.strip() else "the quote is missing")
     at_start = [lines for lines in found if lines.start == start]
     overlapping = [lines for lines in found if lines.start <= max(start, end) and start < lines.stop]
     for matches in (at_start, overlapping, found):

@@ -37,6 +37,9 @@ class Record(BaseModel):
 
 
 class SpanRecord(Record):
+    # The schema asks for a quote, but one span without it must not spoil the record that holds it.
+    model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].append("quote"))
+
     path: Annotated[str, _cut_to(1000)]
     side: Annotated[Side, _AnyCase] = "new"
     start: int = 0

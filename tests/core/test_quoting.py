@@ -27,9 +27,12 @@ def test_a_quote_is_found_whatever_its_white_space_or_claimed_line(quote, claime
     assert list(locate(Text(SOURCE), quote, claimed, claimed)) == found
 
 
-@pytest.mark.parametrize("quote", ["return None", "load(three)", "", " \n "])
-def test_an_ambiguous_or_invented_quote_is_refused(quote):
-    with pytest.raises(QuoteError):
+@pytest.mark.parametrize(
+    ("quote", "cause"),
+    [("return None", "several places"), ("load(three)", "not in that file"), ("", "missing"), (" \n ", "missing")],
+)
+def test_an_ambiguous_invented_or_missing_quote_is_refused(quote, cause):
+    with pytest.raises(QuoteError, match=cause):
         locate(Text(SOURCE), quote, 1, 1)
 
 
