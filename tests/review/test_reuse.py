@@ -1,7 +1,10 @@
 """Nothing is paid for twice, and a finding keeps its identity."""
 
+import shutil
+
 import pytest
 
+from bot.review import prompting
 from tests.fakes import model as fake
 from tests.fakes.model import call
 from tests.review.project import in_turn, statuses
@@ -71,6 +74,22 @@ async def test_another_model_or_other_rules_reuse_nothing(blocked, change):
         blocked.rebase_onto({"REVIEW.md": "Be strict."})
     report = await blocked.review(**change)
     assert blocked.stages == ["review", "verdicts"]
+    assert [found.id for found in report.findings] == [blocked.found.id]
+
+
+@pytest.mark.parametrize(("edited", "redone"), [("review", ["review"]), ("verify", ["verdicts"]), ("reply", [])])
+async def test_another_version_of_a_prompt_redoes_the_stage_that_uses_it(
+    blocked, tmp_path, monkeypatch, edited, redone
+):
+    prompts = shutil.copytree(prompting.files("bot.review") / "prompts", tmp_path / "later" / "prompts")
+    (prompts / f"{edited}.md").write_text("Other words.")
+    monkeypatch.setattr(prompting, "files", lambda package: prompts.parent)
+    prompting.prompt.cache_clear()
+    try:
+        report = await blocked.review()
+    finally:
+        prompting.prompt.cache_clear()
+    assert blocked.stages == redone
     assert [found.id for found in report.findings] == [blocked.found.id]
 
 
