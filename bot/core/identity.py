@@ -1,13 +1,15 @@
 """Decides when two findings are the same fault, so that a fault keeps one id and one thread."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from itertools import count
 
 from bot.core.finding import Finding, reaches
 from bot.core.value import digest
 
 _SAME_PLACE_AND_ALIKE = 0.25
+_WORTH_COMPARING = 0.3
 _ALIKE = 0.5
 _REPEATED = 0.8
 
@@ -20,8 +22,29 @@ def new_id(finding: Finding, taken: Collection[str]) -> str:
 
 def likeness(one: Finding, other: Finding) -> float:
     """The share of words that the two have in common."""
-    ours, theirs = (set(re.findall(r"\w{3,}", f"{f.title} {f.trigger} {f.impact}".lower())) for f in (one, other))
+    ours, theirs = (_words(f"{each.title} {each.trigger} {each.impact}") for each in (one, other))
     return len(ours & theirs) / max(len(ours | theirs), 1)
+
+
+@lru_cache(maxsize=1024)
+def _words(claim: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w{3,}", claim.lower()))
+
+
+def resembles(one: Finding, other: Finding) -> bool:
+    """They may be one fault seen from two places, or two faults of one kind. Only the source can tell."""
+    return one.title == other.title or likeness(one, other) >= _WORTH_COMPARING
+
+
+def by_resemblance(findings: Mapping[str, Finding]) -> list[list[str]]:
+    """The names in order, but each beside the first one that it resembles."""
+    groups: list[list[str]] = []
+    for name, finding in findings.items():
+        if home := next((group for group in groups if any(resembles(finding, findings[each]) for each in group)), None):
+            home.append(name)
+        else:
+            groups.append([name])
+    return groups
 
 
 def is_repeat(one: Finding, other: Finding) -> bool:

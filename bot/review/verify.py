@@ -7,6 +7,7 @@ from bot.core.cases import Case
 from bot.core.exchange import Json, Model
 from bot.core.fact import FindingProposed, VerdictGiven
 from bot.core.finding import RANK, Finding, Span
+from bot.core.identity import by_resemblance, resembles
 from bot.core.markup import clipped, defuse, diff_lines, show_excerpt, tag, within, wrap
 from bot.core.packing import Capacity, pack
 from bot.core.scope import Scope
@@ -53,7 +54,7 @@ async def reuse_verdicts(desk: Desk, model: Model, skip: Collection[str]) -> Non
 
 
 async def verify(desk: Desk, model: Model, capacity: Capacity) -> None:
-    """Judges all that lack a verdict, the most severe first."""
+    """Judges all that lack a verdict, the most severe first. Possible duplicates share a batch."""
     waiting = sorted(
         _unjudged(desk, model),
         key=lambda case: (-RANK[case.finding.severity], case.finding.path, case.finding.start, case.finding.id),
@@ -61,7 +62,7 @@ async def verify(desk: Desk, model: Model, capacity: Capacity) -> None:
     room = min(capacity.size, _LARGEST_CANDIDATE)
     candidates = {f"c{number}": await candidate_of(desk, model, case, room) for number, case in enumerate(waiting, 1)}
     batches = pack(
-        [[name] for name in candidates],
+        by_resemblance({name: candidate.case.finding for name, candidate in candidates.items()}),
         lambda name: sent_size(candidates[name].body) + 200,
         Capacity(capacity.size, CANDIDATES_IN_A_BATCH),
     )
@@ -198,7 +199,12 @@ class _VerifyStage(Stage):
         """So that a candidate can be named the duplicate of a finding that is not being judged."""
         paths, judged = {case.finding.path for case in cases}, {case.finding.id for case in cases}
         earlier = (case.finding for case in self.desk.state.docket.with_status("open") if case.earlier)
-        nearby = (finding for finding in earlier if finding.path in paths and finding.id not in judged)
+        nearby = (
+            finding
+            for finding in earlier
+            if finding.id not in judged
+            and (finding.path in paths or any(resembles(finding, case.finding) for case in cases))
+        )
         return [tag("saved", finding.title, id=finding.id, at=f"{finding.path}:{finding.start}") for finding in nearby]
 
     async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:

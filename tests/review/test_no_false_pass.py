@@ -132,6 +132,27 @@ async def test_verify_can_merge_a_new_claim_into_an_open_finding_nearby(shop):
     assert f'<saved id="{found.id}"' in shop.requests[1].opening
 
 
+async def test_verify_is_shown_an_open_finding_in_another_file_that_a_new_claim_resembles(shop):
+    (found,) = (await shop.review()).findings
+    shop.repo.commit({"invoice.py": "RATE = -1\n"})
+    shop.model.script = script([finding("invoice.py", 1, "RATE = -1")], duplicate_of=found.id)
+    assert sorted(statuses(await shop.review())) == ["duplicate", "open"]
+    assert f'<saved id="{found.id}"' in shop.requests[1].opening
+
+
+async def test_one_fault_that_is_reported_from_two_places_is_judged_in_one_batch(project):
+    paths = [f"part{number:02}.py" for number in range(14)]
+    project.change({"a.py": "a\n"}, dict.fromkeys(paths, "RATE = -1\n"))
+    own_words = [dict.fromkeys(("title", "trigger", "impact"), f"fault{number}") for number in range(12)]
+    project.model.script = script(
+        [finding(path, 1, "RATE = -1", **words) for path, words in zip(paths, [{}, *own_words, {}], strict=True)]
+    )
+    await project.review()
+    batches = [{each.attributes["path"] for each in seen.candidates.values()} for seen in project.requests]
+    assert sorted(map(len, filter(None, batches))) == [4, 10]
+    assert any({paths[0], paths[-1]} <= batch for batch in batches)
+
+
 async def test_a_secret_keeps_its_id_through_a_rename_and_is_not_fixed_by_hiding_it(project):
     source = f'{SHOP}KEY = "{github_token()}"\n'
     project.change({"vendor/a.py": SHOP}, {"vendor/a.py": source})
