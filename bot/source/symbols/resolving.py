@@ -103,8 +103,10 @@ class Resolver:
             if own in definition.bases:
                 return 0.7
             return 0.4 * self.rarity(definition.name) * (qualifier is not None or use.mention.called)
+        if qualifier == owner:
+            return 1
         if qualifier and any(qualifier == each.owner for _, each in self.definitions(definition.name)):
-            return float(qualifier == owner)
+            return 0
         # A bare name is a member only as the key of a literal or of an argument.
         if qualifier is None and not (use.mention.assigned and definition.kind == "field"):
             return 0

@@ -5,6 +5,8 @@ import pytest
 
 from bot.core.markup import show_by_file
 from bot.core.value import sent_size
+from bot.source.symbols.focus import uses_on
+from bot.source.symbols.resolving import Resolver
 from tests.source.symbols.samples import SAMPLES
 
 every_language = pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
@@ -39,6 +41,16 @@ async def test_a_removed_function_gets_the_callers_left_behind(change):
     changed = await change(before, {"a.py": None})
     assert "    retire()" in await changed.shown()
     assert await changed.symbols.names_in(changed.scopes[0]) == ["retire"]
+
+
+async def test_a_call_through_its_type_is_sure_to_mean_a_removed_method_of_that_type(change):
+    library = "class Vault:\n    def get(self):\n        return 1\n\n    def keep(self):\n        return 2\n"
+    before = {"a/vault.py": library, "b/user.py": "def peek():\n    return Vault.get()\n"}
+    changed = await change(before, {"a/vault.py": library.replace("def get(self):\n        return 1", "pass")})
+    index = changed.symbols._index
+    old, user = await index.file("a/vault.py", "old"), await index.file("b/user.py", "new")
+    (call,) = (use for use in uses_on(user, 2) if use.mention.name == "get")
+    assert Resolver([old, user], {}, lambda name: 0).fit(call, old, old.outline.named["get"][0]) == 1
 
 
 async def test_a_deleted_line_gets_what_it_used(change):
