@@ -31,9 +31,13 @@ def _words(claim: str) -> frozenset[str]:
     return frozenset(re.findall(r"\w{3,}", claim.lower()))
 
 
+def _says_the_same(one: Finding, other: Finding, least_likeness: float) -> bool:
+    return one.title == other.title or likeness(one, other) >= least_likeness
+
+
 def resembles(one: Finding, other: Finding) -> bool:
     """They may be one fault seen from two places, or two faults of one kind. Only the source can tell."""
-    return one.title == other.title or likeness(one, other) >= _WORTH_COMPARING
+    return _says_the_same(one, other, _WORTH_COMPARING)
 
 
 def by_resemblance(findings: Mapping[str, Finding]) -> list[list[str]]:
@@ -49,7 +53,7 @@ def by_resemblance(findings: Mapping[str, Finding]) -> list[list[str]]:
 
 def is_repeat(one: Finding, other: Finding) -> bool:
     """Within one reply, two findings on one line are two faults unless they say the same."""
-    return one.overlaps(other) and (one.title == other.title or likeness(one, other) >= _REPEATED)
+    return one.overlaps(other) and _says_the_same(one, other, _REPEATED)
 
 
 def same_fault(new: Finding, known: Iterable[Finding]) -> Finding | None:
@@ -80,7 +84,7 @@ def _restates(new: Finding, old: Finding) -> bool:
         return new.path == old.path and reaches(old.severity, new.severity) and likeness(new, old) >= _ALIKE
     is_lost = bool(old.original_quote) and not old.start
     is_there = new.path == old.path if is_lost else new.overlaps(old)
-    return is_there and (new.title == old.title or likeness(new, old) >= _SAME_PLACE_AND_ALIKE)
+    return is_there and _says_the_same(new, old, _SAME_PLACE_AND_ALIKE)
 
 
 def _shadows(old: Finding, new: Finding) -> bool:

@@ -1,7 +1,6 @@
 """How much a piece of code decides. Faults, and the facts that prove them, lie where code branches."""
 
 import re
-from functools import lru_cache
 
 _DECISION = re.compile(
     r"\b(?:if|elif|elsif|else|unless|switch|match|case|when|for|foreach|while|loop|break|continue|goto"
@@ -9,7 +8,6 @@ _DECISION = re.compile(
 )
 
 
-@lru_cache(maxsize=2048)
 def decisions(code: str) -> int:
     """Counts the branches, loops and comparisons in code that is free of comments and strings."""
     return len(_DECISION.findall(code))

@@ -37,7 +37,11 @@ def definitions_used(interest: Interest[Use], resolver: Resolver) -> Iterator[Le
 
 def variants(interest: Interest[Use], resolver: Resolver) -> Iterator[Lead]:
     """The signatures of `open_shared` and `try_open`, beside a call of `open`: one may be what was meant."""
-    for file, own, confidence in resolver.meanings(interest.subject) if interest.subject.mention.called else ():
+    if not interest.subject.mention.called:
+        return
+    for file, own, confidence in resolver.meanings(interest.subject):
+        if own.kind != "function":
+            continue
         words = words_of(own.name)
         others = [
             each
@@ -46,7 +50,7 @@ def variants(interest: Interest[Use], resolver: Resolver) -> Iterator[Lead]:
             and words < words_of(each.name)
             and len(words_of(each.name) - words) == 1
         ]
-        for other in others if own.kind == "function" else ():
+        for other in others:
             score = 0.5 * interest.weight * confidence / len(others) ** 0.5
             lines = spans.between(spans.commented_start(other), other.head_end)
             yield Lead(file, lines, f"a variant of {own.title}", score, interest.scopes, other.name, other.start)
