@@ -17,12 +17,14 @@ from bot.source.symbols.lead import Lead
 _WORTH_SHOWING = 0.2
 _BETWEEN_BLOCKS = 4
 _LONGEST_WHY = 80
-_USUAL_LINES = 15
+_USUAL_BYTES = 675
+_LINE_FRAME = 9
 _LEAST_ROOM = 200
 _ROOM_PER_CANDIDATE = 100
 _LEAST_CANDIDATES = 60
 _LEAST_SHARES = 2
 _REPEAT = 0.9
+_SUPPORT = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,12 @@ class _Page:
     def missing(self, lead: Lead) -> set[int]:
         return set(lead.lines).difference(lead.definition.manual if lead.definition else ()) - self.shown(lead.file)
 
+    def cost(self, lead: Lead) -> int:
+        """Roughly the bytes that it would add."""
+        text = lead.file.lines
+        lines = (text[line - 1] for line in self.missing(lead) if line <= len(text))
+        return sum(len(line) + _LINE_FRAME for line in lines if len(line) <= LONGEST_CONTEXT_LINE)
+
     def add(self, lead: Lead, room: int) -> int:
         """Shows the lead if it fits, and gives the bytes that it took."""
         text, added = lead.file.lines, self._added[lead.file]
@@ -75,7 +83,7 @@ class _Page:
                 taken = self._taken[file]
                 leads = (each for each in taken if each.lines.start < run.stop and run.start < each.lines.stop)
                 excerpt = excerpt_of(file, run, taken[min(lines[line] for line in run)].why[:_LONGEST_WHY])
-                yield Context(excerpt, frozenset(scope for lead in leads for scope in lead.scopes))
+                yield Context(excerpt, frozenset(scope for lead in leads for scope, _ in lead.askers))
 
 
 def choose(leads: Iterable[Lead], scopes: Sequence[Scope], room: int) -> list[Context]:
@@ -87,14 +95,14 @@ def choose(leads: Iterable[Lead], scopes: Sequence[Scope], room: int) -> list[Co
     worthy = (lead for lead in pooled if lead.score >= _WORTH_SHOWING and page.missing(lead))
     candidates = nlargest(max(room // _ROOM_PER_CANDIDATE, _LEAST_CANDIDATES), worthy, key=lambda lead: lead.score)
     told: Counter[tuple[str, bool]] = Counter()
-    spent: Counter[str] = Counter()
+    spent: Counter[tuple[str, int]] = Counter()
     share = room / _LEAST_SHARES
 
     def value(lead: Lead) -> float:
         """Worth for size. It falls as more is shown of the same name, and as the askers get their share."""
         freshness = _REPEAT ** told[lead.name, bool(lead.definition)]
-        fairness = 1 / (1 + min(spent[scope] for scope in lead.scopes) / share)
-        return lead.score * freshness * fairness / math.sqrt(_USUAL_LINES + len(page.missing(lead)))
+        fairness = 1 / (1 + min(spent[hunk] for hunk in lead.askers) / share)
+        return lead.score * freshness * fairness / math.sqrt(_USUAL_BYTES + page.cost(lead))
 
     queue = sorted((-value(lead), rank) for rank, lead in enumerate(candidates))
     while queue and room >= _LEAST_ROOM:
@@ -105,7 +113,7 @@ def choose(leads: Iterable[Lead], scopes: Sequence[Scope], room: int) -> list[Co
         elif size := page.add(lead, room):
             room -= size
             told[lead.name, bool(lead.definition)] += bool(lead.name)
-            spent.update(dict.fromkeys(lead.scopes, size // len(lead.scopes)))
+            spent.update(dict.fromkeys(lead.askers, size // len(lead.askers)))
     changed = {path: rank for rank, path in enumerate(dict.fromkeys(scope.path for scope in scopes))}
 
     def reading_order(each: Context) -> tuple[int, str, str]:
@@ -137,8 +145,8 @@ def _pooled(leads: Iterable[Lead]) -> Iterator[Lead]:
                     support[other.name] = max(support.get(other.name, 0), min(other.score, best.score))
             if support or len(same) > 1:
                 extra = sum(score / 2**rank for rank, score in enumerate(nlargest(4, support.values()), 1))
-                askers = frozenset(scope for lead in same if lead.score >= best.score / 2 for scope in lead.scopes)
-                best = best._replace(score=best.score + extra, scopes=askers)
+                askers = frozenset(hunk for lead in same if lead.score >= best.score / 2 for hunk in lead.askers)
+                best = best._replace(score=best.score + _SUPPORT * extra, askers=askers)
             yield best
 
 

@@ -6,26 +6,27 @@ Only so much fits the room, so each step follows a fixed number of the most prom
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
+from itertools import chain
 
 from bot.core.scope import Scope
-from bot.source.symbols import relatives
+from bot.source.symbols import relatives, users
 from bot.source.symbols.choosing import Context, choose
-from bot.source.symbols.focus import Changed, Focus, Interest, focuses_of
-from bot.source.symbols.index import File, Index
+from bot.source.symbols.focus import Affected, Changed, Focus, Interest, focuses_of
+from bot.source.symbols.index import Index
 from bot.source.symbols.languages import NOT_CODE, language_of
 from bot.source.symbols.lead import WEAKEST, Lead
-from bot.source.symbols.outline import Definition
 from bot.source.symbols.paths import is_test
 from bot.source.symbols.resolving import Resolver, Use
 from bot.source.symbols.surroundings import surroundings
 from bot.source.symbols.survey import Survey
 
-_PARSED_PER_BYTE = 35
+_PARSED_PER_BYTE = 70
+_MOST_PARSED = 1_000_000
 _USES = 150
 _CHANGED = 30
-_VARIED = 40
-_SHARED_NAMES = 25
-_FOLLOWED = (10, 4)
+_SHARED_NAMES = 50
+# For each further step, how many leads are followed into what they call, and how many out to their callers.
+_FOLLOWED = ((10, 10), (4, 0))
 
 
 async def context_for(index: Index, scopes: Sequence[Scope], room: int) -> list[Context]:
@@ -35,7 +36,8 @@ async def context_for(index: Index, scopes: Sequence[Scope], room: int) -> list[
     families: dict[str, list[Changed]] = {}
     for changed in await asyncio.gather(*(_load(index, each) for each in by_path.values())):
         families.setdefault(language_of(changed.scopes[0].path).family, []).append(changed)
-    leads = [lead for group in families.values() for lead in await _leads(index, group, room * _PARSED_PER_BYTE)]
+    parse_room = min(room * _PARSED_PER_BYTE, _MOST_PARSED)
+    leads = [lead for group in families.values() for lead in await _leads(index, group, parse_room)]
     return await asyncio.to_thread(choose, leads, scopes, room) if leads else []
 
 
@@ -61,50 +63,61 @@ async def _leads(index: Index, group: list[Changed], parse_room: int) -> list[Le
     if not files:
         return []
     survey = Survey(index, files)
+    under_review = {file.path for file in files}
 
-    async def resolver_for(wanted: dict[str, float], room: int) -> Resolver:
+    async def resolver_for(wanted: dict[str, float], affected: list[Affected], room: int) -> Resolver:
         parsed = {file.path for file in files if file.side == "new"}
-        files.extend(await index.files(await asyncio.to_thread(survey.promising, wanted, parsed, room), "new"))
-        return Resolver(files, survey.holders, survey.rarity)
+        files.extend(
+            await index.files(await asyncio.to_thread(survey.promising, wanted, affected, parsed, room), "new")
+        )
+        return Resolver(files, under_review, survey.holders, survey.rarity)
 
     focuses = await asyncio.to_thread(focuses_of, group)
-    changed_names = [pair for focus in focuses for each in focus.changed.values() for pair in _changed_names(each)]
-    wanted = _strongest([*changed_names, *_names(each for focus in focuses for each in focus.uses.values())])
+    changed = [each for focus in focuses for each in focus.changed.values()]
+    uses = [each for focus in focuses for each in focus.uses.values()]
+    wanted = _wanted(uses, changed)
     await survey.read(wanted)
-    deleted = _names(each for focus in focuses for each in focus.uses.values() if each.subject.file.side == "old")
-    former = await index.files(await survey.former_homes(_strongest(deleted)), "old")
-    files += [file for file in former if file not in files]
-    fresh = await asyncio.to_thread(list, _first_leads(focuses, await resolver_for(wanted, parse_room)))
+    deleted = _wanted([each for each in uses if each.subject.file.side == "old"], [])
+    files += [file for file in await index.files(await survey.former_homes(deleted), "old") if file not in files]
+    resolver = await resolver_for(wanted, changed, parse_room)
+    fresh = await asyncio.to_thread(list, _first_leads(focuses, uses, changed, resolver))
     leads = list(fresh)
-    for count in _FOLLOWED:
-        uses = await asyncio.to_thread(_onward, fresh, count)
-        resolver = await resolver_for(_strongest(_names(uses)), parse_room // 4)
-        fresh = await asyncio.to_thread(list, _definitions(uses, resolver))
+    for inward, outward in _FOLLOWED:
+        uses = await asyncio.to_thread(_onward, fresh, inward)
+        affected = await asyncio.to_thread(_upstream, fresh, changed, outward)
+        resolver = await resolver_for(_wanted(uses, affected), affected, parse_room // 4)
+        fresh = await asyncio.to_thread(list, chain(_definitions(uses, resolver), _callers(affected, resolver)))
         leads += fresh
     return leads
 
 
-def _first_leads(focuses: list[Focus], resolver: Resolver) -> Iterator[Lead]:
+def _first_leads(
+    focuses: list[Focus], uses: list[Interest[Use]], changed: list[Affected], resolver: Resolver
+) -> Iterator[Lead]:
     for focus in focuses:
         yield from surroundings(focus)
-    changed = [each for focus in focuses for each in focus.changed.values()]
     for each in nlargest(_CHANGED, changed, key=lambda each: each.weight * resolver.rarity(each.subject[1].name)):
-        yield from relatives.callers(each, resolver)
+        yield from users.callers(each, resolver)
         yield from relatives.overrides(each, resolver)
 
     def promise(each: Interest[Use]) -> float:
         name = each.subject.mention.name
         return each.weight * (1 + resolver.rarity(name)) * (1 if resolver.definitions(name) else 0.5)
 
-    uses = nlargest(_USES, (each for focus in focuses for each in focus.uses.values()), key=promise)
+    uses = nlargest(_USES, uses, key=promise)
     yield from _definitions(uses, resolver)
-    for interest in uses[:_VARIED]:
+    for interest in uses:
         yield from relatives.variants(interest, resolver)
-    followed = {each.subject[1].name for each in changed}
-    shared = [each for each in uses if each.subject.mention.name not in followed and not each.subject.in_test]
-    for interest in nlargest(_SHARED_NAMES, shared, key=lambda each: relatives.kinship(each, resolver)):
-        if relatives.kinship(interest, resolver) >= WEAKEST:
-            yield from relatives.other_users(interest, resolver)
+    shared = [each for each in uses if not each.subject.in_test]
+    for interest in shared:
+        yield from users.writers(interest, resolver)
+    for interest in nlargest(_SHARED_NAMES, shared, key=lambda each: users.kinship(each, resolver)):
+        if users.kinship(interest, resolver) >= WEAKEST:
+            yield from users.other_users(interest, resolver)
+
+
+def _callers(affected: Iterable[Affected], resolver: Resolver) -> Iterator[Lead]:
+    return (lead for each in affected for lead in users.callers(each, resolver))
 
 
 def _definitions(uses: Iterable[Interest[Use]], resolver: Resolver) -> Iterator[Lead]:
@@ -119,9 +132,24 @@ def _onward(leads: list[Lead], count: int) -> list[Interest[Use]]:
     return [each for each in uses.values() if each.weight >= 2 * WEAKEST]
 
 
-def _changed_names(changed: Interest[tuple[File, Definition]]) -> list[tuple[str, float]]:
-    definition = changed.subject[1]
-    return [(definition.name, 1.5 * changed.weight), *((base, changed.weight) for base in sorted(definition.bases))]
+def _upstream(leads: list[Lead], changed: list[Affected], count: int) -> list[Affected]:
+    found = sorted((each for lead in leads for each in users.upstream(lead)), key=lambda each: each.weight)
+    distinct = {(each.subject[0].path, each.subject[1].title): each for each in found if each.weight >= 2 * WEAKEST}
+    for file, definition in (each.subject for each in changed):
+        distinct.pop((file.path, definition.title), None)
+    return nlargest(count, distinct.values(), key=lambda each: each.weight)
+
+
+def _wanted(uses: list[Interest[Use]], affected: list[Affected]) -> dict[str, float]:
+    """The names to look for, each with its highest weight."""
+    names = [*(pair for each in affected for pair in _affected_names(each)), *_names(uses)]
+    return dict(sorted(names, key=lambda pair: pair[1]))
+
+
+def _affected_names(affected: Affected) -> list[tuple[str, float]]:
+    file, definition = affected.subject
+    bases = ((base, affected.weight) for base in sorted(definition.bases))
+    return [(file.outline.called_for(definition).name, 1.5 * affected.weight), *bases]
 
 
 def _names(uses: Iterable[Interest[Use]]) -> list[tuple[str, float]]:
@@ -131,7 +159,3 @@ def _names(uses: Iterable[Interest[Use]]) -> list[tuple[str, float]]:
         (name, weight * (1 if called or qualifier is not None or not name.islower() else 0.3))
         for (name, qualifier, called, _), weight in mentions
     ]
-
-
-def _strongest(weights: Iterable[tuple[str, float]]) -> dict[str, float]:
-    return dict(sorted(weights, key=lambda pair: pair[1]))

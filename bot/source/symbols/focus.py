@@ -8,37 +8,40 @@ from itertools import zip_longest
 from typing import Generic, NamedTuple, TypeVar
 
 from bot.core.scope import Line, Scope
+from bot.source.symbols.gravity import MINOR, PLAIN, gravity, originality
 from bot.source.symbols.index import File
-from bot.source.symbols.logic import decisions
+from bot.source.symbols.lead import Askers
 from bot.source.symbols.outline import WORD, Definition, Mention
 from bot.source.symbols.paths import is_test
 from bot.source.symbols.resolving import Use
 
 _Key = TypeVar("_Key")
 _Subject = TypeVar("_Subject")
-# The gravity of a hunk in tests or comments, and of one that decides nothing.
-_MINOR = 0.3
-_PLAIN = 0.7
-_CARRIED_OVER = 0.8
-_NEARBY = 0.8
+_CARRIED_OVER = 0.85
+_NEARBY = 0.85
 _REACH = 30
+_HALF_REACH = 11.5
 _NEARBY_LINES = 300
 
 
 @dataclass(slots=True)
 class Interest(Generic[_Subject]):
-    """How much something matters to the change, from 0 to 1, and to which scopes."""
+    """How much something matters to the change, from 0 to 1, and to which hunks."""
 
     subject: _Subject
     weight: float
-    scopes: frozenset[str]
+    askers: Askers
 
-    def join(self, subject: _Subject, weight: float, scopes: frozenset[str]) -> None:
-        """A scope that cares far less than another is not counted."""
+    def join(self, subject: _Subject, weight: float, askers: Askers) -> None:
+        """A hunk that cares far less than another is not counted."""
         if weight >= self.weight / 2:
-            self.scopes = self.scopes | scopes if self.weight >= weight / 2 else scopes
+            self.askers = self.askers | askers if self.weight >= weight / 2 else askers
         if weight > self.weight:
             self.subject, self.weight = subject, weight
+
+
+# A definition whose users may notice the change.
+Affected = Interest[tuple[File, Definition]]
 
 
 @dataclass(slots=True)
@@ -47,7 +50,7 @@ class Focus:
 
     new: File | None
     places: list[Interest[list[int]]] = field(default_factory=list)
-    changed: dict[str, Interest[tuple[File, Definition]]] = field(default_factory=dict)
+    changed: dict[str, Affected] = field(default_factory=dict)
     uses: dict[Mention, Interest[Use]] = field(default_factory=dict)
 
 
@@ -63,7 +66,7 @@ class _Hunk(NamedTuple):
     """`code` holds the changed lines that are neither blank nor comments. `novel` words come or go."""
 
     lines: Sequence[Line]
-    scopes: frozenset[str]
+    askers: Askers
     code: list[tuple[File, int]]
     novel: set[str]
     in_test: bool
@@ -72,35 +75,32 @@ class _Hunk(NamedTuple):
 
 def focuses_of(files: Sequence[Changed]) -> list[Focus]:
     """A hunk is weighed against the others. Beside the code that they test, tests ask only for their surroundings."""
-    hunks = [[_read(scope, hunk, file) for scope in file.scopes for hunk in scope.hunks] for file in files]
+    hunks = [[_read(scope, at, file) for scope in file.scopes for at in range(len(scope.hunks))] for file in files]
     every = [hunk for each in hunks for hunk in each]
     repeated = Counter(word for hunk in every for word in hunk.novel)
-    gravest = max(_PLAIN, *(hunk.gravity for hunk in every))
+    gravest = max(PLAIN, *(hunk.gravity for hunk in every))
     only_tests = all(hunk.in_test for hunk in every if hunk.code)
     focuses = [Focus(file.new) for file in files]
     for focus, own in zip(focuses, hunks, strict=True):
         nearby: dict[int, Interest[int]] = {}
         for hunk in own:
-            weight = _originality(hunk.novel, repeated) * hunk.gravity / gravest
+            weight = originality(hunk.novel, repeated) * hunk.gravity / gravest
             if only_tests or not hunk.in_test:
                 _note_uses(focus, hunk, weight)
             _note_places(focus, hunk, weight, nearby)
         for near in nlargest(_NEARBY_LINES, nearby.values(), key=lambda each: each.weight):
             for use in uses_on(focus.new, near.subject) if focus.new else ():
-                _note(focus.uses, use.mention, use, near.weight, near.scopes)
+                _note(focus.uses, use.mention, use, near.weight, near.askers)
     return focuses
 
 
-def _read(scope: Scope, hunk: Sequence[Line], changed: Changed) -> _Hunk:
-    """A hunk that only declares or passes on a value goes wrong less often than one that decides."""
+def _read(scope: Scope, at: int, changed: Changed) -> _Hunk:
+    hunk = scope.hunks[at]
     written = _changed_lines(hunk, changed.old, changed.new)
     code = [(file, line) for file, line in written if file.outline.line(line).strip()]
     in_test = is_test(scope.path) or (bool(code) and all(file.outline.in_test(line) for file, line in code))
-    if in_test or not code:
-        gravity = _MINOR
-    else:
-        gravity = 1 if any(decisions(file.outline.line(line)) for file, line in code) else _PLAIN
-    return _Hunk(hunk, frozenset([scope.id]), code, _novel_words(hunk), in_test, gravity)
+    weight = MINOR if in_test or not code else gravity(code)
+    return _Hunk(hunk, frozenset([(scope.id, at)]), code, _novel_words(hunk), in_test, weight)
 
 
 def _note_uses(focus: Focus, hunk: _Hunk, weight: float) -> None:
@@ -108,16 +108,16 @@ def _note_uses(focus: Focus, hunk: _Hunk, weight: float) -> None:
     distinct = {file.outline.line(line).strip(): (file, line) for file, line in reversed(hunk.code)}
     for use in {use.mention: use for file, line in distinct.values() for use in uses_on(file, line)}.values():
         novelty = 1 if use.mention.name in hunk.novel else _CARRIED_OVER
-        _note(focus.uses, use.mention, use, weight * novelty, hunk.scopes)
+        _note(focus.uses, use.mention, use, weight * novelty, hunk.askers)
     for file, definition, reach in () if hunk.in_test else _reaches(hunk.code):
-        _note(focus.changed, definition.title, (file, definition), weight * reach, hunk.scopes)
+        _note(focus.changed, definition.title, (file, definition), weight * reach, hunk.askers)
 
 
 def _note_places(focus: Focus, hunk: _Hunk, weight: float, nearby: dict[int, Interest[int]]) -> None:
     if focus.new and (places := sorted(set(_places(hunk.lines)))):
-        focus.places.append(Interest(places, weight, hunk.scopes))
+        focus.places.append(Interest(places, weight, hunk.askers))
         for line, nearness in _nearby(focus.new, places) if hunk.code and not hunk.in_test else ():
-            _note(nearby, line, line, weight * nearness, hunk.scopes)
+            _note(nearby, line, line, weight * nearness, hunk.askers)
 
 
 def uses_on(file: File, line: int) -> Iterator[Use]:
@@ -132,17 +132,12 @@ def changed_definitions(scope: Scope, old: File | None, new: File | None) -> Ite
 
 
 def _note(
-    interests: dict[_Key, Interest[_Subject]], key: _Key, subject: _Subject, weight: float, scopes: frozenset[str]
+    interests: dict[_Key, Interest[_Subject]], key: _Key, subject: _Subject, weight: float, askers: Askers
 ) -> None:
     if known := interests.get(key):
-        known.join(subject, weight, scopes)
+        known.join(subject, weight, askers)
     else:
-        interests[key] = Interest(subject, weight, scopes)
-
-
-def _originality(novel: set[str], repeated: Counter[str]) -> float:
-    """A hunk that only repeats what many others do, as in a rename, needs less of its own."""
-    return min(1, 0.5 + 0.25 * sum(1 / repeated[word] for word in sorted(novel))) if novel else 0.8
+        interests[key] = Interest(subject, weight, askers)
 
 
 def _reaches(lines: list[tuple[File, int]]) -> Iterator[tuple[File, Definition, float]]:
@@ -153,7 +148,7 @@ def _reaches(lines: list[tuple[File, int]]) -> Iterator[tuple[File, Definition, 
             touched.setdefault((file.side, definition.title), (file, definition, []))[2].append(line)
     for file, definition, numbers in touched.values():
         share = 1 if numbers[0] <= definition.head_end else len(numbers) / len(definition.span)
-        yield file, definition, min(1, 0.6 + 2 * share)
+        yield file, definition, min(1, 0.72 + 2 * share)
 
 
 def _changed_lines(hunk: Sequence[Line], old: File | None, new: File | None) -> list[tuple[File, int]]:
@@ -187,9 +182,9 @@ def _places(hunk: Sequence[Line]) -> Iterator[int]:
 def _nearby(file: File, places: list[int]) -> Iterator[tuple[int, float]]:
     """The other lines of a changed function count for less the further they are from the hunk."""
     for edge, step in ((places[0], -1), (places[-1], 1)):
-        unit = file.outline.unit_at(edge)
-        for distance in range(_REACH + 1) if unit and unit.kind == "function" else ():
-            if unit and unit.start <= edge + step * distance <= unit.end:
-                yield edge + step * distance, _NEARBY / (1 + 2 * distance / _REACH)
+        unit = file.outline.function_at(edge)
+        for distance in range(_REACH + 1):
+            if unit and edge + step * distance in unit.span:
+                yield edge + step * distance, _NEARBY / (1 + distance / _HALF_REACH)
     added = set(places)
     yield from ((line, _NEARBY) for line in range(places[0], places[-1]) if line not in added)

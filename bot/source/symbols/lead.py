@@ -7,6 +7,9 @@ from bot.source.symbols.index import File
 from bot.source.symbols.outline import Definition
 
 WEAKEST = 0.15
+_THIN = 4
+# The hunks that want something, each as its scope's id and its place in that scope.
+Askers = frozenset[tuple[str, int]]
 
 
 class Lead(NamedTuple):
@@ -19,15 +22,21 @@ class Lead(NamedTuple):
     lines: range
     why: str
     score: float
-    scopes: frozenset[str]
+    askers: Askers
     name: str
     line: int
     definition: Definition | None = None
     pull: float = 0
 
 
-def defining(file: File, definition: Definition, verb: str, score: float, scopes: frozenset[str]) -> Lead:
+def defining(file: File, definition: Definition, verb: str, score: float, askers: Askers) -> Lead:
     shown = spans.of_definition(definition)
     return Lead(
-        file, shown, f"{verb} {definition.title}", score, scopes, definition.name, definition.start, definition, score
+        file, shown, f"{verb} {definition.title}", score, askers, definition.name, definition.start, definition, score
     )
+
+
+def thinness(file: File, lines: range) -> float:
+    """1 for code that only hands work on, and less the more it does itself."""
+    written = sum(bool(file.outline.line(line).strip()) for line in lines)
+    return float(min(1, _THIN / max(written, 1)) ** 0.35)

@@ -1,6 +1,6 @@
 """Guesses which definition a mention means, from names, imports and rarity, since types are not known."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
@@ -30,11 +30,16 @@ class Meaning(NamedTuple):
 
 
 class Resolver:
-    """`holders` gives the paths that hold a word, parsed or not."""
+    """`holders` gives the paths that hold a word, parsed or not. `changed` holds those under review."""
 
     def __init__(
-        self, files: Sequence[File], holders: Mapping[str, Sequence[str]], rarity: Callable[[str], float]
+        self,
+        files: Sequence[File],
+        changed: Collection[str],
+        holders: Mapping[str, Sequence[str]],
+        rarity: Callable[[str], float],
     ) -> None:
+        self.changed = changed
         self.rarity = rarity
         self._holders = holders
         self._files = {file.path: file for file in files if file.side == "new"}
@@ -56,12 +61,25 @@ class Resolver:
     def uses(self, name: str) -> list[Use]:
         """Outside tests."""
         if name not in self._uses:
-            holders = set(self._holders.get(name, ()))
-            files = (file for path, file in self._files.items() if path in holders and not is_test(path))
             # The files take turns, so that one with many uses does not hide the others.
-            found = chain.from_iterable(zip_longest(*(_uses_in(file, name) for file in files)))
+            found = chain.from_iterable(zip_longest(*(_uses_in(file, name) for file in self._holding(name))))
             self._uses[name] = list(islice(filter(None, found), _MOST_USES))
         return self._uses[name]
+
+    def writes(self, name: str) -> list[Use]:
+        """The uses that assign, even if there are too many others for `uses` to list them all."""
+        uses: Iterable[Use] = self.uses(name)
+        if len(self._uses[name]) == _MOST_USES:
+            uses = (use for file in self._holding(name) for use in _uses_in(file, name))
+        return list(islice((use for use in uses if use.mention.assigned), _MOST_USES))
+
+    def likeliest(self, use: Use) -> Meaning | None:
+        return max(self.meanings(use), key=lambda each: each.confidence, default=None)
+
+    def sameness(self, one: Use, other: Use) -> float:
+        """How sure it is that `other` means what `one` most likely does."""
+        meaning = self.likeliest(one)
+        return meaning.confidence * self.fit(other, meaning.file, meaning.definition) if meaning else 0
 
     def meanings(self, use: Use) -> list[Meaning]:
         """What a deleted line used is shown as it is now, or as it was if it is gone."""
@@ -129,12 +147,19 @@ class Resolver:
         if name in use.file.outline.named:
             return 0
         if name in use.file.outline.imported:
-            return 1 if any(name in statement for statement in self._imported(use.file, file)) else 0.6
+            if any(name in statement for statement in self._imported(use.file, file)):
+                return 1
+            # It may come through a package that exports it again.
+            return 0.95 if is_compound(name) and len(self.definitions(name)) <= 1 else 0.6
         if language.shares_folder:
             return 0.9 if _folder(use.file) == _folder(file) else 0.2
         evident = use.mention.called or not name.islower()
         unimported = 0.9 if language.global_names else (0.5 if is_compound(name) else 0.2) * self.rarity(name)
         return unimported * (1 if evident else 0.3)
+
+    def _holding(self, name: str) -> Iterator[File]:
+        holders = set(self._holders.get(name, ()))
+        return (file for path, file in self._files.items() if path in holders and not is_test(path))
 
     def _knows(self, user: File, owner: str) -> bool:
         if (key := (user.path, owner)) not in self._known:

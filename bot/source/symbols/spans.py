@@ -6,6 +6,7 @@ _COMMENT_LINES = 10
 _WHOLE_DEFINITION = 60
 _OPENING = 25
 _TYPE_OPENING = 12
+_GUARDS = 10
 
 
 def between(first: int, last: int) -> range:
@@ -27,13 +28,20 @@ def of_definition(definition: Definition) -> range:
     return between(commented_start(definition), min(opening, definition.end) if is_long(definition) else definition.end)
 
 
-def round_line(line: int, unit: Definition | None, reach: int) -> range:
-    """The definition that holds a line if it is short, or else that many of its lines each way."""
+def opening_of(definition: Definition) -> range | None:
+    """The first lines of a function, which hold its guards, if they are much less than `of_definition` shows."""
+    last = definition.head_end + len(definition.manual) + _GUARDS
+    saves = definition.kind == "function" and of_definition(definition)[-1] - last > _GUARDS * 2 // 3
+    return between(definition.start, last) if saves else None
+
+
+def round_lines(lines: range, unit: Definition | None, before: int, after: int) -> range:
+    """The definition that holds these lines if it is short, or else that many of its lines each way."""
     if unit is None:
-        return between(max(line - 2, 1), line + 2)
-    if len(unit.span) <= 3 * reach:
+        return between(max(lines[0] - 2, 1), lines[-1] + 2)
+    if len(unit.span) <= (before + after + 1) * 4 // 3:
         return unit.span
-    return between(max(line - reach, min(unit.start, line)), min(line + reach, unit.end))
+    return between(max(lines[0] - before, min(unit.start, lines[0])), min(lines[-1] + after, unit.end))
 
 
 def window(inner: range, outer: range, count: int) -> range:

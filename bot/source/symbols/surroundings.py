@@ -12,9 +12,11 @@ from bot.source.symbols.spans import between
 
 # Lines each way, and their score.
 _WINDOWS = ((8, 0.5), (20, 0.35), (45, 0.25))
+_ENCLOSING = 0.75
 _LOOK_BACK = 300
 _ASSIGNMENTS = 3
 _BARE = re.compile(r"(?<!\w\.)\b[^\W\d]\w*")
+_MUTATED = re.compile(r"\s*(\w+)(?:\.|->|\[)[^=(]*=(?![=>])")
 
 
 def surroundings(focus: Focus) -> Iterator[Lead]:
@@ -28,13 +30,15 @@ def surroundings(focus: Focus) -> Iterator[Lead]:
         if not file.language.module and not file.outline.around(first):
             reach, score = _WINDOWS[0]
             near = between(max(first - reach, 1), last + reach)
-            yield Lead(file, near, "near the change", score * hunk.weight, hunk.scopes, "", near.start)
+            yield Lead(file, near, "near the change", score * hunk.weight, hunk.askers, "", near.start)
         yield from _assignments(file, hunk)
 
 
 def _enclosing(file: File, unit: Definition, first: int, last: int, hunk: Interest[list[int]]) -> Iterator[Lead]:
     def lead(definition: Definition, lines: range, score: float) -> Lead:
-        return Lead(file, lines, f"in {definition.title}", score * hunk.weight, hunk.scopes, "", lines.start)
+        return Lead(
+            file, lines, f"in {definition.title}", _ENCLOSING * score * hunk.weight, hunk.askers, "", lines.start
+        )
 
     for outer in file.outline.around(first):
         if outer is unit or outer.kind == "function":
@@ -60,8 +64,11 @@ def _assignments(file: File, hunk: Interest[list[int]]) -> Iterator[Lead]:
     for line, name in outline.assignments(earlier):
         if name in read:
             found.setdefault(name, []).append(line)
+    # Whose object it is matters most where the change writes into it.
+    mutated = {match[1] for line in hunk.subject if (match := _MUTATED.match(outline.line(line)))}
     for name, lines in found.items():
+        score = (0.9 if name in mutated else 0.55) * hunk.weight
         # Of a variable that is used again and again, only the last value counts.
         for line in lines if len(lines) <= _ASSIGNMENTS else lines[-1:]:
             shown = between(max(line - 2, start), line + 2)
-            yield Lead(file, shown, f"sets {name}", 0.5 * hunk.weight, hunk.scopes, name, line)
+            yield Lead(file, shown, f"sets {name}", score, hunk.askers, name, line)

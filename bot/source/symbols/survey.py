@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from bot.core.errors import SourceError
+from bot.source.symbols.focus import Affected
 from bot.source.symbols.index import File, Index, Vocabulary, word_hash
 from bot.source.symbols.languages import language_of
-from bot.source.symbols.outline import is_compound
+from bot.source.symbols.outline import Definition, is_compound
 from bot.source.symbols.paths import distance_from, imports_of, is_built, is_named_for, is_test, module_words
 
 _READ_FILES = 500
@@ -69,10 +70,15 @@ class Survey:
         """Near 1 for a word that few files hold, and near 0 for one that is everywhere."""
         return 1 / (1 + max(len(self.holders.get(name, ())) - 1, 0) / 8)
 
-    def promising(self, wanted: Mapping[str, float], parsed: set[str], room: int) -> list[str]:
-        """The files most likely to define these names or to be among their few users, within `room` bytes."""
-        self._locate(wanted)
+    def promising(
+        self, wanted: Mapping[str, float], affected: Sequence[Affected], parsed: set[str], room: int
+    ) -> list[str]:
+        """The files most likely to define or use these names, or to call or override what is affected."""
+        self._locate([*wanted, *filter(None, (each.subject[1].owner for each in affected))])
         promise: defaultdict[str, float] = defaultdict(float)
+        for each in affected:
+            for path in (dependants := self._dependants(*each.subject)):
+                promise[path] += 2 * each.weight**2 / len(dependants)
         for name, weight in wanted.items():
             if weight < _LEAST_PROMISE or parsed.issuperset(self.holders[name]):
                 continue
@@ -80,12 +86,19 @@ class Survey:
                 closeness = [self._closeness(path) * (20 if is_named_for(path, name) else 1) for path in paths]
                 total = sum(closeness)
                 for path, close in zip(paths, closeness, strict=True):
-                    promise[path] += (worth * weight * close / total) ** 2
+                    share = close / total
+                    # Where few files hold a name, each of them is worth a look.
+                    promise[path] += (worth * weight) ** 2 * (share if len(paths) <= _FEW_FILES else share**2)
         for path in parsed:
             promise.pop(path, None)
         worthy = ((path, worth) for path, worth in promise.items() if worth >= _LEAST_PROMISE**2)
         ranked = sorted((-worth / (_USUAL_BYTES + self._index.size_of([path])), path) for path, worth in worthy)
         return self._index.affordable((path for _, path in ranked), "new", _PARSED_FILES, room)
+
+    def _dependants(self, file: File, function: Definition) -> set[str]:
+        """A method with a common name is looked for only where its type is named too."""
+        paths = set(self.holders[file.outline.called_for(function).name] if function.kind == "function" else ())
+        return paths.intersection(self.holders[function.owner]) if function.owner and len(paths) > _FEW_FILES else paths
 
     def _relevant(self) -> set[str]:
         """Tests are context only for tests, and then only those that they import or that hold shared helpers."""

@@ -103,3 +103,7 @@ SAMPLES = {
         "<?php\nfunction ship($box) {\n  $total = $box->weigh() + 11;\n  return $total;\n}\n",
     ),
 }
+
+
+def steps(count, name="step"):
+    return "".join(f"    {name}{number}()\n" for number in range(count))

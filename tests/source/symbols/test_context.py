@@ -7,17 +7,13 @@ from bot.core.markup import show_by_file
 from bot.core.value import sent_size
 from bot.source.symbols.focus import uses_on
 from bot.source.symbols.resolving import Resolver
-from tests.source.symbols.samples import SAMPLES
+from tests.source.symbols.samples import SAMPLES, steps
 
 every_language = pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
 
 
 def files_of(sample):
     return {sample.library: sample.library_text, sample.user: sample.user_text}
-
-
-def steps(count, name="step"):
-    return "".join(f"    {name}{number}()\n" for number in range(count))
 
 
 @every_language
@@ -50,7 +46,7 @@ async def test_a_call_through_its_type_is_sure_to_mean_a_removed_method_of_that_
     index = changed.symbols._index
     old, user = await index.file("a/vault.py", "old"), await index.file("b/user.py", "new")
     (call,) = (use for use in uses_on(user, 2) if use.mention.name == "get")
-    assert Resolver([old, user], {}, lambda name: 0).fit(call, old, old.outline.named["get"][0]) == 1
+    assert Resolver([old, user], (), {}, lambda name: 0).fit(call, old, old.outline.named["get"][0]) == 1
 
 
 async def test_a_deleted_line_gets_what_it_used(change):
@@ -145,6 +141,20 @@ async def test_in_little_room_a_hunk_that_decides_is_served_first(change):
     }
     context = await (await change({"lib.py": library}, after)).context(300)
     assert [each.excerpt.why for each in context] == ["defines later_helper"]
+
+
+async def test_in_little_room_a_function_that_takes_other_paths_is_served_before_a_new_one(change):
+    library = f"def first_helper(x):\n{steps(8)}\n\ndef later_helper(x):\n{steps(8)}"
+    user = "from lib import {0}_helper\n\ndef run():\n    if {0}_helper(1):\n        pass\n"
+    before = {"lib.py": library, "b.py": "from lib import later_helper\n\ndef run():\n    pass\n"}
+    context = await (await change(before, {"a.py": user.format("first"), "b.py": user.format("later")})).context(300)
+    assert [each.excerpt.why for each in context] == ["defines later_helper"]
+
+
+async def test_a_function_that_does_not_fit_gives_its_guards(change):
+    before = {"lib.py": f"def list_all(x):\n    if x.offline:\n        return None\n{steps(50)}"}
+    (found,) = await (await change(before, {"a.py": "from lib import list_all\n\nlist_all(1)\n"})).context(400)
+    assert (found.excerpt.start, found.excerpt.end) == (1, 11)
 
 
 async def test_a_thin_wrapper_leads_to_what_does_the_work(change):
