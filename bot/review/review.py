@@ -43,7 +43,7 @@ def context_room(scope_bytes: int, opening_room: int, segments: int, is_follow_u
     elif is_follow_up:
         wanted = 2000 + scope_bytes * 3 // 5
     else:
-        wanted = 3000 + scope_bytes * 4
+        wanted = 2000 + scope_bytes * 4
     return min(opening_room // 3, wanted)
 
 

@@ -1,6 +1,6 @@
 """Gathers the context of a segment: survey, parse, follow the leads, choose.
 
-Only so much fits the room, so each step follows a fixed number of the most promising names.
+Only so much fits the room, so each step follows only the most promising names.
 """
 
 import asyncio
@@ -22,9 +22,10 @@ from bot.source.symbols.survey import Survey
 
 _PARSED_PER_BYTE = 70
 _MOST_PARSED = 1_000_000
-_USES = 150
+_ROOM_PER_USE = 180
+_LEAST_USES = 60
+_MOST_USES = 150
 _CHANGED = 30
-_SHARED_NAMES = 50
 # For each further step, how many leads are followed into what they call, and how many out to their callers.
 _FOLLOWED = ((10, 10), (4, 0))
 
@@ -36,8 +37,7 @@ async def context_for(index: Index, scopes: Sequence[Scope], room: int) -> list[
     families: dict[str, list[Changed]] = {}
     for changed in await asyncio.gather(*(_load(index, each) for each in by_path.values())):
         families.setdefault(language_of(changed.scopes[0].path).family, []).append(changed)
-    parse_room = min(room * _PARSED_PER_BYTE, _MOST_PARSED)
-    leads = [lead for group in families.values() for lead in await _leads(index, group, parse_room)]
+    leads = [lead for group in families.values() for lead in await _leads(index, group, room)]
     return await asyncio.to_thread(choose, leads, scopes, room) if leads else []
 
 
@@ -58,17 +58,18 @@ async def _load(index: Index, scopes: list[Scope]) -> Changed:
     return Changed(scopes, *await asyncio.gather(index.file(first.old_path, "old"), index.file(first.path, "new")))
 
 
-async def _leads(index: Index, group: list[Changed], parse_room: int) -> list[Lead]:
+async def _leads(index: Index, group: list[Changed], room: int) -> list[Lead]:
     files = [file for _, old, new in group for file in (new, old) if file]
     if not files:
         return []
     survey = Survey(index, files)
+    parse_room = min(room * _PARSED_PER_BYTE, _MOST_PARSED)
     under_review = {file.path for file in files}
 
-    async def resolver_for(wanted: dict[str, float], affected: list[Affected], room: int) -> Resolver:
+    async def resolver_for(wanted: dict[str, float], affected: list[Affected], size: int) -> Resolver:
         parsed = {file.path for file in files if file.side == "new"}
         files.extend(
-            await index.files(await asyncio.to_thread(survey.promising, wanted, affected, parsed, room), "new")
+            await index.files(await asyncio.to_thread(survey.promising, wanted, affected, parsed, size), "new")
         )
         return Resolver(files, under_review, survey.holders, survey.rarity)
 
@@ -80,6 +81,8 @@ async def _leads(index: Index, group: list[Changed], parse_room: int) -> list[Le
     deleted = _wanted([each for each in uses if each.subject.file.side == "old"], [])
     files += [file for file in await index.files(await survey.former_homes(deleted), "old") if file not in files]
     resolver = await resolver_for(wanted, changed, parse_room)
+    count = min(max(room // _ROOM_PER_USE, _LEAST_USES), _MOST_USES)
+    uses = await asyncio.to_thread(nlargest, count, uses, lambda each: _promise(each, resolver))
     fresh = await asyncio.to_thread(list, _first_leads(focuses, uses, changed, resolver))
     leads = list(fresh)
     for inward, outward in _FOLLOWED:
@@ -91,6 +94,11 @@ async def _leads(index: Index, group: list[Changed], parse_room: int) -> list[Le
     return leads
 
 
+def _promise(use: Interest[Use], resolver: Resolver) -> float:
+    name = use.subject.mention.name
+    return use.weight * (1 + resolver.rarity(name)) * (1 if resolver.definitions(name) else 0.5)
+
+
 def _first_leads(
     focuses: list[Focus], uses: list[Interest[Use]], changed: list[Affected], resolver: Resolver
 ) -> Iterator[Lead]:
@@ -99,19 +107,13 @@ def _first_leads(
     for each in nlargest(_CHANGED, changed, key=lambda each: each.weight * resolver.rarity(each.subject[1].name)):
         yield from users.callers(each, resolver)
         yield from relatives.overrides(each, resolver)
-
-    def promise(each: Interest[Use]) -> float:
-        name = each.subject.mention.name
-        return each.weight * (1 + resolver.rarity(name)) * (1 if resolver.definitions(name) else 0.5)
-
-    uses = nlargest(_USES, uses, key=promise)
     yield from _definitions(uses, resolver)
     for interest in uses:
         yield from relatives.variants(interest, resolver)
     shared = [each for each in uses if not each.subject.in_test]
     for interest in shared:
         yield from users.writers(interest, resolver)
-    for interest in nlargest(_SHARED_NAMES, shared, key=lambda each: users.kinship(each, resolver)):
+    for interest in nlargest(max(len(uses), _LEAST_USES) // 3, shared, key=lambda each: users.kinship(each, resolver)):
         if users.kinship(interest, resolver) >= WEAKEST:
             yield from users.other_users(interest, resolver)
 
@@ -133,11 +135,10 @@ def _onward(leads: list[Lead], count: int) -> list[Interest[Use]]:
 
 
 def _upstream(leads: list[Lead], changed: list[Affected], count: int) -> list[Affected]:
-    found = sorted((each for lead in leads for each in users.upstream(lead)), key=lambda each: each.weight)
-    distinct = {(each.subject[0].path, each.subject[1].title): each for each in found if each.weight >= 2 * WEAKEST}
-    for file, definition in (each.subject for each in changed):
-        distinct.pop((file.path, definition.title), None)
-    return nlargest(count, distinct.values(), key=lambda each: each.weight)
+    known = {(file.path, definition.title) for file, definition in (each.subject for each in changed)}
+    found = users.upstream(lead for lead in leads if lead.score >= 2 * WEAKEST) if count else ()
+    fresh = (each for each in found if (each.subject[0].path, each.subject[1].title) not in known)
+    return nlargest(count, (each for each in fresh if each.weight >= 2 * WEAKEST), key=lambda each: each.weight)
 
 
 def _wanted(uses: list[Interest[Use]], affected: list[Affected]) -> dict[str, float]:

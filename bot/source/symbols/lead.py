@@ -1,5 +1,6 @@
 """A lead: lines that may be worth showing."""
 
+import re
 from typing import NamedTuple
 
 from bot.source.symbols import spans
@@ -8,6 +9,7 @@ from bot.source.symbols.outline import Definition
 
 WEAKEST = 0.15
 _THIN = 4
+_WRITTEN = re.compile(r"\S.*")
 # The hunks that want something, each as its scope's id and its place in that scope.
 Askers = frozenset[tuple[str, int]]
 
@@ -38,5 +40,5 @@ def defining(file: File, definition: Definition, verb: str, score: float, askers
 
 def thinness(file: File, lines: range) -> float:
     """1 for code that only hands work on, and less the more it does itself."""
-    written = sum(bool(file.outline.line(line).strip()) for line in lines)
+    written = len(_WRITTEN.findall(file.outline.text(lines)))
     return float(min(1, _THIN / max(written, 1)) ** 0.35)

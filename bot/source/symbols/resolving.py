@@ -1,6 +1,6 @@
 """Guesses which definition a mention means, from names, imports and rarity, since types are not known."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
@@ -68,10 +68,8 @@ class Resolver:
 
     def writes(self, name: str) -> list[Use]:
         """The uses that assign, even if there are too many others for `uses` to list them all."""
-        uses: Iterable[Use] = self.uses(name)
-        if len(self._uses[name]) == _MOST_USES:
-            uses = (use for file in self._holding(name) for use in _uses_in(file, name))
-        return list(islice((use for use in uses if use.mention.assigned), _MOST_USES))
+        found = (use for file in self._holding(name) for use in _uses_in(file, name, assigned=True))
+        return list(islice(found, _MOST_USES))
 
     def likeliest(self, use: Use) -> Meaning | None:
         return max(self.meanings(use), key=lambda each: each.confidence, default=None)
@@ -172,8 +170,8 @@ class Resolver:
         return self._links[key]
 
 
-def _uses_in(file: File, name: str) -> Iterator[Use]:
-    for line, mention in file.outline.mentions_of(name):
+def _uses_in(file: File, name: str, *, assigned: bool = False) -> Iterator[Use]:
+    for line, mention in file.outline.mentions_of(name, assigned=assigned):
         if name not in file.outline.defined_at(line) and not file.outline.in_test(line):
             yield Use(file, line, mention)
 

@@ -1,7 +1,7 @@
 """Leads to the other places that use a name: the callers of what changed, and those who share its state."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from bot.source.symbols import spans
@@ -9,7 +9,7 @@ from bot.source.symbols.focus import Affected, Interest
 from bot.source.symbols.index import File
 from bot.source.symbols.lead import WEAKEST, Askers, Lead, thinness
 from bot.source.symbols.logic import decisions
-from bot.source.symbols.outline import is_compound
+from bot.source.symbols.outline import Definition, is_compound
 from bot.source.symbols.resolving import Resolver, Use
 
 _WORTH_OF_USERS = {"field": 1.15, "value": 1.15, "function": 0.65, "type": 0.4}
@@ -44,10 +44,14 @@ def callers(affected: Affected, resolver: Resolver) -> Iterator[Lead]:
     return _leads(found, (0.4 if definition.kind == "type" else 1.05) * affected.weight, affected.askers)
 
 
-def upstream(lead: Lead) -> Iterator[Affected]:
-    """The function that holds a use. The thinner it is, the more its own callers tell of when that use happens."""
-    if lead.name and not lead.definition and (unit := lead.file.outline.function_at(lead.line)):
-        yield Interest((lead.file, unit), 1.1 * lead.score * thinness(lead.file, unit.span), lead.askers)
+def upstream(leads: Iterable[Lead]) -> Iterator[Affected]:
+    """The functions that hold these uses. The thinner one is, the more its callers tell of when that use happens."""
+    best: dict[tuple[File, Definition], Lead] = {}
+    for lead in sorted((lead for lead in leads if lead.name and not lead.definition), key=lambda lead: lead.score):
+        if unit := lead.file.outline.function_at(lead.line):
+            best[lead.file, unit] = lead
+    for (file, unit), lead in best.items():
+        yield Interest((file, unit), 1.1 * lead.score * thinness(file, unit.span), lead.askers)
 
 
 def kinship(interest: Interest[Use], resolver: Resolver) -> float:

@@ -97,7 +97,7 @@ async def test_an_override_of_a_method_with_a_common_name_is_found(change):
     base = "class Writer:\n    def value(self, x):\n        return x\n"
     before = {f"app/other{number}.py": "def value(x):\n    pass\n" for number in range(80)} | {
         "app/writer.py": base,
-        "far/tree.py": "from app import Writer\n\nclass Tree(Writer):\n    def value(self, x):\n        return 'node'\n",
+        "far/tree.py": "from app import Writer\nclass Tree(Writer):\n    def value(self, x):\n        return 'node'\n",
     }
     assert "return 'node'" in await (await change(before, {"app/writer.py": base.replace("return x", "pass")})).shown()
 
