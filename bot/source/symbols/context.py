@@ -148,9 +148,9 @@ def _wanted(uses: list[Interest[Use]], affected: list[Affected]) -> dict[str, fl
 
 
 def _affected_names(affected: Affected) -> list[tuple[str, float]]:
-    file, definition = affected.subject
-    bases = ((base, affected.weight) for base in sorted(definition.bases))
-    return [(file.outline.called_for(definition).name, 1.5 * affected.weight), *bases]
+    definition = affected.subject[1]
+    own = [(name, 1.5 * affected.weight) for name in (definition.name, definition.called_as)]
+    return [*own, *((base, affected.weight) for base in sorted(definition.bases))]
 
 
 def _names(uses: Iterable[Interest[Use]]) -> list[tuple[str, float]]:

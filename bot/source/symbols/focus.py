@@ -26,7 +26,7 @@ _NEARBY_LINES = 300
 
 @dataclass(slots=True)
 class Interest(Generic[_Subject]):
-    """How much something matters to the change, from 0 to 1, and to which hunks."""
+    """How much something matters to the change, near 1 at most, and to which hunks."""
 
     subject: _Subject
     weight: float

@@ -11,7 +11,7 @@ Kind = Literal["function", "type", "field", "value"]
 WORD = re.compile(r"[^\W\d]\w*")
 _MENTION = re.compile(r"\b[^\W\d]\w*(?=(!?\(|<[\w, ]{1,60}>\()|\s?((?:[-+*/|&:]?=(?![=>])|:(?![:\n]|$)|\+\+|--))|)")
 _WORD_OF_NAME = re.compile(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*")
-_CONSTRUCTORS = ("__init__", "constructor", "__construct")
+_CONSTRUCTORS = ("__init__", "constructor", "__construct", "initialize")
 _JOINTS = ".>:@"
 # Those that pass for a call, or for a part of an import.
 _KEYWORDS = frozenset({"_", "if", "for", "while", "switch", "return", "self", "as", "type", "default"})
@@ -50,7 +50,11 @@ class Definition(NamedTuple):
 
     @property
     def is_constructor(self) -> bool:
-        return self.kind == "function" and self.name in (*_CONSTRUCTORS, self.owner)
+        return self.kind == "function" and bool(self.owner) and self.name in (*_CONSTRUCTORS, self.owner)
+
+    @property
+    def called_as(self) -> str:
+        return self.owner if self.is_constructor else self.name
 
 
 class Mention(NamedTuple):
@@ -108,11 +112,6 @@ class Outline:
     def function_at(self, number: int) -> Definition | None:
         unit = self.unit_at(number)
         return unit if unit and unit.kind == "function" else None
-
-    def called_for(self, definition: Definition) -> Definition:
-        """What other code names to reach a definition: itself, or a constructor's type."""
-        types = (each for each in self.around(definition.start) if each.kind == "type")
-        return next(types, definition) if definition.is_constructor else definition
 
     def in_test(self, number: int) -> bool:
         return any(each.is_test for each in self.around(number))

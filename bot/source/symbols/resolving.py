@@ -45,6 +45,7 @@ class Resolver:
         self._files = {file.path: file for file in files if file.side == "new"}
         self._old = [file for file in files if file.side == "old"]
         self._uses: dict[str, list[Use]] = {}
+        self._writes: dict[str, list[Use]] = {}
         self._definitions: dict[str, list[tuple[File, Definition]]] = {}
         self._exports = [(file, each) for file in self._files.values() for each in _default_exports(file)]
         self._meanings: dict[object, list[Meaning]] = {}
@@ -68,8 +69,10 @@ class Resolver:
 
     def writes(self, name: str) -> list[Use]:
         """The uses that assign, even if there are too many others for `uses` to list them all."""
-        found = (use for file in self._holding(name) for use in _uses_in(file, name, assigned=True))
-        return list(islice(found, _MOST_USES))
+        if name not in self._writes:
+            found = (use for file in self._holding(name) for use in _uses_in(file, name, assigned=True))
+            self._writes[name] = list(islice(found, _MOST_USES))
+        return self._writes[name]
 
     def likeliest(self, use: Use) -> Meaning | None:
         return max(self.meanings(use), key=lambda each: each.confidence, default=None)

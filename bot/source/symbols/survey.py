@@ -77,7 +77,7 @@ class Survey:
         self._locate([*wanted, *filter(None, (each.subject[1].owner for each in affected))])
         promise: defaultdict[str, float] = defaultdict(float)
         for each in affected:
-            for path in (dependants := self._dependants(*each.subject)):
+            for path in (dependants := self._dependants(each.subject[1])):
                 promise[path] += 2 * each.weight**2 / len(dependants)
         for name, weight in wanted.items():
             if weight < _LEAST_PROMISE or parsed.issuperset(self.holders[name]):
@@ -95,9 +95,9 @@ class Survey:
         ranked = sorted((-worth / (_USUAL_BYTES + self._index.size_of([path])), path) for path, worth in worthy)
         return self._index.affordable((path for _, path in ranked), "new", _PARSED_FILES, room)
 
-    def _dependants(self, file: File, function: Definition) -> set[str]:
+    def _dependants(self, function: Definition) -> set[str]:
         """A method with a common name is looked for only where its type is named too."""
-        paths = set(self.holders[file.outline.called_for(function).name] if function.kind == "function" else ())
+        paths = set(self.holders[function.called_as] if function.kind == "function" else ())
         return paths.intersection(self.holders[function.owner]) if function.owner and len(paths) > _FEW_FILES else paths
 
     def _relevant(self) -> set[str]:

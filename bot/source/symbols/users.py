@@ -31,24 +31,38 @@ class _Found(NamedTuple):
 
 def callers(affected: Affected, resolver: Resolver) -> Iterator[Lead]:
     file, definition = affected.subject
-    target = file.outline.called_for(definition)
-    family = {target.owner, *target.bases}
-    found = []
-    for use in resolver.uses(target.name):
-        inside = use.file == file and use.line in definition.span
-        if not inside and (use.mention.called or target is definition) and (fit := resolver.fit(use, file, target)):
+    found = list(_users_of(file, definition, resolver))
+    if definition.is_constructor:
+        types = [pair for pair in resolver.definitions(definition.owner) if pair[1].kind == "type"]
+        for home, built in [pair for pair in types if pair[0].path == file.path] or types:
+            found += (each for each in _users_of(home, built, resolver) if _constructs(each.use))
+    return _leads(found, (0.4 if definition.kind == "type" else 1.05) * affected.weight, affected.askers)
+
+
+def _users_of(file: File, definition: Definition, resolver: Resolver) -> Iterator[_Found]:
+    family = {definition.owner, *definition.bases}
+    for use in resolver.uses(definition.name):
+        recursive = (
+            use.file == file and use.line in definition.span and not (definition.kind == "type" and _constructs(use))
+        )
+        if not recursive and (fit := resolver.fit(use, file, definition)):
             rivals = [each.confidence for each in resolver.meanings(use) if each.definition.owner not in family]
             # Users in other files are the ones that an author overlooks.
-            fit *= (fit / max([fit, *rivals])) ** 2 * (0.8 if use.file.path == file.path else 1)
-            found.append(_Found(use, fit))
-    return _leads(found, (0.4 if definition.kind == "type" else 1.05) * affected.weight, affected.askers)
+            yield _Found(use, fit * (fit / max([fit, *rivals])) ** 2 * (0.8 if use.file.path == file.path else 1))
+
+
+def _constructs(use: Use) -> bool:
+    name, line = use.mention.name, use.file.outline.line(use.line)
+    return use.mention.called or any(
+        form in line for form in (f"new {name}", f"{name}.new", f"{name}::new", f"{name}{{")
+    )
 
 
 def upstream(leads: Iterable[Lead]) -> Iterator[Affected]:
     """The functions that hold these uses. The thinner one is, the more its callers tell of when that use happens."""
     best: dict[tuple[File, Definition], Lead] = {}
     for lead in sorted((lead for lead in leads if lead.name and not lead.definition), key=lambda lead: lead.score):
-        if unit := lead.file.outline.function_at(lead.line):
+        if (unit := lead.file.outline.function_at(lead.line)) and unit.name != lead.name:
             best[lead.file, unit] = lead
     for (file, unit), lead in best.items():
         yield Interest((file, unit), 1.1 * lead.score * thinness(file, unit.span), lead.askers)
@@ -87,17 +101,19 @@ def writers(interest: Interest[Use], resolver: Resolver) -> Iterator[Lead]:
         if unit is None or unit.is_constructor or _same_unit(own, use):
             continue
         if use.mention.qualifier is None:
-            found.append(_Found(use, 0.8 * _builds_owner(own, use, resolver)))
+            found.append(_Found(use, 0.8 * _builds_owner(own, use, unit, resolver)))
         else:
             found.append(_Found(use, max(resolver.sameness(own, use), 0.7 * is_compound(name))))
     return _leads(found, 1.05 * interest.weight, interest.askers)
 
 
-def _builds_owner(own: Use, key: Use, resolver: Resolver) -> float:
+def _builds_owner(own: Use, key: Use, unit: Definition, resolver: Resolver) -> float:
     """How sure it is that `key` stands in a literal of the type that has the field, as in `Cart{total: 0}`."""
     if not (meaning := resolver.likeliest(own)) or not (owner := meaning.definition.owner):
         return 0
-    before = key.file.outline.text(spans.between(max(key.line - _LITERAL_LINES, 1), key.line))
+    # In a signature, the same words name what is returned.
+    first = min(max(key.line - _LITERAL_LINES, unit.head_end + 1), key.line)
+    before = key.file.outline.text(spans.between(first, key.line))
     return meaning.confidence * (f"{owner}{{" in before or f"{owner} {{" in before)
 
 

@@ -9,22 +9,57 @@ async def reasons(changed, room=20_000):
     return [each.excerpt.why for each in await changed.context(room)]
 
 
-async def test_a_changed_constructor_gets_the_calls_of_its_type(change):
-    library = "class Pattern:\n    def __init__(self, text):\n        self.text = text\n"
-    users = "from lib import Pattern\n\ndef mount():\n    return Pattern('http')\n\n\ndef show(p: Pattern):\n    pass\n"
-    changed = await change({"lib.py": library, "a.py": users}, {"lib.py": library.replace("= text", "= text[1:]")})
-    assert await reasons(changed) == ["calls Pattern in mount"]
+JAVA = "class Box {\n  Box(int n) {\n    keep(1);\n  }\n}\n"
+CONSTRUCTORS = [
+    (
+        "py",
+        "class Box:\n    def __init__(self, n):\n        keep(1)\n",
+        "from box import Box\ndef make():\n    Box(n)\n",
+    ),
+    ("rb", "class Box\n  def initialize(n)\n    keep(1)\n  end\nend\n", "def make\n  Box.new(n)\nend\n"),
+    ("java", JAVA, "class A {\n  void make() {\n    new Box<>(n);\n  }\n}\n"),
+    ("java", JAVA, "class A {\n  void make() {\n    map(Box::new);\n  }\n}\n"),
+    ("cs", JAVA, "class A {\n  void make() {\n    var b = new Box { N = n };\n  }\n}\n"),
+    ("cpp", "class Box {\n  int n;\n};\n\nBox::Box(int n) {\n  keep(1);\n}\n", "void make() {\n  put(Box(n));\n}\n"),
+]
 
 
-async def test_a_thin_caller_leads_on_to_its_own_callers(change):
+@pytest.mark.parametrize(("extension", "library", "user"), CONSTRUCTORS)
+async def test_a_changed_constructor_gets_the_places_that_build_its_type(change, extension, library, user):
+    path = f"box.{extension}"
+    changed = await change({path: library, f"a.{extension}": user}, {path: library.replace("(1)", "(2)")})
+    assert any(why.endswith("make") for why in await reasons(changed))
+
+
+async def test_a_changed_constructor_gets_a_subclass_that_calls_it_and_no_mere_mention(change):
+    library = "class Base:\n    def __init__(self, n):\n        self.n = n\n"
+    child = f"from lib import Base\n\nclass Child(Base):\n  def __init__(self):\n{steps(70)}    super().__init__(3)\n"
+    before = {"lib.py": library, "a.py": child, "b.py": "from lib import Base\n\ndef show(x):\n    return x is Base\n"}
+    shown = await (await change(before, {"lib.py": library.replace("n):", "n, m):")})).shown()
+    assert "super().__init__(3)" in shown
+    assert "x is Base" not in shown
+
+
+async def test_the_callers_of_a_variant_are_no_context(change):
+    user = "from lib import open_file\n\ndef peek():\n    if x:\n        pass\n"
+    before = {
+        "lib.py": "def open_file():\n    pass\n\n\ndef try_open_file():\n    pass\n",
+        "a.py": user,
+        "z.py": "from lib import try_open_file\n\ndef unrelated():\n    try_open_file()\n",
+    }
+    assert "unrelated" not in await (await change(before, {"a.py": user.replace("if x", "if open_file()")})).shown()
+
+
+@pytest.mark.parametrize(("length", "followed"), [(0, True), (200, False)])
+async def test_only_a_thin_caller_leads_on_to_its_own_callers(change, length, followed):
     library = "def push_frame(x):\n    return x\n"
     before = {
         "lib.py": library,
-        "api.py": "from lib import push_frame\n\ndef open_panel(x):\n    return push_frame(x)\n",
+        "api.py": f"from lib import push_frame\n\ndef open_panel(x):\n{steps(length)}    return push_frame(x)\n",
         "boot.py": "from api import open_panel\n\ndef start_up():\n    open_panel(None)\n",
     }
     changed = await change(before, {"lib.py": library.replace("return x", "return x.top")})
-    assert await reasons(changed) == ["calls push_frame in open_panel", "calls open_panel in start_up"]
+    assert await reasons(changed) == ["calls push_frame in open_panel", *["calls open_panel in start_up"] * followed]
 
 
 async def test_a_field_that_everyone_reads_gets_its_one_writer_and_when_that_runs(change):
@@ -45,7 +80,7 @@ async def test_a_field_gets_the_literal_that_sets_it_before_a_namesake_key(chang
     before = {
         "context.go": user,
         "pool.go": "package web\n\nfunc allocate(e *Engine) *Context {\n\treturn &Context{engine: e}\n}\n",
-        "car.go": "package web\n\nfunc assemble(m *Motor) *Car {\n\treturn &Car{engine: m}\n}\n",
+        "car.go": "package web\n\nfunc a() *Context {\n\tuse(Car{engine: m})\n}\n",
     }
     changed = await change(before, {"context.go": user.replace("pause()", "c.engine.trusted = nil")})
     assert [why for why in await reasons(changed, 330) if why.startswith("sets")] == ["sets engine in allocate"]
@@ -56,11 +91,11 @@ async def test_a_written_field_with_a_plain_name_gets_its_readers_in_other_files
     before = {
         "conf.h": "struct Conf {\n  long maxhops;\n};\n",
         "set.c": setter,
-        "a.c": "struct Args {\n  int maxhops;\n};\n\nint parse(struct Args *args) {\n  return args->maxhops;\n}\n",
+        "far/a.c": "int parse(Args *args) {\n  return args->maxhops;\n}\n",
         "follow.c": '#include "conf.h"\n\nint follow(struct Conf *conf) {\n  return conf->maxhops != -1;\n}\n',
     }
     changed = await change(before, {"set.c": setter.replace("= n", "= n < 0 ? 0 : n")})
-    assert "uses maxhops in follow" in await reasons(changed)
+    assert [why for why in await reasons(changed, 330) if why.startswith("uses")] == ["uses maxhops in follow"]
 
 
 async def test_calls_that_stand_together_are_all_shown(change):
