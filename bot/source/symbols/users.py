@@ -42,10 +42,9 @@ def callers(affected: Affected, resolver: Resolver) -> Iterator[Lead]:
 def _users_of(file: File, definition: Definition, resolver: Resolver) -> Iterator[_Found]:
     family = {definition.owner, *definition.bases}
     for use in resolver.uses(definition.name):
-        recursive = (
-            use.file == file and use.line in definition.span and not (definition.kind == "type" and _constructs(use))
-        )
-        if not recursive and (fit := resolver.fit(use, file, definition)):
+        inside = use.file == file and use.line in definition.span
+        is_factory = inside and definition.kind == "type" and _constructs(use)
+        if (is_factory or not inside) and (fit := resolver.fit(use, file, definition)):
             rivals = [each.confidence for each in resolver.meanings(use) if each.definition.owner not in family]
             # Users in other files are the ones that an author overlooks.
             yield _Found(use, fit * (fit / max([fit, *rivals])) ** 2 * (0.8 if use.file.path == file.path else 1))
@@ -53,9 +52,8 @@ def _users_of(file: File, definition: Definition, resolver: Resolver) -> Iterato
 
 def _constructs(use: Use) -> bool:
     name, line = use.mention.name, use.file.outline.line(use.line)
-    return use.mention.called or any(
-        form in line for form in (f"new {name}", f"{name}.new", f"{name}::new", f"{name}{{")
-    )
+    forms = (f"new {name}", f"{name}.new", f"{name}::new", f"{name}{{")
+    return use.mention.called or any(form in line for form in forms)
 
 
 def upstream(leads: Iterable[Lead]) -> Iterator[Affected]:

@@ -91,19 +91,19 @@ async def test_a_written_field_with_a_plain_name_gets_its_readers_in_other_files
     before = {
         "conf.h": "struct Conf {\n  long maxhops;\n};\n",
         "set.c": setter,
-        "far/a.c": "int parse(Args *args) {\n  return args->maxhops;\n}\n",
+        "a.c": "int maxhops;\n",
         "follow.c": '#include "conf.h"\n\nint follow(struct Conf *conf) {\n  return conf->maxhops != -1;\n}\n',
     }
     changed = await change(before, {"set.c": setter.replace("= n", "= n < 0 ? 0 : n")})
-    assert [why for why in await reasons(changed, 330) if why.startswith("uses")] == ["uses maxhops in follow"]
+    assert await reasons(changed, 230) == ["uses maxhops in follow"]
 
 
 async def test_calls_that_stand_together_are_all_shown(change):
     library = "def include_symbol(x):\n    return x\n"
-    calls = f"    include_symbol(1)\n{steps(6, 'mid')}    include_symbol(\n        'second',\n    )\n"
-    user = f"from lib import include_symbol\n\ndef link():\n{steps(40)}{calls}{steps(40)}"
+    calls = f"    include_symbol(1)\n{steps(7, 'mid')}    include_symbol(\n{steps(3, 'part')}        'second',\n    )\n"
+    user = f"from lib import include_symbol\n\ndef link():\n{steps(32)}{calls}{steps(40)}"
     changed = await change({"lib.py": library, "a.py": user}, {"lib.py": library.replace("return x", "return -x")})
-    (context,) = await changed.context(520)
+    (context,) = await changed.context(620)
     assert {"    include_symbol(1)", "        'second',"} <= set(context.excerpt.lines)
 
 
