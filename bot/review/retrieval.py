@@ -85,7 +85,8 @@ async def _read(desk: Desk, request: Retrieval) -> Sequence[Excerpt | str]:
     start = max(request.start, 1)
     count = min(max(request.count or desk.limits.max_read_lines, 1), desk.limits.max_read_lines)
     lines = text.between(start, start + count - 1)
-    length = f"[the file has {len(text.lines)} lines]"
+    limit = f", and a read gives at most {count}" if (request.count or 0) > count else ""
+    length = f"[the file has {len(text.lines)} lines{limit}]"
     return [Excerpt(path, request.side, start, lines), length] if lines else [length]
 
 

@@ -186,6 +186,13 @@ async def test_a_retrieval_may_be_asked_for_in_text(project):
     assert "TAX = 0.2" in project.requests[1].last
 
 
+async def test_a_read_of_too_many_lines_is_told_the_limit(project):
+    project.change({"long.txt": "word\n" * 300}, {"a.py": "a\n"})
+    project.model.script = in_turn(retrieving({"kind": "read", "path": "long.txt", "count": 275}))
+    await project.review()
+    assert "200   word\n</excerpt>\n[the file has 300 lines, and a read gives at most 200]" in project.requests[1].last
+
+
 async def test_an_oversized_result_is_left_out_and_the_small_one_arrives(project):
     project.change({"big.py": module("big", 40), "shop.py": SHOP}, {"a.py": "a\n"})
     project.model.script = in_turn(retrieving({"kind": "read", "path": "big.py"}, {"kind": "read", "path": "shop.py"}))
