@@ -52,17 +52,19 @@ class _Page:
     def missing(self, lead: Lead) -> set[int]:
         return set(lead.lines).difference(lead.definition.manual if lead.definition else ()) - self.shown(lead.file)
 
+    def _showable(self, lead: Lead) -> Iterator[int]:
+        text = lead.file.lines
+        existing = (line for line in self.missing(lead) if line <= len(text))
+        return (line for line in existing if len(text[line - 1]) <= LONGEST_CONTEXT_LINE)
+
     def cost(self, lead: Lead) -> int:
         """Roughly the bytes that it would add."""
-        text = lead.file.lines
-        lines = (text[line - 1] for line in self.missing(lead) if line <= len(text))
-        return sum(len(line) + _LINE_FRAME for line in lines if len(line) <= LONGEST_CONTEXT_LINE)
+        return sum(len(lead.file.lines[line - 1]) + _LINE_FRAME for line in self._showable(lead))
 
     def add(self, lead: Lead, room: int) -> int:
         """Shows the lead if it fits, and gives the bytes that it took."""
         text, added = lead.file.lines, self._added[lead.file]
-        fit = (line for line in self.missing(lead) if line <= len(text) and len(text[line - 1]) <= LONGEST_CONTEXT_LINE)
-        runs = [run for run in _runs(fit) if any(text[line - 1].strip() for line in run)]
+        runs = [run for run in _runs(self._showable(lead)) if any(text[line - 1].strip() for line in run)]
         lines = [line for run in runs for line in run]
         heading = sent_size(f"[{lead.why[:_LONGEST_WHY]}]\n")
         size = heading * sum(added.keys().isdisjoint((run.start - 1, run.stop)) for run in runs)

@@ -113,9 +113,10 @@ def _first_leads(
     shared = [each for each in uses if not each.subject.in_test]
     for interest in shared:
         yield from users.writers(interest, resolver)
-    for interest in nlargest(max(len(uses), _LEAST_USES) // 3, shared, key=lambda each: users.kinship(each, resolver)):
-        if users.kinship(interest, resolver) >= WEAKEST:
-            yield from users.other_users(interest, resolver)
+    weighed = ((users.kinship(each, resolver), each) for each in shared)
+    for kinship, interest in nlargest(max(len(uses), _LEAST_USES) // 3, weighed, key=lambda pair: pair[0]):
+        if kinship >= WEAKEST:
+            yield from users.other_users(interest, kinship, resolver)
 
 
 def _callers(affected: Iterable[Affected], resolver: Resolver) -> Iterator[Lead]:

@@ -130,14 +130,12 @@ class Outline:
             if name not in _KEYWORDS and (not alone or name in self.named or name in self.imported):
                 yield _mention(line, match)
 
-    def mentions_of(self, name: str, *, assigned: bool = False) -> Iterator[tuple[int, Mention]]:
-        """With their line numbers. `assigned` keeps only those that give the name a value."""
+    def mentions_of(self, name: str) -> Iterator[tuple[int, Mention]]:
+        """With their line numbers."""
         at = self.code.find(name)
         while at >= 0:
-            if (match := _MENTION.match(self.code, at)) and match[0] == name and (match[2] or not assigned):
-                mention = _mention(self.code, match)
-                if mention.assigned or not assigned:
-                    yield bisect_right(self._offsets, at), mention
+            if (match := _MENTION.match(self.code, at)) and match[0] == name:
+                yield bisect_right(self._offsets, at), _mention(self.code, match)
             at = self.code.find(name, at + len(name))
 
     def assignments(self, lines: range) -> list[tuple[int, str]]:

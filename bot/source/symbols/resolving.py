@@ -70,7 +70,7 @@ class Resolver:
     def writes(self, name: str) -> list[Use]:
         """The uses that assign, even if there are too many others for `uses` to list them all."""
         if name not in self._writes:
-            found = (use for file in self._holding(name) for use in _uses_in(file, name, assigned=True))
+            found = (use for file in self._holding(name) for use in _uses_in(file, name) if use.mention.assigned)
             self._writes[name] = list(islice(found, _MOST_USES))
         return self._writes[name]
 
@@ -173,8 +173,8 @@ class Resolver:
         return self._links[key]
 
 
-def _uses_in(file: File, name: str, *, assigned: bool = False) -> Iterator[Use]:
-    for line, mention in file.outline.mentions_of(name, assigned=assigned):
+def _uses_in(file: File, name: str) -> Iterator[Use]:
+    for line, mention in file.outline.mentions_of(name):
         if name not in file.outline.defined_at(line) and not file.outline.in_test(line):
             yield Use(file, line, mention)
 

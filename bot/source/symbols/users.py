@@ -80,13 +80,13 @@ def kinship(interest: Interest[Use], resolver: Resolver) -> float:
     return float(worth * interest.weight * resolver.rarity(name) ** 0.3)
 
 
-def other_users(interest: Interest[Use], resolver: Resolver) -> Iterator[Lead]:
+def other_users(interest: Interest[Use], weight: float, resolver: Resolver) -> Iterator[Lead]:
     own = interest.subject
     found = []
     for use in resolver.uses(own.mention.name):
         matters = own.mention.assigned or use.file.path in resolver.changed
         found.append(_Found(use, _likeness(own, use, resolver) * (1 if matters else _UNCHANGED_FILE)))
-    return _leads(found, kinship(interest, resolver), interest.askers)
+    return _leads(found, weight, interest.askers)
 
 
 def writers(interest: Interest[Use], resolver: Resolver) -> Iterator[Lead]:
