@@ -45,6 +45,8 @@ class Finding(Span):
     evidence: tuple[Span, ...] = ()
     replacement: str | None = None
     origin: Origin = "model"
+    # A model-free check raised it, but code cannot tell whether it is a fault. It counts only if verify confirms it.
+    doubtful: bool = False
     # Why it could not be tied to the source; None if it was.
     unlocatable: str | None = None
     # The lines around the quote, to find its place again after the code has moved or changed.

@@ -10,9 +10,8 @@ from cachetools import LRUCache
 
 from bot.core.limits import Limits
 from bot.core.text import Text
+from bot.source.decoding import to_text
 from bot.source.git import DEADLINE_SECONDS, Git, GitError, borrow_objects, create_bare, stop
-from bot.source.redaction import to_text
-from bot.source.secrets import holds_settings
 
 TEXT_CACHE_BYTES = 64 * 1024 * 1024
 _LINE_OVERHEAD = 60
@@ -38,7 +37,7 @@ class Objects:
         self.hidden = hidden
         self.damaged = False
         self._masked: set[str] = set()
-        self._texts: LRUCache[tuple[str, bool], Text | None] = LRUCache(TEXT_CACHE_BYTES, _weight)
+        self._texts: LRUCache[tuple[str, str], Text | None] = LRUCache(TEXT_CACHE_BYTES, _weight)
         self._reader: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
         self._closed = False
@@ -54,7 +53,7 @@ class Objects:
             draft.replace(self.git.folder / "packed-refs")
 
     async def text(self, blob: str, path: str) -> Text | None:
-        key = (blob, holds_settings(path))
+        key = (blob, path)
         if key in self._texts:
             return self._texts[key]
         data = await self.read(blob)

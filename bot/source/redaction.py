@@ -1,4 +1,4 @@
-"""Turns outside bytes and text into what a model, a log or a comment may see."""
+"""Hides secrets and inline images, so that outside text is fit for a model, a log or a comment."""
 
 import hashlib
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from bot.core.text import Secret, Text
+from bot.core.text import Secret
 from bot.source.secrets import Hit, find_secrets, holds_settings, load_scanner
 
 REDACTED = "[REDACTED]"
@@ -26,6 +26,15 @@ class _Cover(NamedTuple):
     label: bytes = b""
 
 
+class Masked(NamedTuple):
+    """A file's bytes with secrets and inline images replaced. The sets hold the numbers of the altered lines."""
+
+    data: bytes
+    redacted: frozenset[int]
+    elided: frozenset[int]
+    secrets: tuple[Secret, ...]
+
+
 def warm_up() -> None:
     """Loads the scanner, which blocks for some seconds the first time."""
     load_scanner()
@@ -42,7 +51,8 @@ def redact(text: str) -> str:
         data = covered
 
 
-def to_text(data: bytes, path: str) -> Text:
+def mask(data: bytes, path: str) -> Masked:
+    """Replaces the secrets and inline images of a file, and keeps its line numbers."""
     hits = _with_copies(data, find_secrets(data, settings=holds_settings(path)))
     secret_covers, image_covers = _secret_covers(hits), list(_image_covers(data))
     breaks = [match.start() for match in re.finditer(b"\n", data)] if hits or image_covers else []
@@ -57,21 +67,8 @@ def to_text(data: bytes, path: str) -> Text:
     for hit in _distinct([hit for hit in hits if hit.confident]):
         lines = numbers(hit.extents[0][0], hit.extents[-1][1])
         secrets.append(Secret(lines[0], lines[-1], hit.rule, hashlib.sha256(hit.value).hexdigest()[:32]))
-    content = _apply(data, secret_covers + image_covers).decode(errors="replace")
-    return Text(
-        lines=tuple(content.replace("\r\n", "\n").removesuffix("\n").split("\n")) if content else (),
-        redacted=touched(secret_covers),
-        elided=touched(image_covers),
-        lossy=_lossy_lines(data) if "\ufffd" in content else frozenset(),
-        secrets=tuple(secrets),
-        crlf=2 * data.count(b"\r\n") > data.count(b"\n"),
-        final_newline=not data or data.endswith(b"\n"),
-    )
-
-
-def _lossy_lines(data: bytes) -> frozenset[int]:
-    lines = enumerate(data.split(b"\n"), 1)
-    return frozenset(number for number, line in lines if line.decode(errors="replace").encode() != line)
+    masked = _apply(data, secret_covers + image_covers)
+    return Masked(masked, touched(secret_covers), touched(image_covers), tuple(secrets))
 
 
 def _with_copies(data: bytes, hits: Sequence[Hit]) -> list[Hit]:

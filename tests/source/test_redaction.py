@@ -7,7 +7,8 @@ import time
 import pytest
 
 from bot.source import redaction
-from bot.source.redaction import redact, to_text
+from bot.source.decoding import to_text
+from bot.source.redaction import redact
 from tests.source.helpers import github_token, noise
 
 BORDER = "-----{} RSA PRIVATE " + "KEY-----"
