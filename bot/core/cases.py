@@ -14,10 +14,14 @@ class Case:
     scope_key: str
     earlier: bool
     verdict: VerdictGiven | None = None
+    confirmed_at: str = ""
 
     @property
     def repeats(self) -> str | None:
-        return (self.verdict and self.verdict.duplicate_of) or self.finding.twin
+        """The id of the finding that this one says again, by the verifier's word or else by its wording."""
+        if self.verdict and (self.verdict.duplicate_of or self.verdict.distinct):
+            return self.verdict.duplicate_of
+        return self.finding.twin
 
 
 @dataclass
@@ -38,7 +42,7 @@ class Docket:
     def apply(self, fact: Fact) -> None:
         match fact:
             case FindingProposed():
-                self.cases[fact.finding.id] = Case(fact.finding, fact.key, fact.earlier)
+                self.cases[fact.finding.id] = Case(fact.finding, fact.key, fact.earlier, None, fact.confirmed_at)
             case VerdictGiven() if fact.finding in self.cases:
                 self.cases[fact.finding] = replace(self.cases[fact.finding], verdict=fact)
             case Decided(action="dismiss" | "withdraw"):
@@ -59,11 +63,18 @@ class Docket:
         return [case for name, case in self.cases.items() if self.status(name) in wanted]
 
     def _is_covered(self, case: Case) -> bool:
-        """A duplicate yields only to a confirmed finding that is at least as severe, and never once it was open."""
+        """Whether a duplicate yields to its original, which must be at least as severe, and open or dismissed.
+
+        Like words alone never close a finding, so only the verifier can put one under a dismissal.
+        """
         original = self.cases.get(case.repeats or "")
         if original is None or case.earlier or (original.repeats and not original.earlier):
             return False
-        return _judged(original) == "open" and reaches(original.finding.severity, case.finding.severity)
+        if not reaches(original.finding.severity, case.finding.severity):
+            return False
+        if decision := self.dismissals.get(original.finding.id):
+            return decision.action == "dismiss" and bool(case.verdict and case.verdict.duplicate_of)
+        return _judged(original) == "open"
 
 
 def _judged(case: Case) -> FindingStatus:
@@ -71,7 +82,7 @@ def _judged(case: Case) -> FindingStatus:
     if case.finding.unlocatable:
         return "unlocatable"
     if verdict is None:
-        return "open" if case.earlier or case.finding.origin != "model" else "unverified"
+        return "open" if case.earlier or not case.finding.needs_verdict else "unverified"
     if verdict.verdict == "uncertain":
         return "open" if case.earlier else "uncertain"
     if verdict.verdict == "supported":

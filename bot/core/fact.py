@@ -8,7 +8,7 @@ from pydantic import Field
 from bot.core.change import Status
 from bot.core.finding import Finding, Span
 from bot.core.limits import Limits
-from bot.core.pin import Pin
+from bot.core.pin import Lookup, Pin
 from bot.core.policy import Policy
 from bot.core.value import Value
 
@@ -47,6 +47,8 @@ class PlannedScope(Value):
     changed_lines: int = 0
     # Set where it can never be sent, such as a line longer than a request.
     unsendable: str | None = None
+    # A hash of what it shows, by which an acceptance covers it.
+    content: str = ""
 
 
 class ChangePrepared(Value):
@@ -116,10 +118,39 @@ class FollowUpsPlanned(Value):
     items: tuple[PlannedScope, ...] = ()
 
 
+class Dependencies(Value):
+    """What a result relied on besides the lines in its basis."""
+
+    # A hash of the other changed lines that share names with it.
+    related: str
+    lookups: tuple[Lookup, ...] = ()
+    # Hashes of the paths of the changed files that the model saw with it.
+    files_seen: tuple[str, ...] = ()
+    # The merge base at which it was last found to hold.
+    base: str
+
+
 class ScopeCompleted(Keyed):
     kind: Literal["scope_completed"] = "scope_completed"
     summary: str = ""
     basis: tuple[Pin, ...] = ()
+    dependencies: Dependencies | None = None
+
+
+class ScopeKept(Keyed):
+    """A scope's lines, each with its mark, so that they can be shown if they are withdrawn. `key` is its content."""
+
+    kind: Literal["scope_kept"] = "scope_kept"
+    path: str
+    note: str = ""
+    lines: tuple[str, ...] = ()
+
+
+class ChangeReviewed(Value):
+    """Every scope has been completed. `scopes` holds the content hash of each."""
+
+    kind: Literal["change_reviewed"] = "change_reviewed"
+    scopes: tuple[str, ...] = ()
 
 
 class LimitationNoted(Keyed):
@@ -138,6 +169,8 @@ class FindingProposed(Keyed):
     earlier: bool = False
     # Its lines were rewritten and the fault went with them, so it no longer travels with the scope.
     gone: bool = False
+    # For one that was read back from our comment: the head at which it was confirmed.
+    confirmed_at: str = ""
 
 
 class VerdictGiven(Keyed):
@@ -148,7 +181,12 @@ class VerdictGiven(Keyed):
     reason: str = ""
     evidence: tuple[Span, ...] = ()
     basis: tuple[Pin, ...] = ()
+    dependencies: Dependencies | None = None
     duplicate_of: str | None = None
+    # The title of that finding, since another pull request may give its id to another claim.
+    duplicate_title: str = ""
+    # It is another fault than the finding that its words resemble.
+    distinct: bool = False
     # The head at which it was given, and a hash of the description that the verifier was shown.
     head: str = ""
     description: str = ""
@@ -241,6 +279,17 @@ class Decided(Value):
     origin: str = ""
     # The source that a withdrawal rests on. When that changes, the finding is reinstated.
     basis: tuple[Pin, ...] = ()
+    # What an acceptance covers. None for one from before gaps were recorded.
+    gaps: tuple[str, ...] | None = None
+
+
+class Pushed(Value):
+    """Who moved a pull request's head. `before` is None where the pull request was opened at it."""
+
+    kind: Literal["pushed"] = "pushed"
+    by: str
+    before: str | None
+    head: str
 
 
 Fact = Annotated[
@@ -251,6 +300,8 @@ Fact = Annotated[
     | RiskAnswered
     | FollowUpsPlanned
     | ScopeCompleted
+    | ScopeKept
+    | ChangeReviewed
     | LimitationNoted
     | FindingProposed
     | VerdictGiven
@@ -261,7 +312,8 @@ Fact = Annotated[
     | Noted
     | CommentPosted
     | ThreadAnswered
-    | Decided,
+    | Decided
+    | Pushed,
     Field(discriminator="kind"),
 ]
 

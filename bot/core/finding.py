@@ -54,8 +54,12 @@ class Finding(Span):
     after: tuple[str, ...] = ()
     # What it quoted when it was made, if those lines have been rewritten since.
     original_quote: str | None = None
-    # An earlier finding on the same lines, which this one is taken to repeat for as long as that stays open.
+    # A finding that this one seems to repeat. Unless verify says otherwise, it yields while that one is open.
     twin: str | None = None
+
+    @property
+    def needs_verdict(self) -> bool:
+        return self.origin == "model" or self.doubtful
 
 
 def is_about(finding: Finding, paths: Container[str]) -> bool:

@@ -1,4 +1,7 @@
-"""Decides when two findings are the same fault, so that a fault keeps one id and one thread."""
+"""Decides when two findings are the same fault, so that a fault keeps one id and one thread.
+
+Two claims are merged only if they stand in the same place and say the same. In any other case both are verified.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -8,63 +11,76 @@ from itertools import count
 from bot.core.finding import Finding, reaches
 from bot.core.value import digest
 
-_SAME_PLACE_AND_ALIKE = 0.25
-_WORTH_COMPARING = 0.3
-_ALIKE = 0.5
-_REPEATED = 0.8
+# Thai, Lao, Myanmar, Khmer, kana and Han, which are written without spaces.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]+")
+_HIRAGANA = re.compile(r"[\u3040-\u309f]+")
+_FILLER = frozenset({"the", "and", "are", "for", "can", "that", "this", "with", "when", "from", "has", "its", "any"})
+UNTITLED = "A finding without a title"
+_ALIKE = 0.3
+_MUCH_ALIKE = 0.6
+_NEARLY_EQUAL = 0.9
 
 
 def new_id(finding: Finding, taken: Collection[str]) -> str:
-    """Neither line numbers nor wording play a part."""
+    """Makes an id from the finding's code. Neither line numbers nor wording play a part."""
     place = (finding.path, finding.side, finding.quote.split(), finding.before, finding.after)
     return next(name for attempt in count() if (name := digest(place, attempt)[:6]) not in taken)
 
 
 def likeness(one: Finding, other: Finding) -> float:
-    """The share of words that the two have in common."""
-    ours, theirs = (_words(f"{each.title} {each.trigger} {each.impact}") for each in (one, other))
-    return len(ours & theirs) / max(len(ours | theirs), 1)
+    """The share of their words that two claims have in common, from 0 to 1."""
+    return _shared(_words(_claim(one)), _words(_claim(other)))
 
 
-@lru_cache(maxsize=1024)
-def _words(claim: str) -> frozenset[str]:
-    return frozenset(re.findall(r"\w{3,}", claim.lower()))
-
-
-def _says_the_same(one: Finding, other: Finding, least_likeness: float) -> bool:
-    return one.title == other.title or likeness(one, other) >= least_likeness
+def same_claim(one: Finding, other: Finding) -> bool:
+    """Whether two findings say the same beyond doubt. One word can tell two faults apart, so the titles must agree."""
+    if _title_words(one) == _title_words(other):
+        return likeness(one, other) >= _ALIKE
+    return _shared(_words(one.title), _words(other.title)) >= _NEARLY_EQUAL and likeness(one, other) >= _NEARLY_EQUAL
 
 
 def resembles(one: Finding, other: Finding) -> bool:
-    """They may be one fault seen from two places, or two faults of one kind. Only the source can tell."""
-    return _says_the_same(one, other, _WORTH_COMPARING)
+    """Whether they may be one fault seen from two places, or two faults of one kind. Only the source can tell."""
+    return one.title == other.title or likeness(one, other) >= _ALIKE
 
 
 def by_resemblance(findings: Mapping[str, Finding]) -> list[list[str]]:
-    """The names in order, but each beside the first one that it resembles."""
+    """Groups the names in order, each with the first one that it resembles or shares lines with."""
     groups: list[list[str]] = []
     for name, finding in findings.items():
-        if home := next((group for group in groups if any(resembles(finding, findings[each]) for each in group)), None):
-            home.append(name)
+        for group in groups:
+            if any(resembles(finding, findings[each]) or finding.overlaps(findings[each]) for each in group):
+                group.append(name)
+                break
         else:
             groups.append([name])
     return groups
 
 
 def is_repeat(one: Finding, other: Finding) -> bool:
-    """Within one reply, two findings on one line are two faults unless they say the same."""
-    return one.overlaps(other) and _says_the_same(one, other, _REPEATED)
+    return one.overlaps(other) and same_claim(one, other)
 
 
 def same_fault(new: Finding, known: Iterable[Finding]) -> Finding | None:
-    """The known finding that `new` says again in like words, or corrects."""
+    """Returns the known finding that `new` says again, or whose quote it corrects."""
     matches = [old for old in known if old.origin == "model" and _restates(new, old)]
     return max(matches, key=lambda old: likeness(new, old), default=None)
 
 
-def same_place(new: Finding, known: Iterable[Finding]) -> Finding | None:
-    """A known finding, at least as severe, on much the same lines. `new` may be it in other words, or another fault."""
-    return next((old for old in known if old.origin == "model" and _shadows(old, new)), None)
+def probable_original(new: Finding, known: Iterable[Finding]) -> Finding | None:
+    """Returns a known finding in the same place that `new` seems to say in other words. Verify has the last word."""
+    matches = [old for old in known if old.origin == "model" and _same_place(new, old) and _reworded(new, old)]
+    return max(matches, key=lambda old: likeness(new, old), default=None)
+
+
+def returning_fault(new: Finding, former: Iterable[Finding]) -> Finding | None:
+    """Returns the finding of an earlier run that made the same claim about the same code."""
+    for old in former:
+        quotes = (old.quote.split(), (old.original_quote or old.quote).split())
+        same_code = (old.path, old.side) == (new.path, new.side) and new.quote.split() in quotes
+        if old.origin == "model" and same_code and same_claim(new, old):
+            return old
+    return None
 
 
 def supersedes(new: Finding, old: Finding) -> bool:
@@ -77,16 +93,51 @@ def supersedes(new: Finding, old: Finding) -> bool:
 
 
 def _restates(new: Finding, old: Finding) -> bool:
-    same_quote = bool(new.quote.strip()) and new.quote.split() == old.quote.split()
     if old.unlocatable:
-        return new.title == old.title or (new.path == old.path and (same_quote or likeness(new, old) >= _ALIKE))
+        # The record that is corrected may have lacked its title.
+        is_alike = new.path == old.path and _shared(_words(_details(new)), _words(_details(old))) >= _MUCH_ALIKE
+        return same_claim(new, old) or (is_alike and (old.title == UNTITLED or _reworded(new, old)))
     if new.unlocatable:
-        return new.path == old.path and reaches(old.severity, new.severity) and likeness(new, old) >= _ALIKE
-    is_lost = bool(old.original_quote) and not old.start
-    is_there = new.path == old.path if is_lost else new.overlaps(old)
-    return is_there and _says_the_same(new, old, _SAME_PLACE_AND_ALIKE)
+        return new.path == old.path and reaches(old.severity, new.severity) and same_claim(new, old)
+    if old.original_quote and not reaches(new.severity, old.severity):
+        # The old one may be fixed, and what is left of it must not close with it.
+        return False
+    return _same_place(new, old) and same_claim(new, old)
 
 
-def _shadows(old: Finding, new: Finding) -> bool:
-    nested = (old.contains(new) or new.contains(old)) and abs((new.end - new.start) - (old.end - old.start)) <= 3
-    return nested and not (old.unlocatable or new.unlocatable) and reaches(old.severity, new.severity)
+def _same_place(new: Finding, old: Finding) -> bool:
+    if new.unlocatable or old.unlocatable:
+        return False
+    lines_are_gone = bool(old.original_quote) and not old.start
+    return new.path == old.path if lines_are_gone else new.overlaps(old)
+
+
+def _reworded(new: Finding, old: Finding) -> bool:
+    """Compares the claims without the words of their code, which any two faults on those lines would share."""
+    code = _words(new.quote) | _words(old.quote)
+    titles = _shared(_words(new.title) - code, _words(old.title) - code)
+    return new.title == old.title or (titles >= _ALIKE and likeness(new, old) >= _ALIKE)
+
+
+def _claim(finding: Finding) -> str:
+    return f"{finding.title} {_details(finding)}"
+
+
+def _details(finding: Finding) -> str:
+    return f"{finding.trigger} {finding.impact}"
+
+
+def _title_words(finding: Finding) -> list[str]:
+    return re.findall(r"\w+", finding.title.casefold()) or [finding.title]
+
+
+def _shared(ours: frozenset[str], theirs: frozenset[str]) -> float:
+    return 1 if ours == theirs else 2 * len(ours & theirs) / (len(ours) + len(theirs))
+
+
+@lru_cache(maxsize=4096)
+def _words(text: str) -> frozenset[str]:
+    """Splits text into words, and text without spaces into pairs of characters. Words of grammar are left out."""
+    pairs = {run[at : at + 2] for run in _UNSPACED.findall(text) for at in range(max(len(run) - 1, 1))}
+    words = set(re.findall(r"[a-z\d_]{3,}|[^\W\x00-\x7f]\w+", _UNSPACED.sub(" ", text).casefold()))
+    return frozenset((words - _FILLER) | {pair for pair in pairs if not _HIRAGANA.fullmatch(pair)})

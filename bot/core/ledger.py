@@ -52,6 +52,9 @@ class RunState:
         self.docket.apply(fact)
         match fact:
             case facts.ChangePrepared():
+                if self.prepared and self.prepared.base != fact.base:
+                    # The results must be checked against the new base, as those of another run would be.
+                    self.completed = {}
                 # A new attempt keeps results and charges, and gets a new chance at what failed.
                 self.prepared, self.follow_ups, self.unfinished, self.notes = fact, None, {}, []
             case facts.FollowUpsPlanned():

@@ -61,6 +61,11 @@ def show_scope(scope: Scope) -> str:
     return tag("scope", diff_lines(scope), id=scope.id, path=scope.path, note=scope.note)
 
 
+def show_diff(scope: Scope, why: str) -> str:
+    """Writes a scope as context, which the model is not asked to complete."""
+    return tag("excerpt", diff_lines(scope), path=scope.path, why=why, note=scope.note)
+
+
 def frame_size(path: str, note: str, hunks: int) -> int:
     """What a scope takes besides its lines."""
     return sent_size(tag("scope", "", id="s000000", path=path, note=note)) + 4 + 5 * hunks

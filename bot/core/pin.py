@@ -18,8 +18,21 @@ class Pin(Value):
     def of(cls, path: str, side: Side, lines: Sequence[str]) -> "Pin":
         return cls(path=path, side=side, count=len(lines), first_line=crc32(lines[0].encode()), digest=digest(lines))
 
-    def holds_in(self, text: Text) -> bool:
-        return any(
-            crc32(line.encode()) == self.first_line and digest(text.lines[index : index + self.count]) == self.digest
-            for index, line in enumerate(text.lines)
-        )
+    def find_in(self, text: Text) -> Sequence[str] | None:
+        """Returns the lines if the text still holds them."""
+        for index, line in enumerate(text.lines):
+            if crc32(line.encode()) == self.first_line:
+                lines = text.lines[index : index + self.count]
+                if digest(lines) == self.digest:
+                    return lines
+        return None
+
+
+class Lookup(Value):
+    """A retrieval whose whole answer mattered, even an empty one. `answer` is a hash of it, without line numbers."""
+
+    kind: str
+    side: Side
+    path: str = ""
+    query: str = ""
+    answer: str

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from bot.core.text import Side
+from bot.core.value import digest
 
 
 class Line(NamedTuple):
@@ -37,6 +38,11 @@ class Scope:
         """The numbers of all its lines on one side, unchanged ones included."""
         numbers = (line.new if side == "new" else line.old for hunk in self.hunks for line in hunk)
         return [number for number in numbers if number]
+
+    @property
+    def content(self) -> str:
+        """A hash of what the scope shows. Unlike `key`, it does not depend on the model or the rules."""
+        return digest(self.path, self.note, [[line.mark + line.text for line in hunk] for hunk in self.hunks])
 
     @property
     def changed_lines(self) -> int:

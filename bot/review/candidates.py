@@ -8,7 +8,16 @@ from pydantic import ValidationError
 from bot.core.cases import Docket
 from bot.core.fact import FindingProposed
 from bot.core.finding import RANK, Finding
-from bot.core.identity import is_repeat, new_id, same_fault, same_place, supersedes
+from bot.core.identity import (
+    UNTITLED,
+    is_repeat,
+    new_id,
+    probable_original,
+    returning_fault,
+    same_claim,
+    same_fault,
+    supersedes,
+)
 from bot.core.markup import restore
 from bot.core.quoting import QuoteError, placed
 from bot.core.text import Text
@@ -18,7 +27,6 @@ from bot.review.spans import check_spans, find_span
 from bot.source.redaction import redact
 
 _LONGEST_QUOTE = 6000
-_STANDING = ("open", "dismissed", "unverified", "uncertain")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,38 +64,58 @@ async def check_claim(desk: Desk, given: object) -> Claim:
 
 
 def file_claims(
-    claims: Sequence[Claim], docket: Docket, scope_key: Callable[[Finding], str], reused: bool = False
+    claims: Sequence[Claim], docket: Docket, past: Docket, scope_key: Callable[[Finding], str], reused: bool = False
 ) -> tuple[list[FindingProposed], list[str]]:
-    """The facts that one reply's claims add, and the id that each claim goes by."""
+    """Returns the facts that one reply's claims add, and the id that each claim goes by.
+
+    `docket` holds this run's findings, and `past` those of earlier runs, whose ids no other claim may take.
+    """
     facts: list[FindingProposed] = []
     filed: list[Finding] = []
     for claim in claims:
-        new, known = claim.finding, next((other for other in filed if is_repeat(claim.finding, other)), None)
+        new = claim.finding
         # Each known finding answers for one claim at most, so that two faults on one line stay two.
         spoken_for = {*claim.distinct_from, *(other.id for other in filed)}
         free = {name: case.finding for name, case in docket.cases.items() if name not in spoken_for}
+        known = next((other for other in filed if is_repeat(new, other)), None)
         known = known or _named(claim, free) or same_fault(new, free.values())
-        standing = (other for other in free.values() if docket.status(other.id) in _STANDING)
-        if known is None and (neighbour := same_place(new, standing)):
-            # Only verify can tell whether a rewritten finding still stands, so until then both are kept.
-            new, known = (
-                (new.model_copy(update={"twin": neighbour.id}), None) if neighbour.original_quote else (new, neighbour)
-            )
-        if known is not None and not supersedes(new, known):
-            filed.append(new.model_copy(update={"id": known.id}))
+        if known and not (supersedes(new, known) or _reopens(new, known, docket)):
+            filed.append(known)
             continue
-        taken = {*docket.cases, *(other.id for other in filed)}
-        name = known.id if known else new.id if new.id and new.id not in taken else new_id(new, taken)
-        filed.append(new.model_copy(update={"id": name}))
+        if known:
+            name, twin = known.id, known.twin
+        else:
+            original = probable_original(new, free.values())
+            name, twin = _id_for(new, {*docket.cases, *spoken_for}, past), original.id if original else None
+        filed.append(new.model_copy(update={"id": name, "twin": twin}))
         earlier = name in docket.cases and docket.cases[name].earlier
         facts.append(FindingProposed(key=scope_key(new), finding=filed[-1], earlier=earlier, reused=reused))
     return facts, [finding.id for finding in filed]
 
 
 def _named(claim: Claim, known: Mapping[str, Finding]) -> Finding | None:
-    """A reused finding keeps its id. The model's word counts only for one that it was asked to send again."""
-    named = known.get(claim.same_as)
-    return named if named and (named.unlocatable or named.original_quote) else known.get(claim.finding.id)
+    """Returns the finding that a claim names: by `same_as` if it was asked for again, or by the id of a reused one."""
+    new, named = claim.finding, known.get(claim.same_as)
+    if named and (named.unlocatable or (named.original_quote and supersedes(new, named))):
+        return named
+    return known[new.id] if new.id in known and same_claim(new, known[new.id]) else None
+
+
+def _reopens(new: Finding, known: Finding, docket: Docket) -> bool:
+    """Whether a claim that verify has rejected comes again with evidence that verify did not have."""
+    if new.unlocatable or known.id not in docket.cases or known.id in docket.dismissals:
+        return False
+    has_new_evidence = {span.quote for span in new.evidence} - {span.quote for span in known.evidence}
+    return bool(has_new_evidence) and docket.status(known.id) in ("refuted", "pre_existing", "fixed")
+
+
+def _id_for(new: Finding, in_use: Collection[str], past: Docket) -> str:
+    """Chooses the id of a finding that is new to this run. A fault that comes back gets its former one."""
+    former = returning_fault(new, (case.finding for name, case in past.cases.items() if name not in in_use))
+    if former:
+        return former.id
+    taken = {*in_use, *past.cases, *past.dismissals}
+    return new.id if new.id and new.id not in taken else new_id(new, taken)
 
 
 async def _anchored(desk: Desk, finding: Finding, record: FindingRecord) -> Finding:
@@ -128,7 +156,7 @@ def _salvaged(given: object, fault: str) -> Finding:
             "id": "",
             "start": 0,
             "end": 0,
-            "title": text("title")[:300] or "A finding without a title",
+            "title": text("title")[:300] or UNTITLED,
             # Unknown is not harmless.
             "severity": severity if severity in RANK and severity != "never" else "high",
             "unlocatable": f"the model's record was invalid: {fault}",

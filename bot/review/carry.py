@@ -1,14 +1,12 @@
-"""Brings into a run what is already known: open findings, and results whose grounds have not changed."""
+"""Brings into a run the findings of earlier runs, and results that rest only on their own lines."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import TypeVar
 
-from bot.core.cases import Case, Docket
-from bot.core.fact import Decided, Fact, FindingProposed, Keyed, LimitationNoted, ScopeCompleted, VerdictGiven
+from bot.core.cases import Case
+from bot.core.fact import Decided, Fact, FindingProposed, Keyed, VerdictGiven
 from bot.core.finding import Finding, is_about
 from bot.core.quoting import follow
-from bot.review.candidates import Claim, file_claims
 from bot.review.desk import Desk
 from bot.review.spans import follow_spans
 from bot.source.checks import run_checks
@@ -28,7 +26,7 @@ async def recall(desk: Desk, kind: type[Result], keys: Collection[str]) -> dict[
 
 async def carry_findings(desk: Desk) -> None:
     """Runs the checks that need no model, and moves the pull request's findings to where their code is now."""
-    past = Docket.of(entry.fact for entry in desk.brief.history)
+    past, own = desk.past, desk.state.docket.cases
     for withdrawal in list(past.dismissals.values()):
         if not await desk.holds(withdrawal.basis):
             reason = "The source that refuted it has changed."
@@ -41,9 +39,10 @@ async def carry_findings(desk: Desk) -> None:
     facts: list[Fact] = [
         FindingProposed(key="", finding=finding, earlier=name in was_open) for name, finding in firing.items()
     ]
-    for case in past.with_status("open", "dismissed", "uncertain", "unverified", "refuted"):
+    for case in past.with_status("open", "dismissed", "uncertain", "unverified", "refuted", "duplicate"):
         finding, is_open = case.finding, case.finding.id in was_open
-        if finding.id in firing or finding.id in desk.state.docket.cases:
+        # After a restore, a resumed run can hold as a mere candidate what a comment shows to be confirmed.
+        if finding.id in firing or (finding.id in own and (own[finding.id].earlier or not is_open)):
             continue
         if finding.origin != "model":
             facts += _no_longer_firing(desk, finding) if is_open else []
@@ -52,48 +51,9 @@ async def carry_findings(desk: Desk) -> None:
     await desk.journal.commit(*facts)
 
 
-async def reuse_results(desk: Desk, keys: Collection[str]) -> None:
-    """Completes the scopes with these keys from earlier runs, with their candidates and limitations."""
-    wanted = [key for key in keys if key not in desk.state.completed]
-    results: dict[tuple[str, str], list[Fact]] = defaultdict(list)
-    for entry in await desk.journal.ledger.recall(wanted) if wanted and not desk.brief.full else ():
-        if isinstance(entry.fact, Keyed):
-            results[entry.fact.key, entry.run].append(entry.fact)
-    facts: list[Fact] = []
-    docket = Docket(dict(desk.state.docket.cases), desk.state.docket.dismissals)
-    done: set[str] = set()
-    for (key, _), result in reversed(results.items()):
-        if key not in done and (brought := await _brought(desk, key, result, docket)):
-            done.add(key)
-            facts += brought
-            for fact in brought:
-                docket.apply(fact)
-    await desk.journal.commit(*facts)
-
-
-async def _brought(desk: Desk, key: str, result: Sequence[Fact], docket: Docket) -> list[Fact]:
-    """Nothing, unless the scope was completed and all that it was shown and cited is unchanged."""
-    completed = next((fact for fact in result if isinstance(fact, ScopeCompleted)), None)
-    if completed is None or not await desk.holds(completed.basis):
-        return []
-    claims = []
-    latest = {fact.finding.id: fact for fact in result if isinstance(fact, FindingProposed)}
-    for finding in (fact.finding for fact in latest.values() if not fact.gone):
-        moved = await _followed(desk, finding)
-        if moved.original_quote != finding.original_quote or len(moved.evidence) < len(finding.evidence):
-            return []
-        claims.append(Claim(moved))
-    proposals, _ = file_claims(claims, docket, lambda _: key, reused=True)
-    rest: list[ScopeCompleted | LimitationNoted] = [
-        completed,
-        *(fact for fact in result if isinstance(fact, LimitationNoted)),
-    ]
-    return [*proposals, *(fact.model_copy(update={"reused": True}) for fact in rest)]
-
-
 async def _carried(desk: Desk, case: Case, is_open: bool) -> list[Fact]:
     """An open finding always comes along. Any other only while the lines that it was about are unchanged."""
-    finding = await _followed(desk, case.finding)
+    finding = await followed(desk, case.finding)
     if not is_open and (finding.original_quote or not is_about(finding, desk.changes)):
         return []
     # The reviewer is told not to repeat it, so some scope must bring it to whoever reuses this run's results.
@@ -102,10 +62,12 @@ async def _carried(desk: Desk, case: Case, is_open: bool) -> list[Fact]:
         *(scope for span in (finding, *finding.evidence) for scope in desk.scopes_near(span)),
         *desk.scopes.values(),
     ]
-    return [FindingProposed(key=homes[0].key if homes else "", finding=finding, earlier=is_open)]
+    key = homes[0].key if homes else ""
+    return [FindingProposed(key=key, finding=finding, earlier=is_open, confirmed_at=case.confirmed_at)]
 
 
-async def _followed(desk: Desk, finding: Finding) -> Finding:
+async def followed(desk: Desk, finding: Finding) -> Finding:
+    """Returns a finding of an earlier run where its code stands now."""
     if finding.unlocatable:
         return finding
     path = desk.current_path(finding.path, finding.side)

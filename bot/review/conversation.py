@@ -12,6 +12,7 @@ from bot.core.errors import DiffproofError, LimitReached
 from bot.core.exchange import Json, Model, ModelError, Prompt, Reply, Request, Tool
 from bot.core.fact import Fact, ItemUnfinished, LimitationNoted, Noted, Purpose, SourceRetrieved, StageName
 from bot.core.markup import clipped
+from bot.core.pin import Lookup
 from bot.core.text import Excerpt
 from bot.core.value import sent_size
 from bot.model.meter import Why
@@ -32,6 +33,9 @@ class Talk:
     items: list[str]
     read: list[Excerpt] = field(default_factory=list)
     context: dict[str, list[Excerpt]] = field(default_factory=dict)
+    lookups: list[Lookup] = field(default_factory=list)
+    # The changed files that were shown, as scopes or beside them.
+    changed_paths: set[str] = field(default_factory=set)
 
 
 class Stage(ABC):
@@ -221,6 +225,7 @@ class _Conversation:
         room = int(free * (0.5 if self._rounds else 0.75))
         served = await retrieval.serve(self.desk, arguments, room, limits.max_retrieval_requests)
         self.talk.read += served.read
+        self.talk.lookups += served.lookups
         size = sent_size(served.text)
         self._rounds = _affordable_rounds(self.stage, size_so_far + size, self._rounds) if free - size > 3000 else 0
         await self.desk.journal.commit(

@@ -4,13 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from bot.core.cases import Docket
 from bot.core.change import FileChange
 from bot.core.config import Config
+from bot.core.description import visible_text
 from bot.core.fact import Decided
 from bot.core.finding import Span
 from bot.core.globs import matches
 from bot.core.ledger import Journal, Ledger
 from bot.core.limits import Limits
+from bot.core.names import NameIndex
 from bot.core.pin import Pin
 from bot.core.scope import Scope
 from bot.core.text import Excerpt, Side, Text
@@ -37,12 +40,19 @@ class Desk:
         self._new_paths = {change.old_path: change.path for change in snapshot.changes if change.status == "renamed"}
         self.scopes: dict[str, Scope] = {}
         self.scopes_by_path: dict[str, list[Scope]] = defaultdict(list)
-        self._holding: dict[Pin, bool] = {}
+        self.names = NameIndex()
+        # The findings of the pull request's earlier runs.
+        self.past = Docket.of(entry.fact for entry in brief.history)
+        self._pinned: dict[Pin, Sequence[str] | None] = {}
 
     def lay_out(self, scopes: Iterable[Scope]) -> None:
         for scope in scopes:
             self.scopes[scope.id] = scope
             self.scopes_by_path[scope.path].append(scope)
+
+    def scopes_with_id(self, item: str) -> list[Scope]:
+        """Returns the scope with this id in a list, which is empty for an item of synthesis."""
+        return [self.scopes[item]] if item in self.scopes else []
 
     def is_excluded(self, path: str) -> bool:
         return self.rules.exclusion(FileChange(path, path, "modified", None, None, None, None)) is not None
@@ -72,13 +82,19 @@ class Desk:
 
     async def holds(self, basis: Iterable[Pin]) -> bool:
         """Whether all the lines that a result rested on are still there."""
+        return await self.lines_of(basis) is not None
+
+    async def lines_of(self, basis: Iterable[Pin]) -> list[str] | None:
+        """Returns the lines that a result rested on, or None if any of them has changed."""
+        found: list[str] = []
         for pin in basis:
-            if pin not in self._holding:
+            if pin not in self._pinned:
                 text = await self.text(pin.path, pin.side)
-                self._holding[pin] = text is not None and pin.holds_in(text)
-            if not self._holding[pin]:
-                return False
-        return True
+                self._pinned[pin] = None if text is None else pin.find_in(text)
+            if (lines := self._pinned[pin]) is None:
+                return None
+            found += lines
+        return found
 
 
 async def open_desk(snapshot: Snapshot, config: Config, limits: Limits, brief: Brief, ledger: Ledger) -> Desk:
@@ -108,7 +124,7 @@ def _redacted(brief: Brief) -> Brief:
     return replace(
         brief,
         title=redact(brief.title),
-        description=redact(brief.description),
-        issues=documents(brief.issues),
+        description=redact(visible_text(brief.description)),
+        issues=documents([Document(issue.name, visible_text(issue.text)) for issue in brief.issues]),
         ci_results=documents(brief.ci_results),
     )

@@ -9,6 +9,7 @@ from bot.core.fact import Fact, FindingProposed, LimitationNoted, ScopeCompleted
 from bot.core.finding import Finding
 from bot.review.candidates import check_claim, file_claims
 from bot.review.conversation import Stage, Talk
+from bot.review.dependencies import dependencies_of
 from bot.review.desk import Desk, pins
 from bot.review.records import ReviewRecord, Summary, each, listed, strings
 
@@ -41,8 +42,10 @@ class FindingStage(Stage):
         # Findings and completions go in together, so that no crash leaves a scope complete without its findings.
         async with self._filing:
             docket = self.desk.state.docket
-            proposals, names = file_claims(claims, docket, lambda finding: self._keys[self.home_of(finding, talk)])
-            closing = self._completions(talk, arguments) if whole and not lost else []
+            proposals, names = file_claims(
+                claims, docket, self.desk.past, lambda finding: self._keys[self.home_of(finding, talk)]
+            )
+            closing = await self._completions(talk, arguments) if whole and not lost else []
             await self.desk.journal.commit(*self._reopened(arguments), *proposals, *closing)
         return lost + [
             f"finding {claim.finding.title!r} (same_as {name}): {fault}"
@@ -50,25 +53,21 @@ class FindingStage(Stage):
             for fault in claim.faults
         ]
 
-    def _completions(self, talk: Talk, arguments: Json) -> list[Fact]:
+    async def _completions(self, talk: Talk, arguments: Json) -> list[Fact]:
         summaries = {summary.scope: summary.summary for summary in each(Summary, arguments, "summaries", [])}
         completed = set(strings(arguments, "completed"))
         home = self._keys[talk.items[0]]
-        return [
-            *(
-                LimitationNoted(key=home, text=text[:500])
-                for text in strings(arguments, "limitations")[:_MOST_LIMITATIONS]
-            ),
-            *(
-                ScopeCompleted(
-                    key=self._keys[item],
-                    summary=summaries.get(item, ""),
-                    basis=pins([*talk.context.get(item, ()), *talk.read]),
-                )
-                for item in self.still_open(talk.items)
-                if item in completed
-            ),
+        facts: list[Fact] = [
+            LimitationNoted(key=home, text=text[:500]) for text in strings(arguments, "limitations")[:_MOST_LIMITATIONS]
         ]
+        for item in self.still_open(talk.items):
+            if item in completed:
+                basis = pins([*talk.context.get(item, ()), *talk.read])
+                scopes = self.desk.scopes_with_id(item)
+                relied_on = await dependencies_of(self.desk, scopes, basis, talk.lookups, talk.changed_paths)
+                summary = summaries.get(item, "")
+                facts.append(ScopeCompleted(key=self._keys[item], summary=summary, basis=basis, dependencies=relied_on))
+        return facts
 
     def _reopened(self, arguments: Json) -> list[Fact]:
         """Proposing an earlier finding again clears its verdict: it stays open, and verify looks at it."""
@@ -76,7 +75,7 @@ class FindingStage(Stage):
         return [
             FindingProposed(key=case.scope_key, finding=case.finding, earlier=True)
             for case in cases
-            if case and case.earlier and case.finding.origin == "model"
+            if case and case.earlier and case.finding.needs_verdict
         ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.core.exchange import Model
-from bot.core.fact import Entry, Fact, Noted
+from bot.core.fact import ChangeReviewed, Entry, Fact, Noted
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,5 +37,6 @@ class Brief:
     # This run's facts from earlier attempts, and the findings and decisions of the pull request's other runs.
     so_far: Sequence[Fact] = ()
     history: Sequence[Entry] = ()
+    last_reviewed: ChangeReviewed | None = None
     # What the caller has to say in the report.
     notes: Sequence[Noted] = ()

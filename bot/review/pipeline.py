@@ -12,16 +12,18 @@ from bot.core.packing import Capacity, gather, group_paths, pack
 from bot.core.report import Estimate, Report, SegmentEstimate
 from bot.core.scope import Scope
 from bot.core.verdict import build_report
-from bot.review.carry import carry_findings, reuse_results
+from bot.review.carry import carry_findings
 from bot.review.conversation import Talk, converse_all, first_request, give_up
 from bot.review.desk import Desk
 from bot.review.inputs import Models
 from bot.review.plan import plan, reuse_risk_answers
-from bot.review.prepare import prepare
+from bot.review.prepare import SHARE_FOR_SCOPES, prepare
 from bot.review.requirements import Requirements
-from bot.review.review import ReviewStage, second_looks
+from bot.review.reuse import FreshSegment, reuse_results
+from bot.review.review import ReviewStage, fresh_context_room, second_looks
 from bot.review.synthesize import Seam, seams_of, synthesize
 from bot.review.verify import reuse_verdicts, verify
+from bot.review.withdrawn import find_withdrawals, remember_change
 
 Segments = list[list[Scope]]
 NO_MODEL = DiffproofError(
@@ -32,11 +34,9 @@ NO_MODEL = DiffproofError(
 
 async def review(desk: Desk, models: Models | None) -> Report:
     """Does whatever the ledger shows to be left, so it also resumes. The report is true however far it got."""
-    layout = await _prepared(desk, models)
     if models is None:
-        await give_up(desk, "review", [scope.key for scope in desk.scopes.values()], NO_MODEL)
-        await desk.journal.commit(FollowUpsPlanned())
-        return finalize(desk)
+        return await account_for(desk, None, NO_MODEL)
+    layout = await _prepared(desk, models)
     reviewer = models.reviewer
     requirements = await Requirements.of(desk, reviewer)
 
@@ -46,19 +46,32 @@ async def review(desk: Desk, models: Models | None) -> Report:
 
     segments, seams, again = layout.segments_left(), layout.seams(), second_looks(desk)
     to_summarise = [scope.id for seam in seams for scope in seam.scopes]
-    stage = ReviewStage(desk, reviewer, segments, requirements, to_summarise=to_summarise)
+    withdrawals = await find_withdrawals(desk) if segments else []
+    stage = ReviewStage(desk, reviewer, segments, requirements, to_summarise=to_summarise, withdrawals=withdrawals)
     await converse_all(stage, _ids(segments), _hold(desk, reviewer, segments))
     await reuse_risk_answers(desk)
+    if all(scope.key in desk.state.completed for scope in desk.scopes.values()):
+        await remember_change(desk)
 
-    follow_ups = [*(PlannedScope(id=s.id, key=s.key, path=s.path) for s in again), *(seam.planned for seam in seams)]
-    await desk.journal.commit(FollowUpsPlanned(items=tuple(follow_ups)))
-    await _reuse(desk, models, [item.key for item in follow_ups], known=set(desk.state.docket.cases))
+    await _plan_follow_ups(layout, models, again, seams)
     segments = layout.segments_left([scope for scope in again if desk.scopes[scope.id].key in desk.state.completed])
     await converse_all(ReviewStage(desk, reviewer, segments, requirements, name="second_look"), _ids(segments))
     await synthesize(desk, reviewer, seams, layout.capacity)
 
     await verify(desk, models.verifier, layout.capacity)
     await requirements.close_the_rest(layout.capacity)
+    return finalize(desk)
+
+
+async def account_for(desk: Desk, models: Models | None, cause: DiffproofError) -> Report:
+    """Does all that needs no model call, and records the rest as unfinished for this cause."""
+    layout = await _prepared(desk, models)
+    follow_ups = await _plan_follow_ups(layout, models, second_looks(desk), layout.seams()) if models else []
+    if not models:
+        await desk.journal.commit(FollowUpsPlanned())
+    keys = [*(scope.key for scope in desk.scopes.values()), *(item.key for item in follow_ups)]
+    await give_up(desk, "review", [key for key in keys if key not in desk.state.completed], cause)
+    await give_up(desk, "verify", [case.finding.id for case in desk.state.docket.with_status("unverified")], cause)
     return finalize(desk)
 
 
@@ -104,6 +117,14 @@ class _Layout:
         planned = self.desk.state.prepared.scopes if self.desk.state.prepared else ()
         return seams_of(self.groups(), self.capacity, len(planned) + 1)
 
+    def fresh_segments(self) -> list[FreshSegment]:
+        segments = pack(self.groups(), lambda scope: scope.size, self.capacity)
+        room = int(self.capacity.size / SHARE_FOR_SCOPES)
+        return [
+            FreshSegment(segment, fresh_context_room(sum(scope.size for scope in segment), room, len(segments)))
+            for segment in segments
+        ]
+
     def segments_left(self, scopes: Sequence[Scope] | None = None) -> Segments:
         desk = self.desk
         left = {
@@ -119,17 +140,31 @@ async def _prepared(desk: Desk, models: Models | None) -> _Layout:
     layout = _Layout(desk, await prepare(desk, models))
     await carry_findings(desk)
     if models:
-        await _reuse(desk, models, [scope.key for scope in desk.scopes.values()])
+        await _reuse(layout, models, list(desk.scopes.values()))
     outside = [scope.key for scope in desk.scopes.values() if not selects(desk.brief.only, scope.path)]
     cause = DiffproofError("it is outside the paths that this run was asked to review", "Review again without paths.")
     await give_up(desk, "review", [key for key in outside if key not in desk.state.completed], cause)
     return layout
 
 
-async def _reuse(desk: Desk, models: Models, keys: Sequence[str], known: Collection[str] = ()) -> None:
+async def _plan_follow_ups(
+    layout: _Layout, models: Models, again: Sequence[Scope], seams: Sequence[Seam]
+) -> list[PlannedScope]:
+    """Records the second looks and the syntheses that the review needs, and reuses what it can of them."""
+    desk = layout.desk
+    items = [PlannedScope(id=scope.id, key=scope.key, path=scope.path, content=scope.content) for scope in again]
+    items += [seam.planned for seam in seams]
+    await desk.journal.commit(FollowUpsPlanned(items=tuple(items)))
+    await _reuse(layout, models, items, known=set(desk.state.docket.cases))
+    return items
+
+
+async def _reuse(
+    layout: _Layout, models: Models, items: Sequence[Scope | PlannedScope], known: Collection[str] = ()
+) -> None:
     """A `known` finding that lacks a verdict by now is one that this run wants judged afresh."""
-    await reuse_results(desk, keys)
-    await reuse_verdicts(desk, models.verifier, skip=known)
+    await reuse_results(layout.desk, items, layout.fresh_segments())
+    await reuse_verdicts(layout.desk, models.verifier, skip=known)
 
 
 def _hold(desk: Desk, model: Model, segments: Segments) -> list[Amount]:

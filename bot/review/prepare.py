@@ -14,6 +14,7 @@ from bot.core.text import Text
 from bot.core.value import digest, sent_size
 from bot.review.briefing import guide_room, rules_for
 from bot.review.conversation import opening_room
+from bot.review.dependencies import index_names
 from bot.review.desk import Desk
 from bot.review.inputs import Models
 from bot.review.prompting import prompt
@@ -21,7 +22,7 @@ from bot.review.review import review_prompt, review_tool
 
 SCOPES_IN_A_SEGMENT = 60
 # The rest of an opening is for context, the description and saved findings.
-_SHARE_FOR_SCOPES = 0.7
+SHARE_FOR_SCOPES = 0.7
 _MOST_DIFF_BYTES = 64_000_000
 _LARGE_FILE_LINES = 5000
 
@@ -30,7 +31,7 @@ async def prepare(desk: Desk, models: Models | None) -> Capacity:
     """Lays the scopes out on the desk, and returns how much of them a segment holds."""
     reviewable = [change.path for change in desk.snapshot.changes if not desk.rules.exclusion(change)]
     room = _opening_room(desk, reviewable)
-    capacity = Capacity(int(room * _SHARE_FOR_SCOPES), SCOPES_IN_A_SEGMENT)
+    capacity = Capacity(int(room * SHARE_FOR_SCOPES), SCOPES_IN_A_SEGMENT)
     salt = digest(models.reviewer.fingerprint if models else None, prompt(*review_prompt(desk)))
     files: dict[str, PlannedFile] = {}
     cuts: dict[str, list[Scope]] = {}
@@ -44,6 +45,7 @@ async def prepare(desk: Desk, models: Models | None) -> Capacity:
     scopes = [replace(scope, id=f"s{number}") for number, scope in enumerate(in_order, 1)]
     planned = [_planned(scope, room) for scope in scopes]
     desk.lay_out(scope for scope, plan in zip(scopes, planned, strict=True) if not plan.unsendable)
+    desk.names = await index_names(desk)
     await desk.journal.commit(
         ChangePrepared(
             base=desk.snapshot.old.commit,
@@ -114,6 +116,7 @@ def _planned(scope: Scope, room: int) -> PlannedScope:
         end=lines[-1],
         changed_lines=scope.changed_lines,
         unsendable="a line is too long for a request" if scope.size > room else None,
+        content=scope.content,
     )
 
 

@@ -109,6 +109,7 @@ class VerdictRecord(Record):
     reason: Prose
     evidence: list[SpanRecord] = []
     duplicate_of: str = ""
+    distinct: bool = False
 
 
 class VerdictsRecord(Record):

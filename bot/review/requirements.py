@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
+from bot.core.description import visible_text
 from bot.core.exchange import Json, Model
 from bot.core.fact import Requirement, RequirementClosed, RequirementsFrozen
 from bot.core.markup import restore, tag
@@ -22,9 +23,8 @@ _TEMPLATE = re.compile(r"(^|^\.github/|^docs/)(pull_request|issue)_template", re
 
 
 def without_boilerplate(text: str, template_lines: Collection[str]) -> str:
-    """What a person wrote, without hidden comments and the lines that a template supplied."""
-    visible = "".join(part.partition("-->")[2] if index else part for index, part in enumerate(text.split("<!--")))
-    return "\n".join(line.rstrip() for line in visible.split("\n") if _gist(line) not in template_lines).strip()
+    """Returns what a person wrote, without the lines that a template supplied."""
+    return "\n".join(line.rstrip() for line in text.split("\n") if _gist(line) not in template_lines).strip()
 
 
 def _words(text: str) -> str:
@@ -51,7 +51,8 @@ class Requirements:
     async def of(cls, desk: Desk, model: Model) -> "Requirements":
         tree = desk.snapshot.rules
         templates = [await tree.text(path) for path in tree.entries if _TEMPLATE.match(path)]
-        lines = {_gist(line) for text in templates if text for line in text.lines} - {""}
+        visible = [visible_text("\n".join(text.lines)) for text in templates if text]
+        lines = {_gist(line) for text in visible for line in text.split("\n")} - {""}
         given = [Document("the description", desk.brief.description), *desk.brief.issues]
         written = [Document(source.name, without_boilerplate(source.text, lines)) for source in given]
         self = cls(desk, model, [source for source in written if source.text])

@@ -9,8 +9,9 @@ from bot.core.exchange import Json
 from bot.core.globs import matches
 from bot.core.markup import clipped, defuse, show_excerpt, within
 from bot.core.packing import priority
+from bot.core.pin import Lookup
 from bot.core.text import Excerpt
-from bot.core.value import sent_size
+from bot.core.value import digest, sent_size
 from bot.review.desk import Desk
 from bot.review.records import Retrieval, RetrieveRecord, each, tool_of
 
@@ -30,6 +31,7 @@ class Served:
     text: str = ""
     # What was asked for by name, and so is part of what a result rests on.
     read: list[Excerpt] = field(default_factory=list)
+    lookups: list[Lookup] = field(default_factory=list)
     requests: int = 0
     left_out: int = 0
 
@@ -40,6 +42,11 @@ async def serve(desk: Desk, arguments: Json, room: int, allowed: int) -> Served:
     requests = list(each(Retrieval, arguments, "requests", faults))
     results = [await _answer(desk, request) for request in requests[:allowed]]
     served = Served(requests=len(results), left_out=len(requests) - len(results))
+    for request, result in zip(requests, results, strict=False):
+        # Part of a file is remembered by its lines alone, so that it may move.
+        if request.kind != "read" or request.start <= 1 or not isinstance(result[0], Excerpt):
+            asked = request.model_dump(include={"kind", "side", "path", "query"})
+            served.lookups.append(Lookup(**asked, answer=await _fingerprint(desk, request, result)))
     if served.left_out:
         faults.append(f"{served.left_out} requests were over this round's limit, and are not served.")
     notices = clipped("\n".join(faults), 600)
@@ -59,6 +66,20 @@ async def serve(desk: Desk, arguments: Json, room: int, allowed: int) -> Served:
         texts[index] = "\n".join([f"Result {index + 1} ({requests[index].kind}):", *kept])
     served.text = "\n\n".join(filter(None, [*texts, notices])) or "No request was given."
     return served
+
+
+async def gives_the_same(desk: Desk, lookup: Lookup) -> bool:
+    """Whether a retrieval of an earlier run has the same answer in this run's trees."""
+    request = Retrieval.model_validate(lookup.model_dump())
+    return await _fingerprint(desk, request, await _answer(desk, request)) == lookup.answer
+
+
+async def _fingerprint(desk: Desk, request: Retrieval, result: Sequence[Excerpt | str]) -> str:
+    """Hashes an answer without its line numbers. For a read, that is whether the file exists, and a short text."""
+    if request.kind == "read":
+        text = await desk.text(desk.current_path(request.path, request.side), request.side)
+        return digest(text and (text.lines if len(text.lines) <= desk.limits.max_read_lines else "long"))
+    return digest([(part.path, part.lines) if isinstance(part, Excerpt) else part for part in result])
 
 
 async def _answer(desk: Desk, request: Retrieval) -> Sequence[Excerpt | str]:

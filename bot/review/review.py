@@ -7,7 +7,7 @@ from functools import cache
 from bot.core.exchange import Json, Model, Tool
 from bot.core.fact import Requirement, Risk, RiskAnswered, StageName
 from bot.core.finding import Finding
-from bot.core.markup import show_by_file, show_scope, tag, within
+from bot.core.markup import show_by_file, show_diff, show_scope, tag, within
 from bot.core.scope import Scope
 from bot.core.value import digest, sent_size
 from bot.review.briefing import described, saved_findings, with_rules
@@ -17,8 +17,15 @@ from bot.review.finding_stage import FindingStage
 from bot.review.prompting import prompt
 from bot.review.records import ReviewRecord, RiskAnswer, WantedAndJudged, each, tool_of
 from bot.review.requirements import Requirements, show_requirement
+from bot.review.withdrawn import Withdrawal, show_withdrawals
 
 OPTIONAL_FIELDS = ("summaries", "risks", "requirements", "new_requirements", "maybe_fixed")
+# A follow-up is shown all of a change that is no larger than this, since code can depend on code that it does not name.
+SMALL_CHANGE_BYTES = 6000
+_WITHDRAWN = (
+    "Taken back since the last review: `-` lines are gone, and `+` lines are back as the base has them. "
+    "Check that no scope still relies on what was taken back."
+)
 
 
 @cache
@@ -36,15 +43,21 @@ def second_looks(desk: Desk) -> list[Scope]:
     return [replace(scope, key=digest(scope.key, prompt("second_look"))) for scope in wanted]
 
 
-def context_room(scope_bytes: int, opening_room: int, segments: int, is_follow_up: bool) -> int:
-    """Too much context makes a review worse and dearer. A follow-up push and a huge change get the least."""
-    if segments > 8:
-        wanted = 2000 + scope_bytes // 5
-    elif is_follow_up:
-        wanted = 2000 + scope_bytes * 3 // 5
-    else:
-        wanted = 2000 + scope_bytes * 4
+def fresh_context_room(scope_bytes: int, opening_room: int, segments: int) -> int:
+    """The bytes of context for a segment of a fresh review. Too much context makes a review worse and dearer."""
+    wanted = 2000 + (scope_bytes // 5 if segments > 8 else scope_bytes * 4)
     return min(opening_room // 3, wanted)
+
+
+def context_room(scope_bytes: int, change_bytes: int, opening_room: int, segments: int, is_follow_up: bool) -> int:
+    """The bytes of context for a segment. A follow-up gets at least the share that a fresh review would give it."""
+    if segments > 8 or not is_follow_up:
+        return fresh_context_room(scope_bytes, opening_room, segments)
+    for_the_whole_change = fresh_context_room(change_bytes, opening_room, 1)
+    if change_bytes <= SMALL_CHANGE_BYTES:
+        return for_the_whole_change
+    share = max(for_the_whole_change / change_bytes, 0.6)
+    return min(opening_room // 3, 2000 + int(scope_bytes * share))
 
 
 class ReviewStage(FindingStage):
@@ -56,6 +69,7 @@ class ReviewStage(FindingStage):
         requirements: Requirements,
         *,
         to_summarise: Collection[str] = (),
+        withdrawals: Sequence[Withdrawal] = (),
         name: StageName = "review",
     ) -> None:
         self._scopes = {scope.id: scope for segment in segments for scope in segment}
@@ -67,7 +81,10 @@ class ReviewStage(FindingStage):
         self._extracts = name == "review" and len(segments) == 1 and requirements.to_extract
         self._judges = name == "review" and bool(requirements.open)
         self._risks = desk.state.plan.risks if desk.state.plan and name == "review" else ()
-        self._is_follow_up = any(result.reused for result in desk.state.completed.values())
+        self._withdrawals = withdrawals
+        self._reviewed = {item for item, scope in desk.scopes.items() if scope.key in desk.state.completed}
+        self._is_follow_up = name == "review" and bool(self._reviewed)
+        self._change_bytes = sum(scope.size for scope in desk.scopes.values())
         has_earlier = any(case.earlier for case in desk.state.docket.cases.values())
         used = (self._to_summarise, self._risks, self._judges, self._extracts, has_earlier)
         self.tool = review_tool(tuple(field for field, use in zip(OPTIONAL_FIELDS, used, strict=True) if not use))
@@ -96,14 +113,21 @@ class ReviewStage(FindingStage):
         else:
             description = described(self.desk, sources[:1], min(free // 4, 3000))
         free -= sum(sent_size(block) + 4 for block in description)
-        wanted = min(free, context_room(scope_bytes, room, self._segments, self._is_follow_up))
+        withdrawn = show_withdrawals(self._withdrawals, scopes, free // 3 - len(_WITHDRAWN))
+        withdrawn = [_WITHDRAWN, *withdrawn] if withdrawn else []
+        free -= sum(sent_size(block) + 4 for block in withdrawn)
+        beside = self._beside(scopes, free // 2)
+        free -= sum(scope.size for scope in beside)
+        talk.changed_paths = {scope.path for scope in (*scopes, *beside)}
+        wanted = min(free, context_room(scope_bytes, self._change_bytes, room, self._segments, self._is_follow_up))
         contexts = await self.desk.symbols.context_for(scopes, wanted)
         for context in contexts:
             for item in context.scopes:
                 talk.context.setdefault(item, []).append(context.excerpt)
         shown = within(show_by_file(context.excerpt for context in contexts), free)
+        shown += [show_diff(scope, "already reviewed") for scope in beside]
         heading = "Related code, which is not under review:" if shown else ""
-        return [*description, *map(show_scope, scopes), heading, *shown, *asks]
+        return [*description, *map(show_scope, scopes), *withdrawn, heading, *shown, *asks]
 
     async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:
         faults = await super().record(talk, arguments, whole)
@@ -120,6 +144,20 @@ class ReviewStage(FindingStage):
         await self._requirements.answer(arguments, faults)
         answered = {answer.key for answer in self.desk.state.risk_answers}
         return faults + [f"risk {name} has no answer" for name in asked if finished and asked[name].key not in answered]
+
+    def _beside(self, scopes: Sequence[Scope], room: int) -> list[Scope]:
+        """Chooses finished scopes that a fresh review would show with these: all of a small change, or related ones."""
+        if not self._is_follow_up:
+            return []
+        is_small = self._change_bytes <= SMALL_CHANGE_BYTES
+        room = min(room, max(SMALL_CHANGE_BYTES, sum(scope.size for scope in scopes)))
+        chosen = []
+        for item in self.desk.scopes if is_small else self.desk.names.related(scopes):
+            scope = self.desk.scopes[item]
+            if item in self._reviewed and scope.size <= room:
+                chosen.append(scope)
+                room -= scope.size
+        return chosen
 
     def _paths(self, items: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(self._scopes[item].path for item in items))

@@ -33,7 +33,8 @@ class Seam:
 
     @property
     def planned(self) -> PlannedScope:
-        return PlannedScope(id=self.id, key=self.key, path=self.scopes[0].path)
+        content = digest("synthesis", [scope.content for scope in self.scopes])
+        return PlannedScope(id=self.id, key=self.key, path=self.scopes[0].path, content=content)
 
 
 def seams_of(groups: Sequence[Sequence[Scope]], capacity: Capacity, first_number: int) -> list[Seam]:

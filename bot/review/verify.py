@@ -8,7 +8,7 @@ from bot.core.exchange import Json, Model
 from bot.core.fact import FindingProposed, VerdictGiven
 from bot.core.finding import RANK, Finding, Span
 from bot.core.identity import by_resemblance, resembles
-from bot.core.markup import clipped, defuse, diff_lines, show_excerpt, tag, within, wrap
+from bot.core.markup import clipped, defuse, show_diff, show_excerpt, tag, within, wrap
 from bot.core.packing import Capacity, pack
 from bot.core.scope import Scope
 from bot.core.text import Excerpt
@@ -16,6 +16,7 @@ from bot.core.value import digest, sent_size
 from bot.review.briefing import described, rules_for, shared_out, with_rules
 from bot.review.carry import recall
 from bot.review.conversation import Stage, Talk, converse_all
+from bot.review.dependencies import Validator, dependencies_of
 from bot.review.desk import Desk, pins
 from bot.review.inputs import Document
 from bot.review.prompting import prompt
@@ -40,17 +41,30 @@ class Candidate:
 
 
 async def reuse_verdicts(desk: Desk, model: Model, skip: Collection[str]) -> None:
+    """Gives candidates the verdicts of earlier runs, where nothing that those relied on has changed."""
     findings = [case.finding for case in _unjudged(desk, model) if case.finding.id not in skip]
     keys = {finding.id: claim_key(desk, model, finding) for finding in findings}
-    known = await recall(desk, VerdictGiven, set(keys.values()))
-    await desk.journal.commit(
-        *[
-            verdict.model_copy(update={"finding": name, "evidence": await follow_spans(desk, verdict.evidence)})
-            for name, key in keys.items()
-            # A refutation may rest on what the change set out to do.
-            if (verdict := known.get(key)) and (verdict.verdict != "refuted" or verdict.description == _intent(desk))
-        ]
-    )
+    known, validator = await recall(desk, VerdictGiven, set(keys.values())), Validator(desk)
+    verdicts = []
+    for finding in findings:
+        verdict = known.get(keys[finding.id])
+        if verdict and await _still_stands(desk, validator, finding, verdict):
+            moved = {"finding": finding.id, "evidence": await follow_spans(desk, verdict.evidence)}
+            verdicts.append(verdict.model_copy(update=moved))
+    await desk.journal.commit(*verdicts)
+
+
+async def _still_stands(desk: Desk, validator: Validator, finding: Finding, verdict: VerdictGiven) -> bool:
+    """Checks a verdict whose own lines are unchanged. One that lets a change pass is checked as a scope is."""
+    original = desk.state.docket.cases.get(verdict.duplicate_of or "")
+    if original and original.finding.title != verdict.duplicate_title:
+        return False
+    if verdict.verdict == "uncertain" or (verdict.verdict == "supported" and verdict.introduced):
+        return True
+    # A refutation may rest on what the change set out to do.
+    if verdict.verdict == "refuted" and verdict.description != _intent(desk):
+        return False
+    return await validator.still_holds(_shown_with(desk, finding), verdict.basis, verdict.dependencies)
 
 
 async def verify(desk: Desk, model: Model, capacity: Capacity) -> None:
@@ -98,15 +112,14 @@ async def candidate_of(desk: Desk, model: Model, case: Case, room: int) -> Candi
     if finding.original_quote:
         lines.append(f"Those lines have been rewritten or removed. They were:\n{finding.original_quote}")
     claim = clipped(defuse("\n".join(lines)), room // 2)
-    scopes = desk.scopes_near(finding)[: 1 if finding.start else 4]
-    diffs = [_show_diff(scope, "the change") for scope in scopes]
+    diffs = [show_diff(scope, "the change") for scope in _shown_with(desk, finding)]
     excerpts = {show_excerpt(excerpt): excerpt for excerpt in await _source_of(desk, finding)}
     blocks = within([*diffs, *excerpts], room - sent_size(claim) - 200)
     return Candidate(case, claim_key(desk, model, finding), "\n".join([claim, *blocks]), list(excerpts.values()))
 
 
-def _show_diff(scope: Scope, why: str) -> str:
-    return tag("excerpt", diff_lines(scope), path=scope.path, why=why, note=scope.note)
+def _shown_with(desk: Desk, finding: Finding) -> list[Scope]:
+    return desk.scopes_near(finding)[: 1 if finding.start else 4]
 
 
 def _pushed(desk: Desk) -> list[Scope]:
@@ -129,7 +142,8 @@ def _unjudged(desk: Desk, model: Model) -> list[Case]:
     return [
         case
         for name, case in docket.cases.items()
-        if case.finding.origin == "model"
+        if case.finding.needs_verdict
+        and case.confirmed_at != desk.snapshot.new.commit
         and not case.finding.unlocatable
         and name not in docket.dismissals
         and (case.verdict is None or case.verdict.key != claim_key(desk, model, case.finding))
@@ -186,35 +200,41 @@ class _VerifyStage(Stage):
             *described(self.desk, [Document("the description", brief.description)], min(share, 3000)),
             *blocks,
             *within(self._possible_fixes(cases), min(share, 8000)),
-            *within(self._open_nearby(cases), min(share, 1000)),
+            *within(self._known_nearby(cases), min(share, 3000)),
             *shared_out("ci_result", brief.ci_results, min(share, 3000)),
         ]
 
     def _possible_fixes(self, cases: Sequence[Case]) -> list[str]:
         shown = [scope.id for case in cases for scope in self.desk.scopes_near(case.finding)[:1]]
         pushed = _pushed(self.desk) if any(case.earlier for case in cases) else []
-        return [_show_diff(scope, "changed since the earlier findings") for scope in pushed if scope.id not in shown]
+        return [show_diff(scope, "changed since the earlier findings") for scope in pushed if scope.id not in shown]
 
-    def _open_nearby(self, cases: Sequence[Case]) -> list[str]:
-        """So that a candidate can be named the duplicate of a finding that is not being judged."""
-        paths, judged = {case.finding.path for case in cases}, {case.finding.id for case in cases}
-        earlier = (case.finding for case in self.desk.state.docket.with_status("open") if case.earlier)
-        nearby = (
-            finding
-            for finding in earlier
-            if finding.id not in judged
-            and (finding.path in paths or any(resembles(finding, case.finding) for case in cases))
-        )
-        return [tag("saved", finding.title, id=finding.id, at=f"{finding.path}:{finding.start}") for finding in nearby]
+    def _known_nearby(self, cases: Sequence[Case]) -> list[str]:
+        """Lists the findings that a candidate may be a duplicate of, starting with those on the same lines."""
+        docket, findings = self.desk.state.docket, [case.finding for case in cases]
+        judged, paths = {finding.id for finding in findings}, {finding.path for finding in findings}
+        on_the_lines, elsewhere = [], []
+        for case in docket.with_status("open", "dismissed"):
+            known = case.finding
+            if known.id in judged or (case.verdict is not None and not case.earlier and not case.verdict.reused):
+                continue
+            attributes = {"id": known.id, "at": f"{known.path}:{known.start}"}
+            if any(known.overlaps(finding) or known.id == finding.twin for finding in findings):
+                on_the_lines.append(tag("saved", f"{known.title}\n{known.trigger[:300]}", **attributes))
+            elif known.id not in docket.dismissals and (
+                known.path in paths or any(resembles(known, finding) for finding in findings)
+            ):
+                elsewhere.append(tag("saved", known.title, **attributes))
+        return on_the_lines + elsewhere
 
     async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:
         faults: list[str] = []
         for record in each(VerdictRecord, arguments, "verdicts", faults) if whole else ():
             if record.id in talk.items and self.is_open(record.id):
-                faults += await self._judge(self._candidates[record.id], record, talk.read)
+                faults += await self._judge(self._candidates[record.id], record, talk)
         return faults if self.still_open(talk.items) else []
 
-    async def _judge(self, candidate: Candidate, record: VerdictRecord, read: Sequence[Excerpt]) -> list[str]:
+    async def _judge(self, candidate: Candidate, record: VerdictRecord, talk: Talk) -> list[str]:
         faults: list[str] = []
         evidence = await check_spans(self.desk, record.evidence, f"{record.id}: evidence", faults)
         if record.verdict == "fixed" and not candidate.case.earlier:
@@ -226,6 +246,11 @@ class _VerifyStage(Stage):
         # A confirmed finding does not become someone else's while it sits on a line of this change.
         still_ours = case.earlier and change is not None and change.touches(finding.side, finding.start, finding.end)
         fix = _new_lines(_pushed(desk)) if record.verdict == "fixed" else []
+        scopes = _shown_with(desk, finding)
+        # A confirmed finding is not paid for again whenever the code near it changes. Any other verdict may turn on it.
+        diff = [] if record.verdict == "supported" and record.introduced else _new_lines(scopes)
+        basis = pins([*candidate.shown, *evidence, *talk.read, *fix, *diff])
+        original = self._original_of(finding, record.duplicate_of)
         verdict = VerdictGiven(
             key=candidate.key,
             finding=finding.id,
@@ -233,8 +258,11 @@ class _VerifyStage(Stage):
             introduced=record.introduced or still_ours or desk.brief.audit,
             reason=record.reason,
             evidence=evidence,
-            basis=pins([*candidate.shown, *evidence, *read, *fix]),
-            duplicate_of=self._original_of(finding, record.duplicate_of),
+            basis=basis,
+            dependencies=await dependencies_of(desk, scopes, basis, talk.lookups),
+            duplicate_of=original.id if original else None,
+            duplicate_title=original.title if original else "",
+            distinct=record.distinct,
             head=desk.snapshot.new.commit,
             description=_intent(desk),
         )
@@ -244,10 +272,10 @@ class _VerifyStage(Stage):
         self._judged.add(record.id)
         return []
 
-    def _original_of(self, finding: Finding, named: str) -> str | None:
-        """A finding that blocks never yields to one that does not."""
+    def _original_of(self, finding: Finding, named: str) -> Finding | None:
+        """Returns the finding that the verifier names. One that blocks never yields to one that does not."""
         case = self._candidates[named].case if named in self._candidates else self.desk.state.docket.cases.get(named)
         blocks = self.desk.rules.config.policy().blocks
         if case is None or case.finding.id == finding.id or (blocks(finding) and not blocks(case.finding)):
             return None
-        return case.finding.id
+        return case.finding

@@ -76,6 +76,7 @@ async def review_locally(
             full=order.full,
             audit=order.audit,
             history=_about_this_change(await Facts(database).history(run.place), local),
+            last_reviewed=await Facts(database).last_reviewed(run.place),
             notes=notes,
         )
         ledger = (DryLedger if order.dry_run else RunLedger)(database, run)

@@ -56,6 +56,15 @@ class Tree:
             entries = {path: entry for path, entry in entries.items() if not path.startswith(hidden)}
         self._entries = entries
 
+    async def at(self, commit: str) -> "Tree | None":
+        """Returns another commit's tree, if its objects are at hand."""
+        tree = Tree(self._objects, commit)
+        try:
+            await tree.load()
+        except SourceError:
+            return None
+        return tree
+
     def obstacle(self, entry: TreeEntry) -> str | None:
         """Why a file cannot be read, as far as its entry tells."""
         limit = self._objects.limits.max_file_bytes

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.core.fact import CallCharged, Decided, Entry, Fact, Keyed
+from bot.core.fact import CallCharged, ChangeReviewed, Decided, Entry, Fact, Keyed, Pushed
 from bot.core.run import Place, Run
 from bot.store import exchanges, spending
 from bot.store.database import Database
@@ -35,21 +35,33 @@ class Facts:
             return [entry.fact for entry in await _entries(connection, facts.c.run == run_id)]
 
     async def history(self, place: Place, before: str | None = None) -> list[Entry]:
-        """All decisions, and what the runs before this one (or else all runs) found and posted."""
+        """Returns all decisions and pushes, and what the runs before this one (or else all) found and posted."""
         found: ColumnElement[bool] = facts.c.kind.in_(_ABOUT_FINDINGS)
         if before is not None:
             own = select(runs.c.seq).where(runs.c.id == before).scalar_subquery()
             siblings = (runs.c.repository == place.repository) & (runs.c.pull == place.pull)
-            found &= facts.c.run.in_(select(runs.c.id).where(siblings & (runs.c.seq < own)))
+            found &= (facts.c.run == "") | facts.c.run.in_(select(runs.c.id).where(siblings & (runs.c.seq < own)))
         async with self._database.read() as connection:
-            return await _entries(connection, _at(place) & (found | (facts.c.kind == "decided")))
+            return await _entries(connection, _at(place) & (found | facts.c.kind.in_(("decided", "pushed"))))
 
-    async def decide(self, place: Place, decision: Decided) -> None:
+    async def last_reviewed(self, place: Place, before: str = "") -> ChangeReviewed | None:
+        """Returns the scopes of the latest run, other than `before`, that completed them all."""
+        earlier = _at(place) & (facts.c.kind == "change_reviewed") & (facts.c.run != before)
+        async with self._database.read() as connection:
+            body = await connection.scalar(select(facts.c.body).where(earlier).order_by(facts.c.seq.desc()).limit(1))
+        return ChangeReviewed.model_validate_json(body) if body else None
+
+    async def decide(self, place: Place, decision: Decided | Pushed) -> None:
         """Records it once, however often its origin is delivered."""
         async with self._database.write(lock_of(place)) as connection:
-            made = await _entries(connection, _at(place) & (facts.c.kind == "decided"))
+            made = await _entries(connection, _at(place) & (facts.c.kind == decision.kind))
             if decision not in (entry.fact for entry in made):
                 await connection.execute(facts.insert(), [_row(place, "", "", decision)])
+
+    async def add(self, place: Place, new: Sequence[Fact]) -> None:
+        """Records facts that belong to the pull request and to none of its runs."""
+        async with self._database.write(lock_of(place)) as connection:
+            await connection.execute(facts.insert(), [_row(place, "", "", fact) for fact in new])
 
 
 @dataclass(frozen=True, slots=True)

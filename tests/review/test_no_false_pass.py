@@ -32,8 +32,8 @@ def shop(project):
     return project
 
 
-@pytest.mark.parametrize(("tax", "expected"), [("supported", ["open", "duplicate"]), ("fixed", ["open", "fixed"])])
-async def test_another_claim_on_a_rewritten_line_neither_replaces_nor_repeats_the_finding(shop, tax, expected):
+@pytest.mark.parametrize(("tax", "expected"), [("supported", ["open", "open"]), ("fixed", ["open", "fixed"])])
+async def test_another_claim_on_a_rewritten_line_does_not_replace_the_finding(shop, tax, expected):
     (before,) = (await shop.review()).findings
     shop.repo.commit({"shop.py": BUGGY_SHOP.replace(LINE, REWRITTEN)})
     claim = finding("shop.py", 8, REWRITTEN, severity="medium", **ROUNDING)

@@ -100,11 +100,14 @@ async def test_a_candidate_without_a_verdict_is_still_verified(project):
     assert (statuses(await project.review()), project.stages) == (["open"], ["verdicts"])
 
 
-async def test_other_words_for_the_same_fault_are_the_same_finding(blocked):
+async def test_other_words_are_the_same_finding_if_verify_says_so(blocked):
     words = {"title": "Wrong sign", "trigger": "Always.", "impact": "Revenue drops."}
-    blocked.model.script = lambda seen: reviewer(seen, **words)
+    blocked.model.script = lambda seen: (
+        verdicts(seen, duplicate_of=blocked.found.id) if seen.candidates else reviewer(seen, **words)
+    )
     blocked.repo.commit({"shop.py": PADDING + BUGGY_SHOP.replace("item.price", "item.cost")})
-    assert [found.id for found in (await blocked.review()).findings] == [blocked.found.id]
+    report = await blocked.review()
+    assert ([found.id for found in report.findings], statuses(report)) == ([blocked.found.id], ["open", "duplicate"])
 
 
 async def test_the_model_can_say_that_a_fault_on_the_same_line_is_another(blocked):

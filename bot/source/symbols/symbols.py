@@ -3,16 +3,21 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from bot.core.scope import Scope
+from bot.core.scope import Line, Scope
 from bot.core.text import Excerpt, Side
 from bot.source.snapshot import Snapshot
 from bot.source.symbols.choosing import Context, excerpt_of
 from bot.source.symbols.context import context_for
 from bot.source.symbols.focus import changed_definitions
 from bot.source.symbols.index import Index
+from bot.source.symbols.languages import language_of
 from bot.source.symbols.lookup import lookup
+from bot.source.symbols.outline import Definition
 from bot.source.symbols.spans import between, commented_start, window
 from bot.source.symbols.syntax import adds_errors
+
+_OLD: Side = "old"
+_NEW: Side = "new"
 
 
 class Symbols:
@@ -55,6 +60,23 @@ class Symbols:
         changed = changed_definitions(scope, old, await self._index.file(scope.path, "new"))
         return list(dict.fromkeys(each.title for each in changed if not each.within))
 
+    async def definitions_by_line(self, scopes: Sequence[Scope]) -> dict[Line, list[str]] | None:
+        """For the changed lines of one file, the names by which other code uses them. None if it cannot be parsed."""
+        if not language_of(scopes[0].path).module:
+            return None
+        changed = [line for scope in scopes for hunk in scope.hunks for line in hunk if line.mark != " "]
+        files = {
+            mark: await self._index.file(path, side)
+            for mark, (path, side) in (("-", (scopes[0].old_path, _OLD)), ("+", (scopes[0].path, _NEW)))
+            if any(line.mark == mark for line in changed)
+        }
+        names = {}
+        for line in changed:
+            if (file := files[line.mark]) is None:
+                return None
+            names[line] = _used_as(file.outline.around(line.new or line.old or 0))
+        return names
+
     async def still_parses(self, path: str, start: int, end: int, replacement: str) -> bool:
         """False if replacing these lines of the new side adds syntax errors. An empty replacement deletes them."""
         if (text := await self._index.snapshot.new.text(path)) is None:
@@ -66,3 +88,14 @@ class Symbols:
         )
         before, after = ("\n".join(lines) + "\n" for lines in (text.lines, edited))
         return not await asyncio.to_thread(adds_errors, path, before, after)
+
+
+def _used_as(holders: Sequence[Definition]) -> list[str]:
+    """Names the definitions round a line, innermost first, up to the first function or type that is not local."""
+    names = []
+    for definition in holders:
+        if not definition.within:
+            names.append(definition.called_as)
+            if definition.kind in ("function", "type"):
+                break
+    return names

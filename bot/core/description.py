@@ -1,0 +1,37 @@
+"""What a reader sees of a description or an issue, which are written in Markdown."""
+
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+
+# `<!-->` and `<!--->` are whole comments that hide nothing.
+_OPENING = re.compile(r"<!--(?!-?>)")
+_LABELLED = re.compile(r"<!--(\d+)\ue000")
+_PARSER = MarkdownIt("commonmark", {"inline_definitions": True}).enable("table")
+
+
+def visible_text(markdown: str) -> str:
+    """Returns the Markdown without its HTML comments and link definitions that serve as comments.
+
+    The parser says what is a comment, so `<!--` in code stays. It gives no positions within a line, so each opening is
+    labelled with its own position first.
+    """
+    source = re.sub(r"\r\n?", "\n", markdown).replace("\ue000", "")
+    parts, position = [], 0
+    for start, end in sorted(_hidden_spans(source)):
+        parts.append(source[position:start])
+        position = max(position, end)
+    return "".join([*parts, source[position:]])
+
+
+def _hidden_spans(source: str) -> Iterator[tuple[int, int]]:
+    line_starts = [0, *(match.end() for match in re.finditer("\n", source)), len(source)]
+    for block in _PARSER.parse(_OPENING.sub(lambda match: f"<!--{match.start()}\ue000", source)):
+        if block.type == "definition" and block.map and block.meta["url"] in ("", "#"):
+            yield line_starts[block.map[0]], line_starts[block.map[1]]
+        for token in (block, *(block.children or ())):
+            if token.type in ("html_block", "html_inline"):
+                for label in _LABELLED.finditer(token.content):
+                    closing = source.find("-->", int(label[1]))
+                    yield int(label[1]), len(source) if closing < 0 else closing + len("-->")

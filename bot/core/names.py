@@ -1,0 +1,167 @@
+"""Which parts of a change depend on each other, judged by the names that they share.
+
+Names are compared as text, so the same rules tie a function to its callers, a schema to its queries, and a variable to
+the script that reads it. A scope depends on:
+
+- the changed lines that define a name which it mentions;
+- the changed lines that mention a name which it defines;
+- the changed lines that share a rare outward name with it, and the files that gain or lose an uncommon one.
+
+An outward name is one by which code can meet other code: a word in a string, a field, a key, a constant or a name of
+several words. A plain word that stands alone is most likely a local variable.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import PurePosixPath
+
+from bot.core.scope import Line, Scope
+from bot.core.value import digest
+
+# In the changed lines of how many scopes a name may stand. Past these, it is general vocabulary.
+_RARE = 4
+_UNCOMMON = 16
+_NAME = re.compile(r"[^\W\d]\w+")
+_HYPHENATED = re.compile(r"(?<![\w-])-*[^\W\d]\w*(?:-\w+)+")
+_LOOKS_LIKE_CODE = re.compile(r"\b(?=\w*?(?:[^\W_]_[^\W_]|[a-z][A-Z]|[A-Z]{3}))\w+|(?<=`)\w{2,}|\b\w{2,}(?=\()")
+_OUTWARD = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`|(?<=[.>@])\w+|\b\w+(?=\??:[^:=]|=[^=])|\b(?=\w*[A-Z_])\w+""")
+_COMMENT = re.compile(r"""^\s*(?:#(?![a-z!\[])|//|/\*|\*(?:/|\s|$)|--\s|<!--).*|\s\s(?:#|//)\s[^"'`]*$""")
+_PROSE = re.compile(r"\.(?:md|markdown|mdx|rst|adoc|po)$|(?:^|/)(?:README|CHANGES|CHANGELOG|LICENSE|NOTICE)$")
+_NAMED_AFTER_ITS_FOLDER = ("__init__", "index", "mod")
+_KEYWORDS = frozenset(
+    """and as assert async await bool break case catch class const continue def default do elif else end enum except
+    export false finally fn for from func function if impl import in int interface is let mut new nil none not null of
+    on or package pass private pub public raise return self static str string struct switch the then this throw to true
+    try use var void while with yield""".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True, slots=True)
+class FileNames:
+    """What is known of a changed file besides its scopes.
+
+    `definitions` gives the definitions that hold each changed line, and is None for a file that has no parser.
+    """
+
+    definitions: Mapping[Line, Collection[str]] | None
+    gained: frozenset[str]
+    lost: frozenset[str]
+
+
+def names_in(text: str) -> frozenset[str]:
+    """Returns the names in a text, spelt so that `user_id`, `userId`, `USER_ID` and `user-id` are one."""
+    return frozenset(map(_normal, {*_NAME.findall(text), *_HYPHENATED.findall(text)})) - _KEYWORDS
+
+
+def names_used(path: str, lines: Iterable[str]) -> frozenset[str]:
+    """Returns the names in lines of a file."""
+    return names_in("\n".join(_code_of(path, lines)))
+
+
+# For each name, the changes that bear on it, each with the id of the scope that holds it.
+_Table = dict[str, set[tuple[str, str]]]
+
+
+class NameIndex:
+    """The names of one change."""
+
+    def __init__(self, scopes: Sequence[Scope] = (), files: Mapping[str, FileNames] = {}) -> None:
+        self._defining: _Table = defaultdict(set)
+        self._mentioning: _Table = defaultdict(set)
+        self._sharing: _Table = defaultdict(set)
+        self._gaining_or_losing: _Table = defaultdict(set)
+        self._defined_by: dict[str, set[str]] = defaultdict(set)
+        self._outward_in: dict[str, set[str]] = defaultdict(set)
+        for scope in scopes:
+            self._add(scope, files[scope.path])
+        self._spread = {name: len({owner for owner, _ in changes}) for name, changes in self._sharing.items()}
+
+    def fingerprint(self, scopes: Sequence[Scope], other_lines: Iterable[str] = ()) -> str:
+        """Hashes the changes that these scopes depend on, and that the code in `other_lines` depends on."""
+        return digest(sorted({change for _, change in self._ties(scopes, other_lines)}))
+
+    def related(self, scopes: Sequence[Scope]) -> list[str]:
+        """Returns the ids of the other scopes that these depend on, the most closely tied first."""
+        ties = Counter(owner for owner, _ in self._ties(scopes, ()))
+        return sorted(ties, key=lambda owner: (-ties[owner], owner))
+
+    def _ties(self, scopes: Sequence[Scope], other_lines: Iterable[str]) -> set[tuple[str, str]]:
+        ties: set[tuple[str, str]] = set()
+        for name in names_in("\n".join(other_lines)):
+            ties.update(self._defining.get(name, ()))
+        for scope in scopes:
+            defined = self._defined_by[scope.id]
+            for name in defined | names_used(scope.path, (line.text for hunk in scope.hunks for line in hunk)):
+                ties.update(self._defining.get(name, ()), self._defining.get(f"{scope.path}:{name}", ()))
+            for name in defined:
+                ties.update(self._mentioning.get(name, ()))
+            for name in self._outward_in[scope.id]:
+                if self._spread.get(name, 0) <= _RARE:
+                    ties.update(self._sharing.get(name, ()))
+                if self._spread.get(name, 0) <= _UNCOMMON:
+                    ties.update(self._gaining_or_losing.get(name, ()))
+        own = {scope.id for scope in scopes}
+        return {(owner, change) for owner, change in ties if owner not in own}
+
+    def _add(self, scope: Scope, file: FileNames) -> None:
+        if scope.note:
+            self._define(scope, _names_of_file(scope.path) | _names_of_file(scope.old_path), scope.path + scope.note)
+        for hunk in scope.hunks:
+            codes = _code_of(scope.path, (line.text for line in hunk))
+            for line, code in zip(hunk, codes, strict=True):
+                # Without a parser, nothing tells a local name from another.
+                outward = names_in(code if file.definitions is None else " ".join(_OUTWARD.findall(code)))
+                self._outward_in[scope.id] |= outward
+                if line.mark != " " and code.strip():
+                    self._add_line(scope, file, line, code, outward)
+
+    def _add_line(self, scope: Scope, file: FileNames, line: Line, code: str, outward: frozenset[str]) -> None:
+        """Files a changed line under its names."""
+        change, names = (scope.id, f"{scope.path}{line.mark}{code}"), names_in(code)
+        for name in names:
+            self._mentioning[name].add(change)
+        for name in outward:
+            self._sharing[name].add(change)
+        for name in outward & (file.gained if line.mark == "+" else file.lost):
+            self._gaining_or_losing[name].add((scope.id, f"{scope.path}{line.mark}{name}"))
+        if _PROSE.search(scope.path):
+            return
+        if file.definitions is None:
+            # Without a parser, any word may be a definition.
+            self._define(scope, names | _names_of_file(scope.path), change[1])
+        elif holders := file.definitions.get(line):
+            self._define(scope, set(map(_normal, holders)), change[1])
+        else:
+            # Imports and other statements at the top level bind names for their own file.
+            self._define(scope, {f"{scope.path}:{name}" for name in names}, change[1])
+
+    def _define(self, scope: Scope, names: Collection[str], change: str) -> None:
+        self._defined_by[scope.id].update(names)
+        for name in names:
+            self._defining[name].add((scope.id, change))
+
+
+def _code_of(path: str, lines: Iterable[str]) -> list[str]:
+    """Returns the lines without their prose. Of a comment or a document, only the words that look like code stay."""
+
+    def code_words(text: str) -> str:
+        return "".join(f" {word}" for word in _LOOKS_LIKE_CODE.findall(text))
+
+    if _PROSE.search(path):
+        return list(map(code_words, lines))
+    return [_COMMENT.sub(lambda comment: code_words(comment[0]), line) for line in lines]
+
+
+def _names_of_file(path: str) -> frozenset[str]:
+    """Returns the name by which other code imports or opens a file."""
+    file = PurePosixPath(path)
+    stem = file.name.lstrip(".").partition(".")[0]
+    return frozenset({_normal(file.parent.name if stem in _NAMED_AFTER_ITS_FOLDER else stem)})
+
+
+@lru_cache(maxsize=65_536)
+def _normal(name: str) -> str:
+    return name.replace("_", "").replace("-", "").lower()

@@ -1,0 +1,88 @@
+"""Records what a result relied on, and tells whether all of that is still as it was."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+
+from bot.core.fact import Dependencies
+from bot.core.names import FileNames, NameIndex, names_used
+from bot.core.pin import Lookup, Pin
+from bot.core.scope import Scope
+from bot.core.text import Text
+from bot.core.value import digest
+from bot.review import retrieval
+from bot.review.desk import Desk
+
+
+async def index_names(desk: Desk) -> NameIndex:
+    """Builds the index of the names that the change's scopes define and mention."""
+    files = {path: await _file_names(desk, scopes) for path, scopes in desk.scopes_by_path.items() if scopes}
+    return await asyncio.to_thread(NameIndex, list(desk.scopes.values()), files)
+
+
+async def dependencies_of(
+    desk: Desk, scopes: Sequence[Scope], basis: Iterable[Pin], lookups: Iterable[Lookup], paths_seen: Iterable[str] = ()
+) -> Dependencies:
+    """Describes what a result about these scopes relied on, besides the lines in its `basis`."""
+    return Dependencies(
+        related=desk.names.fingerprint(scopes, await desk.lines_of(basis) or ()),
+        lookups=tuple(dict.fromkeys(lookups)),
+        files_seen=tuple(sorted(set(map(_short, paths_seen)))),
+        base=desk.snapshot.old.commit,
+    )
+
+
+class Validator:
+    """Checks stored results against one run's trees. It repeats each look-up only once."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._files = {_short(path) for path in desk.changes}
+        self._lookups: dict[Lookup, bool] = {}
+
+    async def still_holds(self, scopes: Sequence[Scope], basis: Iterable[Pin], relied_on: Dependencies | None) -> bool:
+        """Whether nothing that a result relied on has changed. One that does not say what it relied on never holds."""
+        if relied_on is None or not self._files.issuperset(relied_on.files_seen):
+            return False
+        lines = await self._desk.lines_of(basis)
+        if lines is None or self._desk.names.fingerprint(scopes, lines) != relied_on.related:
+            return False
+        for lookup in relied_on.lookups:
+            if lookup not in self._lookups:
+                self._lookups[lookup] = await retrieval.gives_the_same(self._desk, lookup)
+            if not self._lookups[lookup]:
+                return False
+        return True
+
+
+async def with_new_context(
+    desk: Desk, segment: Sequence[Scope], room: int, base: str, basis: Collection[Pin]
+) -> set[str]:
+    """Returns the ids of the scopes whose context in a fresh review holds lines that came with a newer base.
+
+    Such a line, a new caller for one, is in no stored result's basis. If the earlier `base` is no longer at hand, every
+    line counts as new that the `basis` lacks.
+    """
+    earlier, seen = await desk.snapshot.old.at(base), set(await desk.lines_of(basis) or ())
+    stale: set[str] = set()
+    for context in await desk.symbols.context_for(segment, room):
+        excerpt, change = context.excerpt, desk.changes.get(context.excerpt.path)
+        unseen = {
+            line
+            for number, line in enumerate(excerpt.lines, excerpt.start)
+            if line not in seen and not (change and change.touches(excerpt.side, number, number))
+        }
+        before = await earlier.text(change.old_path if change else excerpt.path) if earlier and unseen else None
+        if unseen.difference(before.lines if before else ()):
+            stale.update(context.scopes)
+    return stale
+
+
+async def _file_names(desk: Desk, scopes: Sequence[Scope]) -> FileNames:
+    path = scopes[0].path
+    old, new = [await desk.text(path, side) or Text() for side in ("old", "new")]
+    before, after = names_used(path, old.lines), names_used(path, new.lines)
+    return FileNames(await desk.symbols.definitions_by_line(scopes), gained=after - before, lost=before - after)
+
+
+def _short(path: str) -> str:
+    return digest(path)[:10]
