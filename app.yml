@@ -16,3 +16,4 @@ default_events:
   - merge_group
   - pull_request
   - pull_request_review_comment
+  - push # a push to a base branch can change what its pull requests bring

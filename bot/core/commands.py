@@ -21,7 +21,7 @@ COMMANDS = {
     "pause": Usage("", "Turns automatic reviews off"),
     "resume": Usage("", "Turns automatic reviews on"),
     "dismiss": Usage("ID REASON", "Closes that finding; in its thread the id may be left out"),
-    "accept": Usage("REASON", "Accepts this head's incomplete review as it is; open findings still block"),
+    "accept": Usage("REASON", "Accepts whatever is unreviewed now, at any time; open findings still block"),
     "help": Usage("", "Lists the commands", for_authors=True),
 }
 # Four spaces would start a code block.

@@ -34,6 +34,7 @@ class PlannedFile(Value):
     unreadable: str | None = None
     redacted: int = 0
     elided: int = 0
+    content: str = ""
 
 
 class PlannedScope(Value):

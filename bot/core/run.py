@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from bot.core.policy import Policy
 from bot.core.report import Problem
 from bot.core.value import Value
 
@@ -30,6 +31,8 @@ class Order(Value):
     model: str | None = None
     comment_id: int | None = None
     thread_id: int | None = None
+    # A writer's reason to accept whatever is unreviewed. Such a run calls no model.
+    accept: str | None = None
 
 
 class Seen(Value):
@@ -50,6 +53,14 @@ class Run(Value):
     check_name: str = ""
     order: Order = Order()
     seen: Seen = Seen()
+    author: str = ""
+    # Whether the author may push to the repository; None if that was not recorded.
+    by_insider: bool | None = None
+    # The policy that holds until the run has read the change, and recorded its own.
+    policy: Policy = Policy()
+    # The tip of the base branch at which the merge base was last checked, and the commits that build on the base.
+    base_tip: str = ""
+    first_commits: tuple[str, ...] = ()
     # `new` lasts until its check exists.
     state: Literal["new", "queued", "running", "parked", "done"] = "new"
     check_id: int | None = None
@@ -72,6 +83,8 @@ class Run(Value):
     notice: Problem | None = None
     outcome: Outcome | None = None
     conclusion: Conclusion | None = None
+    # Whether it counts towards `max_rounds`, if it is an automatic review that called the model and did not pass.
+    uses_round: bool = True
     model_calls: int = 0
     cost_usd: float | None = None
     created: float = 0
@@ -79,5 +92,5 @@ class Run(Value):
 
     @property
     def tree(self) -> str:
-        """What a verdict, or its acceptance, belongs to."""
+        """What its check belongs to."""
         return f"{self.head} into {self.base_ref}"

@@ -20,10 +20,13 @@ _UNDECIDED = {
 }
 
 
-def build_report(state: RunState, history: Sequence[Entry]) -> Report:
-    """`history` is the rest of the pull request's ledger: the findings of earlier runs, and all decisions."""
+def build_report(state: RunState, history: Sequence[Entry], policy: Policy | None = None) -> Report:
+    """Derives the report of a run. `policy` serves if the run has recorded none.
+
+    `history` is the rest of the pull request's ledger: the findings of earlier runs, and all decisions.
+    """
     prepared = state.prepared
-    policy = prepared.policy if prepared else Policy()
+    policy = prepared.policy if prepared else policy or Policy()
     docket = _with_history(state.docket, Docket.of(entry.fact for entry in history))
     findings = sorted(
         (reported(name, docket, policy) for name in docket.cases),
@@ -80,7 +83,13 @@ def reported(finding_id: str, docket: Docket, policy: Policy) -> ReportedFinding
 def _with_history(own: Docket, past: Docket) -> Docket:
     """A finding stays open even through a run that never got as far as looking at it."""
     still_open = {case.finding.id: replace(case, earlier=True) for case in past.with_status("open")}
-    return Docket(still_open | own.cases, past.dismissals | own.dismissals)
+    # What was read back from a comment is confirmed, even if this run's record stops short of that.
+    recovered = {
+        name: case
+        for name, case in still_open.items()
+        if case.confirmed_at and name in own.cases and not own.cases[name].earlier
+    }
+    return Docket(still_open | own.cases | recovered, past.dismissals | own.dismissals)
 
 
 def _is_news(finding: ReportedFinding) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from bot.github.access import Access
 from bot.github.bodies import fitted
 from bot.github.client import Guard, path
-from bot.github.values import CheckState, CiResult
+from bot.github.values import CheckState, CiResult, LatestCheck
 
 
 class Checks(Access):
@@ -43,6 +43,12 @@ class Checks(Access):
     async def find_check(self, name: str, head: str, external_id: str) -> int | None:
         run = await self._newest_check(name, head, external_id)
         return run["id"] if run else None
+
+    async def latest_check(self, name: str, head: str) -> LatestCheck | None:
+        """Returns our newest check of this name on a commit, which is the one that counts."""
+        runs = [run async for run in self._runs(head, check_name=name, app_id=self._shared.app_id, filter="all")]
+        newest = max(runs, key=lambda run: run["id"], default=None)
+        return LatestCheck(newest["id"], newest.get("conclusion")) if newest else None
 
     async def update_check(self, id: int, state: CheckState, guard: Guard | None = None) -> None:
         await self._client.request("PATCH", f"{self._url}/check-runs/{id}", _fields(state), guard=guard)

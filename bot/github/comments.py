@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Collection
+from typing import Any
 
 from bot.core.errors import DiffproofError
 from bot.github.access import Access, author_of
 from bot.github.answers import Answer
 from bot.github.bodies import Kind, key_in, marked, unmarked
 from bot.github.client import Guard
-from bot.github.values import ThreadComment
+from bot.github.values import PostedFinding, ThreadComment
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,14 @@ class Comments(Access):
                 ours, body = await self._is_ours(comment), comment["body"]
                 thread.append(ThreadComment(comment["id"], author_of(comment), ours, unmarked(body) if ours else body))
         return sorted(thread, key=lambda comment: comment.id)
+
+    async def posted_findings(self, pull: int) -> list[PostedFinding]:
+        """Returns the first comment of ours for each finding."""
+        posted: dict[str, PostedFinding] = {}
+        async for comment in self._client.each(f"{self._url}/pulls/{pull}/comments"):
+            if (name := key_in(comment.get("body") or "", "finding")) and await self._is_ours(comment):
+                posted.setdefault(name, _posted_finding(name, comment))
+        return list(posted.values())
 
     async def edit_finding(self, comment_id: int, finding_id: str, body: str) -> None:
         fields = {"body": marked(body, "finding", finding_id)}
@@ -78,3 +87,17 @@ class Comments(Access):
         for draft in drafts:
             if await self._is_ours(draft):
                 await self._client.request("DELETE", f"{url}/{draft['id']}", tolerate=(404,), guard=guard)
+
+
+def _posted_finding(name: str, comment: dict[str, Any]) -> PostedFinding:
+    end = 0 if comment.get("subject_type") == "file" else comment.get("original_line") or 0
+    return PostedFinding(
+        id=comment["id"],
+        finding_id=name,
+        body=unmarked(comment["body"]),
+        commit=comment.get("original_commit_id") or "",
+        path=comment["path"],
+        side="old" if comment.get("side") == "LEFT" else "new",
+        start=comment.get("original_start_line") or end,
+        end=end,
+    )

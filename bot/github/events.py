@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, Literal, TypeVar
 
 from gidgethub import ValidationFailure, sansio
@@ -16,12 +17,28 @@ _SIGNATURE = re.compile(r"sha256=[0-9a-f]{64}")
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _EXTERNAL_ID = re.compile(r"([1-9][0-9]{0,9}):.*")
 _QUEUE_BRANCH = re.compile(r".*/pr-([1-9][0-9]{0,9})-[0-9a-f]+")
+_MOST_PUSHED_COMMITS = 250
 
 
 class Event(Value):
-    """Events about a whole installation have no repository."""
+    """Events about a whole installation have no repository.
 
-    kind: Literal["pull", "comment", "reply", "rerun", "button", "merge_group", "uninstalled", "repositories_removed"]
+    `commit` and `group` are our own: the check on `head`, which is shared or a merge group's, may be out of date.
+    """
+
+    kind: Literal[
+        "pull",
+        "comment",
+        "reply",
+        "rerun",
+        "button",
+        "push",
+        "merge_group",
+        "commit",
+        "group",
+        "uninstalled",
+        "repositories_removed",
+    ]
     action: str
     installation: int
     repository_id: int = 0
@@ -35,6 +52,12 @@ class Event(Value):
     thread_id: int | None = None
     text: str = ""
     removed: tuple[int, ...] = ()
+    # The head that a push to a pull request replaced.
+    before: str = ""
+    # What a push added to a branch. None if it rewrote the branch, or added too many to list.
+    commits: tuple[str, ...] | None = None
+    # When a comment was written.
+    written: datetime | None = None
 
 
 def verify_signature(body: bytes, header: str | None, secret: str | None) -> bool:
@@ -48,14 +71,20 @@ def verify_signature(body: bytes, header: str | None, secret: str | None) -> boo
 
 
 def is_used(name: str, action: str | None) -> bool:
-    return action in _READERS.get(name, {})
+    return (action or "") in _READERS.get(name, {})
+
+
+def queued_pull(branch: str) -> int | None:
+    """Returns the pull request that a merge queue's branch is named after."""
+    match = _QUEUE_BRANCH.fullmatch(branch)
+    return int(match[1]) if match else None
 
 
 def parse_event(name: str, payload: object) -> Event | None:
     """None for what we do not use. Raises ValueError if a payload that we do use lacks something."""
     if name not in _READERS:
         return None
-    action = _need(payload, "action", str)
+    action = "" if "" in _READERS[name] else _need(payload, "action", str)
     fields = _READERS[name][action](payload) if is_used(name, action) else None
     if fields is None:
         return None
@@ -99,7 +128,22 @@ def _in_repository(payload: object, **fields: object) -> Fields:
 
 def _pull(payload: object) -> Fields:
     number, base = _need(payload, "pull_request.number", int), _find(payload, "pull_request.base.ref")
-    return _in_repository(payload, kind="pull", pull=number, base_ref=base or "")
+    pushed = {"head": _find(payload, "pull_request.head.sha") or "", "before": _find(payload, "before") or ""}
+    # By the time of sending, `pull_request` may show a later push than the one that the sender made.
+    pushed["head"] = _find(payload, "after") or pushed["head"]
+    return _in_repository(payload, kind="pull", pull=number, base_ref=base or "", **pushed)
+
+
+def _push(payload: object) -> Fields | None:
+    ref = _need(payload, "ref", str)
+    if not ref.startswith("refs/heads/") or _find(payload, "deleted"):
+        return None
+    listed = _find(payload, "commits")
+    commits = [_need(commit, "id", str) for commit in listed] if isinstance(listed, list) else []
+    only_adds = not (_find(payload, "forced") or _find(payload, "created")) and 0 < len(commits) <= _MOST_PUSHED_COMMITS
+    return _in_repository(
+        payload, kind="push", base_ref=ref.removeprefix("refs/heads/"), commits=commits if only_adds else None
+    )
 
 
 def _edited_pull(payload: object) -> Fields | None:
@@ -112,7 +156,8 @@ def _written(payload: object, **fields: object) -> Fields | None:
     if author["sender_is_bot"]:
         return None
     comment_id, text = _need(payload, "comment.id", int), _find(payload, "comment.body") or ""
-    return _in_repository(payload, comment_id=comment_id, text=text, **author, **fields)
+    written = _find(payload, "comment.created_at")
+    return _in_repository(payload, comment_id=comment_id, text=text, written=written, **author, **fields)
 
 
 def _comment(payload: object) -> Fields | None:
@@ -166,7 +211,9 @@ _READERS: dict[str, dict[str, Callable[[object], Fields | None]]] = {
     "pull_request_review_comment": {"created": _reply},
     "check_run": {"rerequested": _rerun, "requested_action": _button},
     "check_suite": {"rerequested": _rerun_all},
-    "merge_group": {"checks_requested": _merge_group},
+    "merge_group": {"checks_requested": _merge_group, "destroyed": _merge_group},
+    # This event has no action.
+    "push": {"": _push},
     "installation": {"deleted": lambda _: {"kind": "uninstalled"}},
     "installation_repositories": {"removed": _repositories_removed},
 }

@@ -25,7 +25,7 @@ class Posting(Comments):
         summary: Callable[[int], str],
         guard: Guard,
     ) -> dict[str, int]:
-        """Posts the first `limit` that are new and have a place. Returns the comment of each finding that has one.
+        """Posts those that have a place, in order, until `limit` of them have a comment. Returns each one's comment.
 
         Comments on lines share one review, whose body is `summary` of their number. GitHub takes a comment on a
         whole file only by itself.
@@ -36,6 +36,7 @@ class Posting(Comments):
         async with self._shared.locks.of("findings", self.id, pull):
             posted = await self._marked(listing, "finding")
             new = [comment for comment in comments if comment.finding_id not in posted]
+            limit -= len(comments) - len(new)
             if new and limit > 0 and (placed := (await self._placed(pull, new))[:limit]):
                 batches = [[one for one in placed if not one.on_file], *([one] for one in placed if one.on_file)]
                 await self._post_batches(pull, head, batches, summary, guard)

@@ -1,5 +1,6 @@
 """Reading pull requests, people, commits and issues."""
 
+from itertools import count
 from typing import Any
 
 from bot.core.errors import SourceError
@@ -24,6 +25,13 @@ class Reading(Access):
         pulls = self._client.each(f"{self._url}/pulls", state="open")
         return sorted({pull["number"] async for pull in pulls if pull["head"]["sha"] == sha})
 
+    async def open_pull_heads(self, base_ref: str) -> dict[str, list[int]]:
+        """Returns the open pull requests into a branch by their head, oldest first."""
+        heads: dict[str, list[int]] = {}
+        async for pull in self._client.each(f"{self._url}/pulls", state="open", base=base_ref, direction="asc"):
+            heads.setdefault(pull["head"]["sha"], []).append(pull["number"])
+        return heads
+
     async def can_write(self, login: str) -> bool:
         url = self._url + path("/collaborators/{login}/permission", login=login)
         answer = await self._client.request("GET", url, tolerate=(404,))
@@ -42,14 +50,30 @@ class Reading(Access):
                 f"GitHub no longer has the commit {head_sha[:12]} or its base.",
                 "Push again, or comment `/review` to review the current head.",
             )
-        messages = tuple(commit["commit"]["message"] for commit in answer.data["commits"])
-        return Comparison(answer.data["merge_base_commit"]["sha"], messages)
+        commits = answer.data["commits"]
+        parents = dict(map(_with_parents, commits)) if answer.data.get("total_commits") == len(commits) else {}
+        messages = tuple(commit["commit"]["message"] for commit in commits)
+        return Comparison(answer.data["merge_base_commit"]["sha"], messages, parents)
+
+    async def history(self, base_sha: str, head_sha: str) -> dict[str, tuple[str, ...]]:
+        """Returns the parents of every commit that the head has and the base lacks."""
+        url, parents = self._url + path("/compare/{base}...{head}", base=base_sha, head=head_sha), {}
+        for page in count(1):
+            data = await self._client.get(f"{url}?per_page=100&page={page}")
+            parents.update(dict(map(_with_parents, data["commits"])))
+            if not data["commits"] or len(parents) >= data.get("total_commits", 0):
+                break
+        return parents
 
     async def issue(self, number: int) -> Issue | None:
         answer = await self._client.request("GET", f"{self._url}/issues/{number}", tolerate=(404, 410))
         if not answer.ok or answer.data.get("pull_request") is not None:
             return None
         return Issue(number, answer.data["title"], answer.data.get("body") or "")
+
+
+def _with_parents(commit: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
+    return commit["sha"], tuple(parent["sha"] for parent in commit.get("parents", ()))
 
 
 def _pull_request(data: dict[str, Any]) -> PullRequest:
@@ -69,4 +93,5 @@ def _pull_request(data: dict[str, Any]) -> PullRequest:
         from_fork=origin.get("id") != repository["id"],
         repository=repository["full_name"],
         url=data["html_url"],
+        has_review_comments=data.get("review_comments") != 0,
     )

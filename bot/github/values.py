@@ -1,5 +1,6 @@
 """What is read from GitHub, and what is handed over to be posted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -64,14 +65,38 @@ class PullRequest(Value):
     from_fork: bool
     repository: str
     url: str
+    has_review_comments: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """`messages` are those of at most 250 commits, oldest first."""
+    """`messages` are those of at most 250 commits, oldest first. `parents` is empty if there are more."""
 
     merge_base: str
     messages: tuple[str, ...]
+    parents: Mapping[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class LatestCheck:
+    """`conclusion` is None until it is completed."""
+
+    id: int
+    conclusion: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class PostedFinding:
+    """A comment of ours that opens a finding's thread, on these lines of `commit`. Lines 0 to 0 mean the file."""
+
+    id: int
+    finding_id: str
+    body: str
+    commit: str
+    path: str
+    side: Side
+    start: int
+    end: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,11 @@
 """The bodies of a review and of its comments."""
 
+from typing import get_args
+
+from markdown_it import MarkdownIt
+
 from bot.core.fact import ThreadAnswered
+from bot.core.finding import Severity
 from bot.core.report import Report, ReportedFinding
 from bot.render import findings, inert, wording
 from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Prose, Strong, dotted
@@ -24,6 +29,25 @@ def finding_comment(finding: ReportedFinding, report: Report, links: Links, *, s
         within(Group((*findings.evidence(finding, report, links), Paragraph(footer, "small"))), _PART_BYTES),
     )
     return "\n\n".join(filter(None, parts))
+
+
+def read_open_finding(body: str) -> dict[str, str] | None:
+    """Returns the severity, title and explanation that `finding_comment` wrote. None for a closed finding's comment."""
+    paragraphs = [
+        "".join(" " if part.type == "softbreak" else part.content for part in token.children or ()).strip()
+        for token in MarkdownIt().parse(body.partition("\n<details>")[0].partition("\n<sub>")[0])
+        if token.type == "inline"
+    ]
+    severity, _, title = (paragraphs or [""])[0].partition(" · ")
+    if severity.lower() not in get_args(Severity):
+        return None
+    claim, field = {"severity": severity.lower(), "title": title, "trigger": "", "impact": "", "fix": ""}, "trigger"
+    for paragraph in paragraphs[1:]:
+        label, _, rest = paragraph.partition(":")
+        if label in ("Trigger", "Impact", "Fix"):
+            field, paragraph = label.lower(), rest
+        claim[field] = f"{claim[field]} {paragraph.strip()}".strip()
+    return claim
 
 
 def closed_comment(finding: ReportedFinding, report: Report, links: Links) -> str:

@@ -6,7 +6,7 @@ from typing import TypeVar
 from bot.core.cases import Case
 from bot.core.fact import Decided, Fact, FindingProposed, Keyed, VerdictGiven
 from bot.core.finding import Finding, is_about
-from bot.core.quoting import follow
+from bot.core.quoting import follow, placed
 from bot.review.desk import Desk
 from bot.review.spans import follow_spans
 from bot.source.checks import run_checks
@@ -53,7 +53,7 @@ async def carry_findings(desk: Desk) -> None:
 
 async def _carried(desk: Desk, case: Case, is_open: bool) -> list[Fact]:
     """An open finding always comes along. Any other only while the lines that it was about are unchanged."""
-    finding = await followed(desk, case.finding)
+    finding = await followed(desk, await _with_its_quote(desk, case))
     if not is_open and (finding.original_quote or not is_about(finding, desk.changes)):
         return []
     # The reviewer is told not to repeat it, so some scope must bring it to whoever reuses this run's results.
@@ -64,6 +64,26 @@ async def _carried(desk: Desk, case: Case, is_open: bool) -> list[Fact]:
     ]
     key = homes[0].key if homes else ""
     return [FindingProposed(key=key, finding=finding, earlier=is_open, confirmed_at=case.confirmed_at)]
+
+
+async def _with_its_quote(desk: Desk, case: Case) -> Finding:
+    """Gives a finding that was read back from a comment the lines that it was made on."""
+    finding, tree = case.finding, desk.snapshot.tree(case.finding.side)
+    if finding.quote or not (case.confirmed_at and finding.start):
+        return finding
+    if case.confirmed_at == desk.snapshot.new.commit:
+        text = await desk.text(finding.path, finding.side)
+    elif (
+        await desk.text(finding.path, finding.side)
+        and finding.side == "new"
+        and (then := await tree.at(case.confirmed_at))
+    ):
+        text = await then.text(finding.path)
+    else:
+        text = None
+    if text and finding.end <= len(text.lines):
+        return placed(finding, text, range(finding.start, finding.end + 1))
+    return finding.model_copy(update={"start": 0, "end": 0, "original_quote": "[no longer known]"})
 
 
 async def followed(desk: Desk, finding: Finding) -> Finding:

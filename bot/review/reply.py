@@ -54,7 +54,7 @@ async def reply(
     if stage.answered is None:
         failure = desk.state.unfinished[_THREAD]
         raise desk.meter.outage or DiffproofError(failure.cause, failure.remedy)
-    if not (stage.is_disputed and is_open and finding.origin == "model"):
+    if not (stage.is_disputed and is_open and finding.needs_verdict):
         return stage.answered
     cited = finding.model_copy(update={"evidence": (*stage.answered.evidence, *finding.evidence)})
     await desk.journal.commit(FindingProposed(key="", finding=cited))

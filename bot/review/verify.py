@@ -143,7 +143,7 @@ def _unjudged(desk: Desk, model: Model) -> list[Case]:
         case
         for name, case in docket.cases.items()
         if case.finding.needs_verdict
-        and case.confirmed_at != desk.snapshot.new.commit
+        and (case.confirmed_at != desk.snapshot.new.commit or desk.brief.full)
         and not case.finding.unlocatable
         and name not in docket.dismissals
         and (case.verdict is None or case.verdict.key != claim_key(desk, model, case.finding))

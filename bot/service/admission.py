@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from itertools import takewhile
 
 from bot.core.config import Config
-from bot.core.fact import Decided, Entry
-from bot.core.report import Problem
+from bot.core.description import visible_text
+from bot.core.fact import Decided, Entry, Pushed
+from bot.core.report import Problem, Report
 from bot.core.run import Hold, Run, Seen
 from bot.core.value import digest
 from bot.github.values import PullRequest
 
 MOST_LINKED_ISSUES = 5
+# How long after a push its run is usually ordered.
+_DELIVERY_SECONDS = 10
+HOW_TO_ACCEPT = "To merge without the review, a writer can comment `/review accept REASON`; open findings still block."
 
 
 def seen_of(pull: PullRequest) -> Seen:
@@ -23,6 +29,13 @@ def is_at(run: Run, pull: PullRequest) -> bool:
 
 def last_review(runs: Sequence[Run]) -> Run | None:
     return next((run for run in reversed(runs) if run.order.kind == "review"), None)
+
+
+def was_head_at(moment: datetime | None, runs: Sequence[Run], pull: PullRequest) -> bool:
+    """Whether the present head was already known at this moment, so that someone who wrote then could mean it."""
+    reviews = [run for run in runs if run.order.kind == "review"]
+    at_head = list(takewhile(lambda run: is_at(run, pull), reversed(reviews)))
+    return bool(at_head) and (moment is None or at_head[-1].created <= moment.timestamp() + _DELIVERY_SECONDS)
 
 
 def needs_review(pull: PullRequest, last: Run | None, config: Config | None, paused: bool) -> bool:
@@ -47,6 +60,10 @@ def is_paused(history: Sequence[Entry]) -> bool:
     return switches[-1:] == ["pause"]
 
 
+def has_acceptance(history: Sequence[Entry]) -> bool:
+    return any(decision.action == "accept" for decision in _decisions(history))
+
+
 def rounds_used(runs: Sequence[Run], history: Sequence[Entry]) -> int:
     """Automatic reviews that called the model and did not pass, since the last pass or refill."""
     refills = {decision.subject for decision in _decisions(history) if decision.action == "refill"}
@@ -55,29 +72,46 @@ def rounds_used(runs: Sequence[Run], history: Sequence[Entry]) -> int:
         if run.id in refills or run.outcome == "pass" or (run.order.kind == "review" and run.conclusion == "success"):
             used = 0
         elif run.order.kind == "review" and run.order.by is None and run.outcome in ("blocked", "incomplete"):
-            used += bool(run.model_calls)
+            used += bool(run.model_calls and run.uses_round)
     return used
 
 
+def uses_round(report: Report, gaps_are_unreadable: bool) -> bool:
+    """Whether a review counts towards `max_rounds`. One that saw a fix is progress, and none could read a binary."""
+    has_fixed = any(finding.status == "fixed" for finding in report.other_findings)
+    return not has_fixed and not (report.verdict == "incomplete" and gaps_are_unreadable)
+
+
+def pushed_only_by_author(pull: PullRequest, history: Sequence[Entry]) -> bool:
+    """Whether every push up to the head is known, and was the author's. One that was not delivered may be anyone's."""
+    pushes = [entry.fact for entry in history if isinstance(entry.fact, Pushed)]
+    heads = {push.head for push in pushes}
+    return (
+        pull.head in heads
+        and any(push.before is None for push in pushes)
+        and all(push.before in (None, *heads) and _login(push.by) == _login(pull.author) for push in pushes)
+    )
+
+
 def hold(
-    pull: PullRequest, config: Config, *, paused: bool, rounds: int, is_blocked: bool
+    pull: PullRequest, config: Config, history: Sequence[Entry], *, rounds: int, is_blocked: bool
 ) -> tuple[Hold, Problem] | None:
     """Why an automatic run does not review this head. A skip rule never hides a blocking finding."""
     labels = _skipping(pull.labels, config)
-    by_author = _login(pull.author) in map(_login, config.skip_authors)
+    by_author = _login(pull.author) in map(_login, config.skip_authors) and pushed_only_by_author(pull, history)
     if (labels or by_author) and not is_blocked:
         rule = f"the label `{labels[0]}`" if labels else f"pull requests by `{pull.author}`"
         return "skipped", Problem(text=f"The config skips {rule}.", remedy="Comment `/review` to review it anyway.")
     if pull.draft and not config.drafts:
         remedy = "Mark it ready for review, or comment `/review` to review it now."
         return "draft", Problem(text="This pull request is a draft, so it has not been reviewed.", remedy=remedy)
-    if paused:
+    if is_paused(history):
         remedy = "Comment `/review resume` to turn them on, or `/review` to review this head."
         return "paused", Problem(text="Automatic reviews are paused, so this head was not reviewed.", remedy=remedy)
     if rounds >= config.max_rounds:
         text = f"This head was not reviewed: {rounds} automatic rounds in a row have ended without a pass."
         remedy = "Someone with write permission can comment `/review` or press Continue, which starts the count afresh."
-        return "capped", Problem(text=text, remedy=remedy)
+        return "capped", Problem(text=text, remedy=f"{remedy} {HOW_TO_ACCEPT}")
     return None
 
 
@@ -86,8 +120,7 @@ def linked_issues(body: str, repository: str, web_url: str) -> list[int]:
     name = re.escape(repository)
     keyword = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|implement(?:s|ed)?):?[ \t]{1,5}"
     reference = rf"(?:(?:{name})?#|GH-|{re.escape(web_url)}/{name}/issues/)(\d{{1,9}})\b"
-    visible = " ".join(part.partition("-->")[2] if at else part for at, part in enumerate(body.split("<!--")))
-    numbers = re.findall(keyword + reference, visible, re.IGNORECASE)
+    numbers = re.findall(keyword + reference, visible_text(body), re.IGNORECASE)
     return list(dict.fromkeys(map(int, numbers)))[:MOST_LINKED_ISSUES]
 
 

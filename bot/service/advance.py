@@ -8,15 +8,13 @@ from collections.abc import Sequence
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.core.errors import DiffproofError, RunRevoked, Unavailable
-from bot.core.fact import Noted
 from bot.core.report import Problem
 from bot.core.run import Place, Run
 from bot.github.errors import GitHubRefused
-from bot.service import answering, orders, publishing, reviewing
+from bot.service import answering, commits, orders, publishing, reviewing
 from bot.service.jobs import Job
 from bot.service.logs import about, log
 from bot.service.runtime import Runtime
-from bot.store.ledger import RunLedger
 from bot.store.runs import LEASE_SECONDS
 
 MOST_CRASHES = 8
@@ -55,6 +53,7 @@ async def advance(runtime: Runtime, job: Job) -> Sequence[Job]:
                 follow_ups += await _finish_or_park(runtime, run)
             except RunRevoked:
                 log.warning("The run is no longer this worker's")
+        follow_ups += await commits.refreshes_for(runtime, place)
     return [*follow_ups, *await next_turn(runtime, place, job.installation)]
 
 
@@ -128,13 +127,6 @@ async def _carry_out(runtime: Runtime, run: Run) -> list[Job]:
 
 async def _fail(runtime: Runtime, run: Run, problem: Problem) -> list[Job]:
     await publishing.close_as_failed(runtime, run, problem)
-    if run.order.kind == "review":
-        # In the ledger it is an incomplete review like any other, which a writer can accept.
-        await RunLedger(runtime.database, run).append([Noted(topic="error", text=problem.text, remedy=problem.remedy)])
-        await runtime.runs.update(run, reviewed=True)
-    await publishing.finish(
-        runtime, run, "incomplete", "action_required" if run.order.kind == "review" else None, problem
-    )
     return []
 
 

@@ -14,7 +14,7 @@ from bot.review.desk import open_desk
 from bot.review.inputs import Brief, Document
 from bot.review.pipeline import NO_MODEL
 from bot.review.reply import SpendOnly, reply
-from bot.service import checks, publishing, reviewing
+from bot.service import admission, checks, publishing, reviewing
 from bot.service.commands import MOST_ANSWERS_IN_A_THREAD
 from bot.service.jobs import Job
 from bot.service.runtime import Runtime
@@ -36,7 +36,9 @@ async def answer(runtime: Runtime, run: Run) -> list[Job]:
     placed_by = next(
         e.run for e in reversed(history) if e.fact.kind == "finding_proposed" and e.fact.finding.id == name
     )
-    report = await standing_report(runtime.facts, next(each for each in runs if each.id == placed_by))
+    # One that was read back from its comment has been placed by none.
+    review = next((each for each in runs if each.id == placed_by), None) or admission.last_review(runs) or run
+    report = await standing_report(runtime.facts, review)
     try:
         answered = await _answered(runtime, run, report, docket.cases[name].finding, docket.status(name) == "open")
         body = answer_comment(answered, report, checks.links_of(runtime, run))
@@ -87,5 +89,7 @@ async def _answered(runtime: Runtime, run: Run, report: Report, finding: Finding
 
 
 def _restatement(run: Run) -> Run:
-    same = run.model_dump(include={"place", "repository_name", "installation", "head", "base_ref", "check_name"})
+    same = run.model_dump(
+        include={"place", "repository_name", "installation", "head", "base_ref", "check_name", "by_insider", "policy"}
+    )
     return Run.model_validate({**same, "id": f"{run.id}w", "order": {"kind": "restate"}, "state": "queued"})

@@ -1,14 +1,17 @@
 """A run's check: its name, its conclusion, its buttons, and writing it exactly once."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
+from bot.core.commit import CommitVerdict, Stage, in_mode
 from bot.core.report import Problem, Report
 from bot.core.run import Conclusion, Hold, Run, Stop
 from bot.github.values import Button, CheckState, PullRequest, Status
 from bot.render.check import CheckText, notice_check, report_check
 from bot.render.links import Links
 from bot.service.runtime import Runtime
+from bot.service.standing import commit_verdict, sharers_of
 
 CONTINUE = Button("Continue", "Review what is changed or unfinished", "review")
 FULL = Button("Full review", "Take a fresh look at everything", "full")
@@ -24,6 +27,16 @@ _NOT_REVIEWED: dict[Hold | Stop, tuple[Conclusion, str, tuple[Button, ...]]] = {
     "skipped": ("skipped", "Skipped by the repository's config", (REVIEW_NOW,)),
     "cancelled": ("cancelled", "Cancelled", (CONTINUE,)),
     "superseded": ("cancelled", "Superseded", ()),
+}
+_STAGES: dict[Stage, str] = {
+    "blocked": "Blocked",
+    "undecided": "A candidate is undecided",
+    "passed": "Passed",
+    "pending": "Waiting for the review",
+    "incomplete": "The review is incomplete",
+    "held": "Not reviewed",
+    "cancelled": "The review was cancelled",
+    "skipped": "Skipped",
 }
 
 
@@ -59,9 +72,42 @@ def concluded(report: Report, links: Links) -> CheckState:
     return state_of(report_check(report, links), "completed", conclusion_of(report), *buttons)
 
 
-def not_reviewed(why: Hold | Stop, problem: Problem | None, links: Links) -> CheckState:
+def not_reviewed(why: Hold | Stop, problem: Problem | None, links: Links, advisory: bool = False) -> CheckState:
     conclusion, title, buttons = _NOT_REVIEWED[why]
-    return state_of(notice_check(title, [problem] if problem else [], links), "completed", conclusion, *buttons)
+    text = notice_check(title, [problem] if problem else [], links)
+    return state_of(text, "completed", in_mode(conclusion, advisory and why != "superseded"), *buttons)
+
+
+def title_of(verdict: CommitVerdict) -> str:
+    return f"{_STAGES[verdict.stage]} in pull request {verdict.by.pull}, at this commit"
+
+
+def reasons_for(verdict: CommitVerdict) -> list[Problem]:
+    """Says why a commit has its verdict, in a check that is not the deciding pull request's own."""
+    by = verdict.by
+    if verdict.stage != "blocked":
+        return [Problem(text=f"{title_of(verdict)}."), *by.problems]
+    remedy = "Push a fix, or close a finding that does not apply with `/review dismiss ID REASON`."
+    findings = (Problem(text=f"`{each.id}` in `{each.path}`: {each.title}") for each in by.blocking)
+    return [
+        Problem(text=f"{title_of(verdict)}. An open finding on a commit blocks it for all.", remedy=remedy),
+        *findings,
+    ]
+
+
+async def conclude(runtime: Runtime, run: Run, state: CheckState, details: str | None = None) -> None:
+    """Completes the run's check. If other pull requests share the commit, it shows the verdict of them all.
+
+    The run's result must be in the ledger by now, so that whoever sees the check also finds the result.
+    """
+    sharers = await sharers_of(runtime.runs, run.place.repository, run.head, run.base_ref)
+    is_shared = any(sharer.place != run.place for sharer in sharers)
+    verdict = await commit_verdict(runtime.facts, sharers) if is_shared else None
+    if verdict and verdict.by.pull != int(run.place.pull) and verdict.conclusion != state.conclusion:
+        text = notice_check(title_of(verdict), reasons_for(verdict), None)
+        summary = f"{text.summary}\n\n---\n\nPull request {run.place.pull} by itself:\n\n{state.summary}"
+        state = replace(state, conclusion=verdict.conclusion or "action_required", title=text.title, summary=summary)
+    await show(runtime, run, state, details)
 
 
 async def show(runtime: Runtime, run: Run, state: CheckState, details: str | None = None) -> Run:
@@ -80,11 +126,19 @@ async def show(runtime: Runtime, run: Run, state: CheckState, details: str | Non
         check_id = None
     if check_id is not None:
         await repository.update_check(check_id, state, guard)
-    elif run.stop != "superseded":
+    elif run.stop != "superseded" and not await _leaves_the_check_to_an_insider(runtime, run):
         # A superseded run makes no check: it would be newer than its successor's, and stand in its place.
         details = details or links_of(runtime, run).run_url
         check_id = await repository.create_check(run.check_name, run.head, _external_id(run), details, state, guard)
     return run if check_id == run.check_id else await runtime.runs.update(run, check_id=check_id)
+
+
+async def _leaves_the_check_to_an_insider(runtime: Runtime, run: Run) -> bool:
+    """Whether this is an outsider's run at the commit of an insider's pull request, whose check it must not replace."""
+    if run.by_insider is not False:
+        return False
+    sharers = await sharers_of(runtime.runs, run.place.repository, run.head, run.base_ref)
+    return any(sharer.is_insider and sharer.is_present and sharer.place != run.place for sharer in sharers)
 
 
 async def _newest_rival(runtime: Runtime, run: Run) -> int:

@@ -4,17 +4,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from bot.core.acceptance import acceptance
 from bot.core.cases import Docket
 from bot.core.commands import COMMANDS, Command, help_table
 from bot.core.fact import Decided
 from bot.core.report import Problem
 from bot.core.run import Order
-from bot.github.repository import Repository
 from bot.render.inert import code
-from bot.service import admission, orders
+from bot.service import admission, orders, recovery
 from bot.service.logs import log
 from bot.service.orders import Occasion
-from bot.service.standing import standing_report
+from bot.service.standing import Sharer, assess, open_on_commit, sharers_of
 
 MOST_ANSWERS_IN_A_THREAD = 3
 
@@ -39,7 +39,7 @@ class _Request:
 
 
 async def obey(occasion: Occasion, command: Command) -> None:
-    event, repository = occasion.event, _repository(occasion)
+    event, repository = occasion.event, occasion.repository
     is_writer = await repository.can_write(event.sender)
     # GitHub offers Re-run only to those whom it lets run checks.
     may_as_author = event.kind == "rerun" or _is_author(occasion)
@@ -69,7 +69,7 @@ async def consider_answering(occasion: Occasion) -> None:
     asked = [run for run in await runtime.runs.of(occasion.place) if run.order.thread_id == event.thread_id]
     if sum(run.outcome == "answered" for run in asked) >= MOST_ANSWERS_IN_A_THREAD or len(asked) >= 10:
         return
-    is_writer = await _repository(occasion).can_write(event.sender)
+    is_writer = await occasion.repository.can_write(event.sender)
     if is_writer or _is_author(occasion):
         thread = {"comment_id": event.comment_id, "thread_id": event.thread_id}
         await orders.order(occasion, Order(kind="reply", by=event.sender, by_writer=is_writer, **thread))
@@ -111,7 +111,8 @@ async def _cancel(request: _Request) -> str:
         raise _Refused("No review is running.")
     await request.record("cancel")
     why = Problem(
-        text=f"`{request.by}` cancelled this run. Finished work is kept.", remedy="Comment `/review` to go on."
+        text=f"`{request.by}` cancelled this run. Finished work is kept.",
+        remedy=f"Comment `/review` to go on. {admission.HOW_TO_ACCEPT}",
     )
     await occasion.runtime.runs.ask_to_stop(occasion.place, runs, "cancelled", why)
     return "+1"
@@ -129,37 +130,69 @@ async def _resume(request: _Request) -> str:
 
 
 async def _dismiss(request: _Request) -> str:
-    await _ensure_may_decide(request)
-    docket = await _docket(request.occasion)
+    await _ensure_may_decide(request, request.occasion.pull.author)
+    occasion, runtime = request.occasion, request.occasion.runtime
+    await recovery.recover_findings(runtime, occasion.repository, occasion.place, occasion.pull)
+    docket = await _docket(occasion)
     first, _, rest = request.command.argument.partition(" ")
     name, reason = first.strip("`:,").lower(), rest.strip()
-    if name not in docket.cases and (in_thread := _finding_of_thread(request.occasion, docket)):
+    holders = await _others_holding(occasion, name)
+    if name not in docket.cases and not holders and (in_thread := _finding_of_thread(occasion, docket)):
         name, reason = in_thread, request.command.argument
-    if name not in docket.cases:
+        holders = await _others_holding(occasion, name)
+    if name not in docket.cases and not holders:
         raise _Refused(f"This pull request has no finding {code(first)}. Write `/review dismiss ID REASON`.")
     if not reason:
         raise _Refused(f"Please give a reason: `/review dismiss {name} REASON`.")
-    await request.record("dismiss", name, reason)
-    await orders.order(request.occasion, Order(kind="restate", by=request.by))
+    if name in docket.cases:
+        # A pull request that is still at this commit has a thread of its own, and the finding is dismissed there.
+        places = [occasion.place, *(holder.place for holder in holders if not holder.is_present)]
+    else:
+        places = [holder.place for holder in holders]
+        for holder in holders:
+            await _ensure_may_decide(request, holder.runs[-1].author)
+    decision = Decided(action="dismiss", by=request.by, reason=reason, subject=name, origin=occasion.origin)
+    for place in places:
+        await runtime.facts.decide(place, decision)
+    await orders.order(occasion, Order(kind="restate", by=request.by))
     return "+1"
 
 
+async def _others_holding(occasion: Occasion, name: str) -> list[Sharer]:
+    """Returns the other pull requests in which this finding is open on our head, and so blocks us too."""
+    runtime, pull = occasion.runtime, occasion.pull
+    return [
+        sharer
+        for sharer in await sharers_of(runtime.runs, occasion.place.repository, pull.head, pull.base_ref)
+        if sharer.place != occasion.place
+        and any(each.id == name for each in await open_on_commit(runtime.facts, sharer))
+    ]
+
+
 async def _accept(request: _Request) -> str:
-    await _ensure_may_decide(request)
-    occasion = request.occasion
-    last = admission.last_review(await occasion.runtime.runs.of(occasion.place))
-    if (
-        last is None
-        or not admission.is_at(last, occasion.pull)
-        or last.outcome not in ("pass", "blocked", "incomplete")
-    ):
-        raise _Refused("This head has no finished review to accept. Wait for it, or comment `/review`.")
-    if (await standing_report(occasion.runtime.facts, last)).complete:
+    await _ensure_may_decide(request, request.occasion.pull.author)
+    occasion, runtime, reason = request.occasion, request.occasion.runtime, request.command.argument
+    runs = await runtime.runs.of(occasion.place)
+    last = admission.last_review(runs)
+    if last is None or not admission.was_head_at(occasion.event.written, runs, occasion.pull):
+        await orders.review_if_needed(occasion)
         raise _Refused(
-            "This review is complete, so there is nothing to accept. `/review dismiss ID REASON` closes a finding."
+            "The head may have changed since that comment, so nothing was accepted. Look at it, and comment again."
         )
-    await request.record("accept", last.tree, request.command.argument)
-    await orders.order(occasion, Order(kind="restate", by=request.by))
+    if last.reviewed and last.stop is None and last.id != occasion.run_id:
+        await recovery.recover_findings(runtime, occasion.repository, occasion.place, occasion.pull)
+        if not (gaps := (await assess(runtime.facts, last)).gaps):
+            raise _Refused(
+                "This review is complete, so there is nothing to accept. `/review dismiss ID REASON` closes a finding."
+            )
+        await runtime.facts.decide(occasion.place, acceptance(request.by, reason, last, gaps, occasion.origin))
+        await orders.order(occasion, Order(kind="restate", by=request.by))
+        return "+1"
+    # What is unreviewed has yet to be worked out, by a run that calls no model.
+    unfinished = [run.id for run in await occasion.unfinished_reviews() if run.id != occasion.run_id]
+    why = Problem(text=f"`{request.by}` accepted this head as it is. Finished work is kept.")
+    await orders.order(occasion, Order(by=request.by, by_writer=True, accept=reason))
+    await runtime.runs.ask_to_stop(occasion.place, unfinished, "cancelled", why)
     return "+1"
 
 
@@ -178,9 +211,9 @@ _HANDLERS: dict[str, Callable[[_Request], Awaitable[str]]] = {
 }
 
 
-async def _ensure_may_decide(request: _Request) -> None:
+async def _ensure_may_decide(request: _Request, author: str) -> None:
     config = await orders.last_valid_config(request.occasion.runtime, request.occasion.place)
-    if config and not config.authors_may_decide and _is_author(request.occasion):
+    if config and not config.authors_may_decide and request.by.lower() == author.lower():
         raise _Refused(f"This repository's config lets no author `{request.command.name}` on their own pull request.")
 
 
@@ -188,14 +221,9 @@ def _is_author(occasion: Occasion) -> bool:
     return occasion.event.sender.lower() == occasion.pull.author.lower()
 
 
-def _repository(occasion: Occasion) -> Repository:
-    event = occasion.event
-    return occasion.runtime.app.repository(event.installation, event.repository_id, occasion.pull.repository)
-
-
 async def _react(occasion: Occasion, content: str) -> None:
     if occasion.event.comment_id:
-        await _repository(occasion).react(occasion.event.comment_id, content, occasion.event.kind == "reply")
+        await occasion.repository.react(occasion.event.comment_id, content, occasion.event.kind == "reply")
 
 
 async def _docket(occasion: Occasion) -> Docket:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 from bot.core.commands import Command, parse_command
 from bot.core.errors import RunRevoked, Unavailable
-from bot.core.report import Problem
 from bot.core.run import Place
 from bot.github.client import PATIENCE
 from bot.github.errors import GitHubRefused
 from bot.github.events import Event
-from bot.render.check import notice_check
-from bot.service import admission, checks, commands, orders
+from bot.service import checks, commands, commits, merge_base, merge_queue, orders
 from bot.service.advance import is_final, next_turn, wait_for
 from bot.service.jobs import Job
 from bot.service.logs import about, log
@@ -38,10 +36,14 @@ async def handle_event(runtime: Runtime, job: Job) -> Sequence[Job]:
         finally:
             PATIENCE.reset(patience)
     # However far it got, it may have ordered or stopped a run. A retry that fails again leaves that to the first go.
-    if event.pull is None or (follow_ups and job.attempt):
+    if event.pull is None or event.kind == "merge_group" or (follow_ups and job.attempt):
         return follow_ups
     place = Place(repository=str(event.repository_id), pull=str(event.pull))
-    return [*follow_ups, *await next_turn(runtime, place, event.installation)]
+    return [
+        *follow_ups,
+        *await commits.refreshes_for(runtime, place),
+        *await next_turn(runtime, place, event.installation),
+    ]
 
 
 def _after_failure(job: Job, error: Unavailable | GitHubRefused) -> Sequence[Job]:
@@ -53,21 +55,34 @@ def _after_failure(job: Job, error: Unavailable | GitHubRefused) -> Sequence[Job
 
 
 async def _handle(runtime: Runtime, event: Event, origin: str) -> Sequence[Job]:
-    if event.kind in ("uninstalled", "repositories_removed"):
-        await _forget(runtime, event)
-        return []
+    match event.kind:
+        case "uninstalled" | "repositories_removed":
+            await _forget(runtime, event)
+        case "push":
+            affected = await merge_base.affected_by(runtime, event)
+            return [orders.follow_up_event(run, f"{origin}:{run.place.pull}") for run in affected]
+        case "merge_group" if event.action == "destroyed":
+            await runtime.groups.remove(str(event.repository_id), event.head)
+        case "merge_group":
+            return await merge_queue.enter(runtime, event, origin)
+        case "group":
+            await merge_queue.refresh(runtime, event, origin)
+        case "commit":
+            await commits.refresh(runtime, event, origin)
+        case _:
+            return await _handle_for_a_pull(runtime, event, origin)
+    return []
+
+
+async def _handle_for_a_pull(runtime: Runtime, event: Event, origin: str) -> Sequence[Job]:
     repository = runtime.app.repository(event.installation, event.repository_id, event.repository)
-    if event.pull is None and event.kind != "merge_group":
+    if event.pull is None:
         numbers = await repository.open_pulls_at(event.head)
         return [orders.event_job(event.model_copy(update={"pull": n}), f"{origin}:{n}") for n in numbers]
-    if event.pull is None:
-        return []
     # A comment is one occasion, under however many delivery ids it arrives.
     origin = f"{event.kind} {event.comment_id}" if event.comment_id else origin
     occasion = Occasion(runtime, event, origin, await repository.pull(event.pull))
-    if event.kind == "merge_group":
-        await _answer_merge_queue(occasion)
-        return []
+    await orders.record_push(occasion)
     await orders.stop_stale(occasion)
     # Runs whose check an outage kept from appearing go first, so that checks stay in the order of their runs.
     await orders.announce(runtime, await occasion.unfinished_reviews())
@@ -86,27 +101,6 @@ def _command_of(event: Event) -> Command | None:
     if event.kind == "button":
         return Command(checks.BUTTON_COMMANDS[event.text]) if event.text in checks.BUTTON_COMMANDS else None
     return parse_command(event.text) if event.kind in ("comment", "reply") else None
-
-
-async def _answer_merge_queue(occasion: Occasion) -> None:
-    runtime, pull, head = occasion.runtime, occasion.pull, occasion.event.head
-    runs = await runtime.runs.of(occasion.place)
-    recorded = [run for run in runs if run.conclusion not in (None, "cancelled") and admission.is_at(run, pull)]
-    if recorded:
-        conclusion, title = recorded[-1].conclusion, f"As recorded for pull request {pull.number}"
-        problem = Problem(
-            text=f"This repeats the check on its head, `{pull.head[:12]}`. The queue's commit was not reviewed."
-        )
-    else:
-        conclusion, title = "action_required", f"Pull request {pull.number} has no recorded review"
-        problem = Problem(
-            text="Its head has not been reviewed.", remedy="Comment `/review` on it, then queue it again."
-        )
-    state = checks.state_of(notice_check(title, [problem], None), "completed", conclusion)
-    repository = runtime.app.repository(occasion.event.installation, occasion.event.repository_id, pull.repository)
-    name, external_id = checks.check_name(pull), f"{pull.number}:{occasion.run_id}"
-    if await repository.find_check(name, head, external_id) is None:
-        await repository.create_check(name, head, external_id, None, state)
 
 
 async def _forget(runtime: Runtime, event: Event) -> None:

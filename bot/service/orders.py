@@ -5,14 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from bot.core.config import Config
+from bot.core.fact import Pushed
 from bot.core.report import Problem
 from bot.core.run import Order, Place, Run
 from bot.core.value import digest
 from bot.github.errors import GitHubRefused
 from bot.github.events import Event
+from bot.github.repository import Repository
 from bot.github.values import PullRequest
 from bot.render.check import notice_check
-from bot.service import admission, checks
+from bot.service import admission, checks, merge_base
 from bot.service.jobs import Job
 from bot.service.logs import about, log
 from bot.service.runtime import Runtime
@@ -32,6 +34,10 @@ class Occasion:
         return Place(repository=str(self.event.repository_id), pull=str(self.pull.number))
 
     @property
+    def repository(self) -> Repository:
+        return self.runtime.app.repository(self.event.installation, self.event.repository_id, self.pull.repository)
+
+    @property
     def run_id(self) -> str:
         return digest(self.place.repository, self.place.pull, self.origin)[:16]
 
@@ -41,32 +47,38 @@ class Occasion:
 
 
 def event_job(event: Event, origin: str) -> Job:
+    """Events about one pull request run one at a time, and so do those about one commit's check."""
+    subject = event.head if event.kind in ("commit", "group", "merge_group") else event.pull
     return Job(
         queue="events",
         name=origin,
         installation=event.installation,
-        lane=f"{event.repository_id}:{event.pull}",
+        lane=f"{event.repository_id}:{subject}",
         payload={"origin": origin, "event": event.model_dump(mode="json")},
     )
 
 
-def follow_up_event(run: Run) -> Job:
-    """For a run that finds its pull request changed: the delivery that says so may have been lost."""
-    event = Event(
-        kind="pull",
-        action="synchronize",
-        installation=run.installation,
-        repository_id=int(run.place.repository),
-        repository=run.repository_name,
-        pull=int(run.place.pull),
-    )
-    return event_job(event, f"after-{run.id}")
+def event_about(run: Run, **fields: object) -> Event:
+    """Makes an event of our own in a run's repository."""
+    repository = {"repository_id": int(run.place.repository), "repository": run.repository_name}
+    return Event.model_validate({"action": "", "installation": run.installation, **repository, **fields})
+
+
+def follow_up_event(run: Run, origin: str = "") -> Job:
+    """Has a run's pull request looked at again, since no delivery may come to say that it has changed."""
+    return event_job(event_about(run, kind="pull", pull=int(run.place.pull)), origin or f"after-{run.id}")
 
 
 def why_stale(pull: PullRequest, run: Run) -> Problem:
     if not pull.open:
         return Problem(text="The pull request was closed. Finished work is kept.")
-    change = "a newer head" if pull.head != run.head else "another base"
+    change = (
+        "a newer head"
+        if pull.head != run.head
+        else "another base"
+        if pull.base_ref != run.base_ref
+        else "another merge base"
+    )
     return Problem(text=f"The pull request has {change}, which gets a run of its own. Finished work is kept for it.")
 
 
@@ -83,8 +95,27 @@ async def review_if_needed(occasion: Occasion) -> None:
     runtime = occasion.runtime
     last = admission.last_review(await runtime.runs.of(occasion.place))
     reopened = occasion.event.action == "reopened" and last is not None and last.state == "done"
-    if occasion.pull.open and (reopened or await is_outdated(runtime, occasion.pull, occasion.place, last)):
+    if not occasion.pull.open:
+        return
+    if (
+        reopened
+        or await is_outdated(runtime, occasion.pull, occasion.place, last)
+        or (last is not None and await merge_base.has_moved(runtime, last))
+    ):
         await order(occasion, Order())
+
+
+async def record_push(occasion: Occasion) -> None:
+    """Records who made the push that the event announces, for `skip_authors`."""
+    event = occasion.event
+    if occasion.pull.open and event.head and event.action in ("opened", "synchronize"):
+        before = event.before if event.action == "synchronize" else None
+        await occasion.runtime.facts.decide(occasion.place, Pushed(by=event.sender, before=before, head=event.head))
+
+
+async def is_insider(repository: Repository, pull: PullRequest) -> bool:
+    """Whether the author may push to the repository. An App that pushes to its branches may."""
+    return (pull.author_is_bot and not pull.from_fork) or await repository.can_write(pull.author)
 
 
 async def is_outdated(runtime: Runtime, pull: PullRequest, place: Place, last: Run | None) -> bool:
@@ -100,6 +131,10 @@ async def last_valid_config(runtime: Runtime, place: Place) -> Config | None:
 async def order(occasion: Occasion, wanted: Order) -> None:
     """A review's check appears now, before the run has its turn."""
     runtime, pull = occasion.runtime, occasion.pull
+    config, by_insider = await last_valid_config(runtime, occasion.place) or Config(), False
+    # The run meets a refusal again in its turn, and ends on it.
+    with suppress(GitHubRefused):
+        by_insider = await is_insider(occasion.repository, pull)
     run = await runtime.runs.add(
         Run(
             id=occasion.run_id,
@@ -111,6 +146,9 @@ async def order(occasion: Occasion, wanted: Order) -> None:
             check_name=checks.check_name(pull),
             order=wanted,
             seen=admission.seen_of(pull),
+            author=pull.author,
+            by_insider=by_insider,
+            policy=config.policy(),
             state="new" if wanted.kind == "review" else "queued",
         )
     )

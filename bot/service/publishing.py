@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bot.core.cases import Docket
+from bot.core.commit import in_mode
 from bot.core.diagnostics import diagnostics
-from bot.core.fact import CommentPosted
+from bot.core.fact import CommentPosted, Noted
 from bot.core.finding import reaches
 from bot.core.ledger import RunState
 from bot.core.policy import Policy
@@ -35,7 +36,7 @@ _NOTHING_NEW = (
 async def publish(runtime: Runtime, run: Run) -> Run:
     report = await standing_report(runtime.facts, run)
     with _unless_refused():
-        await _post_new_findings(runtime, run, report)
+        await _post_new_findings(runtime, run, run, report)
     earlier = [each for each in await runtime.runs.of(run.place) if each.outcome in ("pass", "blocked", "incomplete")]
     repeats = any(each.tree == run.tree for each in earlier) and report.complete and not report.diagnostics.model_calls
     if repeats and run.order.comment_id and not run.order.full:
@@ -48,6 +49,11 @@ async def restate(runtime: Runtime, run: Run) -> list[Job]:
     """After a decision: the last review's check again, recomputed with no model call."""
     last = admission.last_review(await runtime.runs.of(run.place))
     if last and last.tree == run.tree and last.outcome in ("pass", "blocked", "incomplete") and last.reviewed:
+        report = await standing_report(runtime.facts, last)
+        # A finding that was held back as a likely repeat is told once its original has closed.
+        if released := tuple(finding for finding in report.findings if finding.twin):
+            with _unless_refused():
+                await _post_new_findings(runtime, run, last, report.model_copy(update={"findings": released}))
         await _conclude(runtime, run, last)
         return []
     # A later review will state the decision in its own check, or this head has none to recompute.
@@ -58,20 +64,26 @@ async def restate(runtime: Runtime, run: Run) -> list[Job]:
 
 
 async def close_unreviewed(runtime: Runtime, run: Run, why: Hold | Stop, problem: Problem | None) -> None:
-    state = checks.not_reviewed(why, problem, checks.links_of(runtime, run))
+    state = checks.not_reviewed(why, problem, checks.links_of(runtime, run), run.policy.advisory)
     if run.reviewed:
         # It may have posted before a crash, and later runs keep up only the comments that the ledger knows.
         with _unless_refused():
-            await _post_new_findings(runtime, run, await standing_report(runtime.facts, run), only_look=True)
+            await _post_new_findings(runtime, run, run, await standing_report(runtime.facts, run), only_look=True)
     if run.order.kind == "review":
-        await checks.show(runtime, run, state)
+        await checks.conclude(runtime, await runtime.runs.update(run, outcome=why, notice=problem), state)
     await finish(runtime, run, why, state.conclusion if run.order.kind == "review" else None, problem)
 
 
 async def close_as_failed(runtime: Runtime, run: Run, problem: Problem) -> None:
+    """Ends a run on an error. In the ledger it is an incomplete review like any other, which a writer can accept."""
+    conclusion = None
     if run.order.kind == "review":
+        await RunLedger(runtime.database, run).append([Noted(topic="error", text=problem.text, remedy=problem.remedy)])
+        run = await runtime.runs.update(run, reviewed=True)
         text = notice_check("The review failed", [problem], checks.links_of(runtime, run))
-        await checks.show(runtime, run, checks.state_of(text, "completed", "action_required", checks.CONTINUE))
+        conclusion = in_mode("action_required", run.policy.advisory)
+        await checks.conclude(runtime, run, checks.state_of(text, "completed", conclusion, checks.CONTINUE))
+    await finish(runtime, run, "incomplete", conclusion, problem)
 
 
 async def finish(
@@ -110,18 +122,18 @@ async def _conclude(runtime: Runtime, run: Run, review: Run) -> Run:
     ]
     links = checks.links_of(runtime, review, comments, passes[-1] if passes else None)
     state = checks.concluded(report, links)
-    await checks.show(runtime, run, state, details=links.run_url)
+    await checks.conclude(runtime, run, state, details=links.run_url)
     return await finish(runtime, run, report.verdict, state.conclusion)
 
 
-async def _post_new_findings(runtime: Runtime, run: Run, report: Report, only_look: bool = False) -> None:
-    prepared = RunState.of(await runtime.facts.of_run(run.id)).prepared
+async def _post_new_findings(runtime: Runtime, run: Run, review: Run, report: Report, only_look: bool = False) -> None:
+    prepared = await runtime.facts.prepared(review.id)
     if prepared is None:
         return
     # Leaving out only what earlier runs posted makes a repeat of this run choose the same findings.
     posted = Docket.of(entry.fact for entry in await runtime.facts.history(run.place, before=run.id)).comments
     wanted = [f for f in report.findings if f.id not in posted and reaches(f.severity, prepared.policy.inline_from)]
-    links, most = checks.links_of(runtime, run), prepared.limits.max_inline_comments
+    links, most = checks.links_of(runtime, review), prepared.limits.max_inline_comments
     comments = [
         FindingComment(
             finding_id=finding.id,
@@ -132,7 +144,7 @@ async def _post_new_findings(runtime: Runtime, run: Run, report: Report, only_lo
             body=finding_comment(finding, report, links, suggest=True),
             body_without_suggestion=finding_comment(finding, report, links, suggest=False),
         )
-        for finding in wanted[:most]
+        for finding in wanted
     ]
     ids = await runtime.repository_of(run).post_findings(
         int(run.place.pull),
@@ -153,8 +165,8 @@ async def _update_threads(runtime: Runtime, run: Run, report: Report) -> dict[st
     current = {finding.id: finding for finding in (*report.findings, *report.other_findings)}
     changed: dict[bool, list[CommentPosted]] = defaultdict(list)
     for name, comment in docket.comments.items():
-        status = docket.status(name)
-        if status == comment.state or status not in ("open", *_CLOSED):
+        status = docket.status(name) if name in docket.cases else None
+        if status is None or status == comment.state or status not in ("open", *_CLOSED):
             continue
         finding = reported(name, docket, Policy())
         if status == "open":

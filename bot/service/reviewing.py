@@ -2,12 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
 
+from bot.core.acceptance import acceptance
+from bot.core.commit import in_mode
 from bot.core.config import CONFIG_PATH, Config, ConfigError
 from bot.core.errors import DiffproofError, SourceError, Unavailable, UsageError
-from bot.core.fact import Noted
+from bot.core.fact import Entry, Noted
 from bot.core.report import Problem
 from bot.core.run import Hold, Run
 from bot.github.errors import GitHubRefused
@@ -16,15 +18,16 @@ from bot.render.check import CheckText, notice_check, progress_check
 from bot.review import pipeline
 from bot.review.desk import Desk, open_desk, redacted_config
 from bot.review.inputs import Brief, Document
-from bot.service import admission, checks, orders, publishing
+from bot.service import admission, checks, merge_base, orders, publishing, recovery
 from bot.service.jobs import Job
 from bot.service.runtime import Runtime
-from bot.service.standing import standing_report
+from bot.service.standing import assess, standing_report
 from bot.source.rules import read_config
 from bot.store import spending
 from bot.store.ledger import RunLedger
 
 PROGRESS_SECONDS = 30
+_ACCEPTED = DiffproofError("it was not sent to a model", "Comment `/review` to have it reviewed.")
 
 
 async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
@@ -35,16 +38,18 @@ async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
         await runtime.runs.update(run, stalled_since=None)
         raise
     seen = run.seen if run.reviewed else admission.seen_of(pull)
-    run = await runtime.runs.update(run, repository_name=pull.repository, seen=seen)
+    run = await runtime.runs.update(run, repository_name=pull.repository, seen=seen, outcome=None)
+    with suppress(GitHubRefused):
+        await recovery.recover_findings(runtime, repository, run.place, pull)
     if admission.is_at(run, pull) and not run.reviewed:
         if held := await _review_or_explain(runtime, run, pull):
-            await publishing.close_unreviewed(runtime, run, *held)
+            await publishing.close_unreviewed(runtime, await runtime.runs.confirm(run), *held)
             # The config may be news to the events that came meanwhile.
             return [orders.follow_up_event(run)] if held[0] == "skipped" else []
-        run = await runtime.runs.update(run, reviewed=True, parks=0, parked_since=None)
+        run = await _record_the_end(runtime, run)
         # A verdict belongs to exactly the tree that was reviewed.
         pull = await repository.pull(pull.number)
-    if not admission.is_at(run, pull):
+    if not admission.is_at(run, pull) or await merge_base.has_moved(runtime, run):
         run = await runtime.runs.update(run, stop="superseded", notice=orders.why_stale(pull, run))
         await publishing.close_unreviewed(runtime, run, "superseded", run.notice)
         return [orders.follow_up_event(run)]
@@ -52,13 +57,21 @@ async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
     return [orders.follow_up_event(run)] if await orders.is_outdated(runtime, pull, run.place, run) else []
 
 
+async def _record_the_end(runtime: Runtime, run: Run) -> Run:
+    """Marks the review as over, and records the acceptance that the run was ordered for, if any."""
+    now = await assess(runtime.facts, run)
+    if run.order.accept is not None:
+        await runtime.facts.decide(run.place, acceptance(run.order.by or "", run.order.accept, run, now.gaps, run.id))
+    uses_round = admission.uses_round(now.report, now.only_unreadable)
+    return await runtime.runs.update(run, reviewed=True, uses_round=uses_round, parks=0, parked_since=None)
+
+
 async def ledger_of(runtime: Runtime, run: Run, pull: PullRequest) -> RunLedger:
     """The spend is that of whoever caused the run. Only insiders' branches share results.
 
     Anyone can open a pull request between two branches, with a description written to sway the model.
     """
-    is_own_app = pull.author_is_bot and not pull.from_fork
-    by_insider = is_own_app or await runtime.repository_of(run).can_write(pull.author)
+    by_insider = run.by_insider or await orders.is_insider(runtime.repository_of(run), pull)
     payer, is_trusted = (pull.author, by_insider) if run.order.by is None else (run.order.by, run.order.by_writer)
     account = spending.Account(run.installation, runtime.settings.daily_limits, None if is_trusted else payer)
     pool = "" if by_insider and not pull.from_fork else f"pull {pull.number}"
@@ -97,16 +110,9 @@ async def _review_or_explain(runtime: Runtime, run: Run, pull: PullRequest) -> t
         return await _review(runtime, run, pull)
     except Unavailable as outage:
         since = run.stalled_since or time.time()
-        if (left := since + runtime.settings.max_outage_seconds - time.time()) > 0:
-            await runtime.runs.update(run, stalled_since=since)
-            waiting = Problem(
-                text=outage.message, remedy="Nothing: the review goes on by itself. Finished work is kept."
-            )
-            await _show(
-                runtime,
-                run,
-                notice_check("Waiting for a service that is down", [waiting], checks.links_of(runtime, run)),
-            )
+        left = since + runtime.settings.max_outage_seconds - time.time()
+        if left > 0 and run.order.accept is None:
+            await _show_waiting(runtime, await runtime.runs.update(run, stalled_since=since), outage)
             raise Unavailable(outage.message, outage.remedy, min(outage.retry_after or 0, left)) from None
         failure: DiffproofError = outage
     except (SourceError, UsageError) as error:
@@ -116,47 +122,62 @@ async def _review_or_explain(runtime: Runtime, run: Run, pull: PullRequest) -> t
 
 
 async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, Problem] | None:
-    repository, history = runtime.repository_of(run), await runtime.facts.history(run.place, before=run.id)
+    """Reviews the head, or returns why an automatic run does not."""
+    history = await runtime.facts.history(run.place, before=run.id)
     rules_commit, base_tip = await tips_of(runtime, run, pull)
     config, notes = await config_at(runtime, run, rules_commit)
-    if run.order.by is None:
-        still_open = (await standing_report(runtime.facts, run)).findings
-        if held := admission.hold(
-            pull,
-            config,
-            paused=admission.is_paused(history),
-            rounds=admission.rounds_used(await runtime.runs.of(run.place), history),
-            is_blocked=any(map(config.policy().blocks, still_open)),
-        ):
-            return held
+    run = await runtime.runs.update(run, policy=config.policy())
+    held = None if run.order.by else await _reason_to_hold(runtime, run, pull, config, history)
+    # Where something has been accepted, that may cover all that a held head leaves unreviewed.
+    if held and (held[0] == "skipped" or not admission.has_acceptance(history)):
+        return held
     reading = [Problem(text="Fetching and reading the change.", remedy="")]
     await _show(runtime, run, notice_check("Reviewing", reading, checks.links_of(runtime, run)))
-    comparison = await repository.compare(base_tip, run.head)
+    comparison = await runtime.repository_of(run).compare(base_tip, run.head)
+    await runtime.runs.update(run, base_tip=base_tip, first_commits=merge_base.first_commits(comparison.parents))
     models = runtime.models.for_change(comparison.messages, run.order.model)
-    issues = await _if_allowed("linked issues", _linked_issues(runtime, run, pull), notes)
-    ci_results = await _if_allowed("CI results", _ci_results(runtime, run), notes)
-    brief = Brief(
-        title=pull.title,
-        description=pull.body,
-        issues=issues,
-        ci_results=ci_results,
-        only=run.order.only,
-        full=run.order.full,
-        so_far=await runtime.facts.of_run(run.id),
-        history=history,
-        notes=notes,
-    )
+    brief = await _brief_of(runtime, run, pull, history, notes)
     ledger, limits = await ledger_of(runtime, run, pull), runtime.settings.limits.lowered_by(config.limits)
     commits = {"base": comparison.merge_base, "head": run.head, "rules": rules_commit}
     async with runtime.mirror_of(run).snapshot(**commits, limits=limits) as snapshot:
         desk = await open_desk(snapshot, config, limits, brief, ledger)
-        async with _showing_progress(runtime, run, desk):
-            await pipeline.review(desk, models)
-    if desk.meter.outage:
-        raise desk.meter.outage
+        if held or run.order.accept is not None:
+            await pipeline.account_for(desk, models, _ACCEPTED)
+        else:
+            async with _showing_progress(runtime, run, desk):
+                await pipeline.review(desk, models)
+    if (held or desk.meter.outage) and not (await assess(runtime.facts, run)).acceptance:
+        if desk.meter.outage:
+            raise desk.meter.outage
+        return held
     nearly_spent = await spending.warnings(runtime.database, ledger.account) if ledger.account else []
     await desk.journal.commit(*(Noted(topic="warning", text=text) for text in nearly_spent))
     return None
+
+
+async def _reason_to_hold(
+    runtime: Runtime, run: Run, pull: PullRequest, config: Config, history: Sequence[Entry]
+) -> tuple[Hold, Problem] | None:
+    still_open = (await standing_report(runtime.facts, run)).findings
+    rounds = admission.rounds_used(await runtime.runs.of(run.place), history)
+    return admission.hold(pull, config, history, rounds=rounds, is_blocked=any(map(config.policy().blocks, still_open)))
+
+
+async def _brief_of(
+    runtime: Runtime, run: Run, pull: PullRequest, history: Sequence[Entry], notes: list[Noted]
+) -> Brief:
+    return Brief(
+        title=pull.title,
+        description=pull.body,
+        issues=await _if_allowed("linked issues", _linked_issues(runtime, run, pull), notes),
+        ci_results=await _if_allowed("CI results", _ci_results(runtime, run), notes),
+        only=run.order.only,
+        full=run.order.full,
+        so_far=await runtime.facts.of_run(run.id),
+        history=history,
+        last_reviewed=await runtime.facts.last_reviewed(run.place, before=run.id),
+        notes=notes,
+    )
 
 
 async def _linked_issues(runtime: Runtime, run: Run, pull: PullRequest) -> list[Document]:
@@ -198,6 +219,18 @@ async def _showing_progress(runtime: Runtime, run: Run, desk: Desk) -> AsyncIter
         await reporter
     finally:
         reporter.cancel()
+
+
+async def _show_waiting(runtime: Runtime, run: Run, outage: Unavailable) -> None:
+    """Says that the run is parked. An open check holds up a merge, so in advisory mode it is completed meanwhile."""
+    remedy = "The review goes on by itself, and finished work is kept."
+    waiting = Problem(
+        text=outage.message, remedy=remedy if run.policy.advisory else f"{remedy} {admission.HOW_TO_ACCEPT}"
+    )
+    text = notice_check("Waiting for a service that is down", [waiting], checks.links_of(runtime, run))
+    with suppress(DiffproofError):
+        conclusion = in_mode(None, run.policy.advisory)
+        await checks.show(runtime, run, checks.state_of(text, "completed" if conclusion else "in_progress", conclusion))
 
 
 async def _show(runtime: Runtime, run: Run, text: CheckText) -> None:

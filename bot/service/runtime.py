@@ -22,6 +22,7 @@ from bot.service.settings import Settings
 from bot.service.storage import open_storage
 from bot.source.mirror import Mirror
 from bot.store.database import Database
+from bot.store.groups import Groups
 from bot.store.ledger import Facts
 from bot.store.runs import Runs
 
@@ -32,6 +33,7 @@ class Runtime:
         self.session = session
         self.runs = Runs(database)
         self.facts = Facts(database)
+        self.groups = Groups(database)
         # With SQLite a restarted server is the same worker, and recovers its own jobs at once.
         self.worker_id = "local" if database.file else uuid4().hex
         self.jobs = Jobs(database, self.worker_id, settings.max_concurrent_runs)
@@ -62,8 +64,11 @@ class Runtime:
         return self.app.repository(run.installation, int(run.place.repository), run.repository_name)
 
     def mirror_of(self, run: Run) -> Mirror:
-        folder, url = self.settings.mirrors / run.place.repository, self.hosts.git_url(run.repository_name)
-        return Mirror(folder, url, self.repository_of(run).token, max_fetch_bytes=self.settings.max_fetch_bytes)
+        return self.mirror_at(self.repository_of(run))
+
+    def mirror_at(self, repository: Repository) -> Mirror:
+        folder, url = self.settings.mirrors / str(repository.id), self.hosts.git_url(repository.full_name)
+        return Mirror(folder, url, repository.token, max_fetch_bytes=self.settings.max_fetch_bytes)
 
     async def close_models(self) -> None:
         await asyncio.gather(*(pool.aclose() for pool in self._pools))

@@ -1,15 +1,134 @@
-"""A run's report as it stands now, from the ledger alone."""
+"""Where a run, and a commit, stand now, from the ledger alone."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.acceptance import covering, gaps_of, only_unreadable
+from bot.core.commit import CommitVerdict, Stage, Standing, verdict_of
 from bot.core.ledger import RunState
-from bot.core.report import Report
-from bot.core.run import Run
-from bot.core.verdict import build_report
+from bot.core.report import Decision, Report, ReportedFinding
+from bot.core.run import Place, Run
+from bot.core.verdict import build_report, decisions
+from bot.service.admission import last_review
 from bot.store.ledger import Facts
+from bot.store.runs import Runs
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """A run's report, with its gaps and the acceptance that covers them all, if there is one."""
+
+    report: Report
+    gaps: frozenset[str]
+    acceptance: Decision | None
+    only_unreadable: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Sharer:
+    """A pull request that has been at a commit. `runs` are its reviews of that commit, oldest first."""
+
+    runs: Sequence[Run]
+    is_present: bool
+
+    @property
+    def place(self) -> Place:
+        return self.runs[-1].place
+
+    @property
+    def is_insider(self) -> bool:
+        return self.runs[-1].by_insider is not False
+
+
+async def assess(facts: Facts, run: Run) -> Assessment:
+    """Builds a run's report with the decisions made since."""
+    state, history = RunState.of(await facts.of_run(run.id)), await facts.history(run.place, before=run.id)
+    report = build_report(state, history, run.policy)
+    gaps = gaps_of(state, report.other_findings, run.tree)
+    entry = covering(gaps, history, run)
+    acceptance = decisions([entry])[0] if entry else None
+    accepted = acceptance if report.verdict == "incomplete" else None
+    report = report.model_copy(update={"head": report.head or run.head, "accepted": accepted})
+    return Assessment(report, gaps, acceptance, only_unreadable(state, report.other_findings))
 
 
 async def standing_report(facts: Facts, run: Run) -> Report:
-    """With the decisions made since: a dismissal closes its finding, and an acceptance counts for its own tree."""
-    report = build_report(RunState.of(await facts.of_run(run.id)), await facts.history(run.place, before=run.id))
-    acceptances = [each for each in report.decisions if (each.action, each.subject) == ("accept", run.tree)]
-    accepted = acceptances[-1] if acceptances and report.verdict == "incomplete" else None
-    return report.model_copy(update={"head": report.head or run.head, "accepted": accepted})
+    return (await assess(facts, run)).report
+
+
+async def sharers_of(runs: Runs, repository: str, head: str, base_ref: str) -> list[Sharer]:
+    """Returns the pull requests that have had this commit as their head, against this base."""
+    by_place: dict[Place, list[Run]] = defaultdict(list)
+    for run in await runs.of_commit(repository, head, base_ref):
+        if run.order.kind == "review":
+            by_place[run.place].append(run)
+    sharers = []
+    for place, reviews in by_place.items():
+        last = last_review(await runs.of(place))
+        is_latest = last is not None and last.id == reviews[-1].id and last.stop != "superseded"
+        sharers.append(Sharer(reviews, is_latest and await runs.is_open(place)))
+    return sharers
+
+
+async def commit_verdict(facts: Facts, sharers: Sequence[Sharer]) -> CommitVerdict | None:
+    """Decides the check of the commit that these pull requests share.
+
+    Once an insider's pull request is at it, an outsider's has no say, except for what it had found before.
+    """
+    insiders = [sharer for sharer in sharers if sharer.is_insider and sharer.is_present]
+    since = min((sharer.runs[0].created for sharer in insiders), default=None)
+    standings = []
+    for sharer in sharers:
+        if since is not None and not sharer.is_insider:
+            sharer = Sharer([run for run in sharer.runs if run.created < since], is_present=False)
+        if sharer.runs:
+            standings.append(await _standing_of(facts, sharer))
+    return verdict_of(standings)
+
+
+async def open_on_commit(facts: Facts, sharer: Sharer) -> list[ReportedFinding]:
+    """Returns the findings that a pull request's runs have confirmed on the commit, and that are still open."""
+    findings: dict[str, ReportedFinding] = {}
+    for run in reversed(sharer.runs):
+        # A run that did not finish has not checked whether the findings of earlier heads still stand.
+        report = await standing_report(facts, run)
+        findings |= {finding.id: finding for finding in report.findings if run.reviewed or not finding.earlier}
+        if run.reviewed:
+            break
+    return list(findings.values())
+
+
+async def _standing_of(facts: Facts, sharer: Sharer) -> Standing:
+    run = sharer.runs[-1]
+    report = await standing_report(facts, run)
+    return Standing(
+        pull=int(run.place.pull),
+        stage=_stage_of(run, report) if sharer.is_present else None,
+        blocking=[finding for finding in await open_on_commit(facts, sharer) if finding.serious],
+        problems=[run.notice] if run.notice else report.problems if run.reviewed else (),
+        advisory=report.advisory,
+        merge_base=report.base,
+        ordered=run.created,
+    )
+
+
+def _stage_of(run: Run, report: Report) -> Stage:
+    if run.outcome in ("draft", "paused", "capped"):
+        return "held"
+    if run.outcome == "skipped":
+        return "skipped"
+    if run.outcome == "cancelled":
+        return "cancelled"
+    if not run.reviewed:
+        return "incomplete" if run.state == "done" else "pending"
+    if report.verdict == "blocked":
+        return "blocked"
+    if report.verdict == "pass" or report.accepted:
+        return "passed"
+    undecided = ("unverified", "uncertain", "unlocatable")
+    return (
+        "undecided"
+        if any(each.serious and each.status in undecided for each in report.other_findings)
+        else "incomplete"
+    )

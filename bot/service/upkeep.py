@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 
 from bot.core.errors import DiffproofError
 from bot.github.errors import GitHubRefused
-from bot.service import metrics
+from bot.service import metrics, orders
 from bot.service.logs import log
 from bot.service.runtime import Runtime
 from bot.source.mirror import prune_mirrors, remove_mirror
@@ -18,6 +19,7 @@ _RETRY_SECONDS = 15
 _ORPHAN_SECONDS = 10
 _REDELIVER_SECONDS = 300
 _PRUNE_SECONDS = 3600
+_BASES_SECONDS = 900
 _REDELIVERY_WINDOW = timedelta(days=3)
 
 
@@ -32,6 +34,7 @@ def start_upkeep(runtime: Runtime, receives_deliveries: bool) -> list[asyncio.Ta
         chores.append((BEAT_SECONDS, lambda: _beat(runtime)))
     if receives_deliveries:
         chores.append((_REDELIVER_SECONDS, _CatchUp(runtime).run))
+        chores.append((_BASES_SECONDS, lambda: _check_bases(runtime)))
     return [asyncio.create_task(_every(seconds, chore)) for seconds, chore in chores]
 
 
@@ -72,6 +75,16 @@ async def _beat(runtime: Runtime) -> None:
 
 async def _rescue(runtime: Runtime) -> None:
     await runtime.jobs.rescue_stranded(() if runtime.database.file else await workers.alive(runtime.database))
+
+
+async def _check_bases(runtime: Runtime) -> None:
+    """Looks for moved merge bases if the App is not subscribed to pushes, which would tell of them at once."""
+    runs = await runtime.runs.one_for_each_base() if runtime.has_app else []
+    if runs and "push" not in (await runtime.app.identity()).events:
+        for run in runs:
+            await runtime.jobs.store(
+                orders.event_job(orders.event_about(run, kind="push", base_ref=run.base_ref), uuid4().hex)
+            )
 
 
 async def _prune(runtime: Runtime) -> None:

@@ -37,7 +37,12 @@ class Mirror:
 
     async def tips(self, branches: Iterable[str]) -> dict[str, str]:
         """The commit of each branch that exists, as the server has it now."""
-        wanted = {f"refs/heads/{branch}": branch for branch in branches}
+        wanted = set(branches)
+        return {branch: commit for branch, commit in (await self.tips_matching(wanted)).items() if branch in wanted}
+
+    async def tips_matching(self, patterns: Iterable[str]) -> dict[str, str]:
+        """The commit of each branch that one of these names or globs matches."""
+        wanted = [f"refs/heads/{pattern}" for pattern in patterns]
         if not wanted:
             return {}
         try:
@@ -48,7 +53,7 @@ class Mirror:
         except (GitError, OSError) as error:
             raise _trouble(error) from None
         refs = (decode_path(line).partition("\t") for line in listing.splitlines())
-        return {wanted[name]: commit for commit, _, name in refs if name in wanted}
+        return {name.removeprefix("refs/heads/"): commit for commit, _, name in refs}
 
     def snapshot(self, *, base: str, head: str, rules: str, limits: Limits) -> AbstractAsyncContextManager[Snapshot]:
         async def read(objects: Objects) -> Snapshot:

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.core.fact import CallCharged, ChangeReviewed, Decided, Entry, Fact, Keyed, Pushed
+from bot.core.fact import CallCharged, ChangePrepared, ChangeReviewed, Decided, Entry, Fact, Keyed, Pushed
 from bot.core.run import Place, Run
 from bot.store import exchanges, spending
 from bot.store.database import Database
@@ -22,6 +22,7 @@ from bot.store.tables import facts, runs
 _RUNS_RECALLED = 4
 _ABOUT_FINDINGS = ("finding_proposed", "verdict_given", "comment_posted")
 Item = TypeVar("Item")
+Stored = TypeVar("Stored", ChangePrepared, ChangeReviewed)
 
 
 class Facts:
@@ -46,10 +47,16 @@ class Facts:
 
     async def last_reviewed(self, place: Place, before: str = "") -> ChangeReviewed | None:
         """Returns the scopes of the latest run, other than `before`, that completed them all."""
-        earlier = _at(place) & (facts.c.kind == "change_reviewed") & (facts.c.run != before)
+        return await self._latest(ChangeReviewed, _at(place) & (facts.c.run != before))
+
+    async def prepared(self, run_id: str) -> ChangePrepared | None:
+        return await self._latest(ChangePrepared, facts.c.run == run_id)
+
+    async def _latest(self, kind: type[Stored], where: ColumnElement[bool]) -> Stored | None:
+        query = select(facts.c.body).where(where, facts.c.kind == kind.model_fields["kind"].default)
         async with self._database.read() as connection:
-            body = await connection.scalar(select(facts.c.body).where(earlier).order_by(facts.c.seq.desc()).limit(1))
-        return ChangeReviewed.model_validate_json(body) if body else None
+            body = await connection.scalar(query.order_by(facts.c.seq.desc()).limit(1))
+        return kind.model_validate_json(body) if body else None
 
     async def decide(self, place: Place, decision: Decided | Pushed) -> None:
         """Records it once, however often its origin is delivered."""

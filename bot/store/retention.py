@@ -10,9 +10,11 @@ from bot.core.run import Place
 from bot.store.database import Database
 from bot.store.runs import lock_of
 from bot.store.spending import today
-from bot.store.tables import bodies, charges, exchanges, facts, pulls, repositories, runs
+from bot.store.tables import bodies, charges, exchanges, facts, group_members, pulls, repositories, runs
 
 _DAY = 86_400
+# For a merge group whose end was not delivered. No queue waits this long.
+_GROUP_DAYS = 7
 
 
 async def prune(database: Database, *, keep_days: float, max_bytes: int) -> None:
@@ -24,6 +26,9 @@ async def prune(database: Database, *, keep_days: float, max_bytes: int) -> None
     await _drop_exchanges(database, exchanges.c.run.in_(select(exchanges.c.run).except_(recent)))
     async with database.write() as connection:
         await connection.execute(charges.delete().where(charges.c.day < today() - max(keep_days, 1)))
+        await connection.execute(
+            group_members.delete().where(group_members.c.created < time.time() - _GROUP_DAYS * _DAY)
+        )
     excess = await _size(database) - max_bytes
     while excess > 0 and (middle := await _middle_exchange(database)) is not None:
         await _drop_exchanges(database, exchanges.c.seq <= middle)
@@ -46,7 +51,9 @@ async def forget_installation(database: Database, installation: int, only: Colle
     for place in places:
         await _forget(database, place)
     async with database.write() as connection:
-        await connection.execute(repositories.delete().where(repositories.c.id.in_({p.repository for p in places})))
+        gone = {place.repository for place in places}
+        await connection.execute(repositories.delete().where(repositories.c.id.in_(gone)))
+        await connection.execute(group_members.delete().where(group_members.c.repository.in_(gone)))
         if only is None:
             await connection.execute(charges.delete().where(charges.c.installation == installation))
         await _drop_unused_bodies(connection)

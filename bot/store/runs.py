@@ -48,6 +48,32 @@ class Runs:
         async with self._database.read() as connection:
             return await _select(connection, _at(place))
 
+    async def of_commit(self, repository: str, head: str, base_ref: str) -> list[Run]:
+        """Returns the runs of all pull requests at one head against one base, oldest first."""
+        async with self._database.read() as connection:
+            found = await _select(connection, (runs.c.repository == repository) & (runs.c.head == head))
+        return [run for run in found if run.base_ref == base_ref]
+
+    async def latest_into(self, repository: str, base_ref: str) -> list[Run]:
+        """Returns, for each open pull request, its latest review against this base."""
+        is_open = select(pulls.c.pull).where(pulls.c.repository == repository, pulls.c.is_open)
+        into = (runs.c.repository == repository) & (runs.c.base_ref == base_ref) & runs.c.pull.in_(is_open)
+        async with self._database.read() as connection:
+            found = await _select(connection, into)
+        return list({run.place: run for run in found if run.order.kind == "review"}.values())
+
+    async def one_for_each_base(self) -> list[Run]:
+        """Returns a recent run for each branch, of any repository, that is the base of an open pull request."""
+        is_open = (pulls.c.repository == runs.c.repository) & (pulls.c.pull == runs.c.pull) & pulls.c.is_open
+        newest = select(func.max(runs.c.seq)).where(is_open).group_by(runs.c.repository, runs.c.base_ref)
+        async with self._database.read() as connection:
+            return await _select(connection, runs.c.seq.in_(newest.correlate(None)))
+
+    async def is_open(self, place: Place) -> bool:
+        query = select(pulls.c.is_open).where(pulls.c.repository == place.repository, pulls.c.pull == place.pull)
+        async with self._database.read() as connection:
+            return bool(await connection.scalar(query))
+
     async def recent(self, limit: int, repository_ids: Collection[str] | None = None) -> list[Run]:
         query = select(runs.c.body).order_by(runs.c.seq.desc()).limit(limit)
         if repository_ids is not None:
@@ -152,7 +178,13 @@ def _at(place: Place) -> ColumnElement[bool]:
 
 
 def _columns(run: Run) -> dict[str, Any]:
-    return {"state": run.state, "epoch": run.epoch, "body": run.model_dump_json()}
+    return {
+        "state": run.state,
+        "epoch": run.epoch,
+        "head": run.head,
+        "base_ref": run.base_ref,
+        "body": run.model_dump_json(),
+    }
 
 
 async def _select(connection: AsyncConnection, where: ColumnElement[bool]) -> list[Run]:

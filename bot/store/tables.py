@@ -34,8 +34,24 @@ runs = Table(
     Column("state", Text, nullable=False),
     Column("epoch", Integer, nullable=False),
     Column("body", Text, nullable=False),
+    Column("head", Text, nullable=False, server_default=""),
+    Column("base_ref", Text, nullable=False, server_default=""),
+    Index("runs_of_commit", "repository", "head"),
+    Index("runs_of_base", "repository", "base_ref"),
     Index("runs_of_pull", "repository", "pull"),
     Index("runs_by_state", "state"),
+)
+
+group_members = Table(
+    "group_members",
+    metadata,
+    Column("repository", Text, primary_key=True),
+    Column("group_head", Text, primary_key=True),
+    Column("pull", Text, primary_key=True),
+    Column("head", Text, nullable=False),
+    Column("base_ref", Text, nullable=False),
+    Column("check_name", Text, nullable=False),
+    Column("created", Double, nullable=False),
 )
 
 # `pool` names the runs that may reuse a fact, and `key` is what they ask for it by.

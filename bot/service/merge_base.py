@@ -1,0 +1,44 @@
+"""Notices when a pull request's merge base has moved. A verdict holds only for the merge base that it was given at."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from bot.core.errors import RunRevoked, SourceError
+from bot.core.run import Run
+from bot.github.events import Event
+from bot.service.runtime import Runtime
+
+
+def first_commits(parents: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    """Returns the commits that build on the base alone. A base that gains any of the commits gains one of these."""
+    return tuple(commit for commit, own in parents.items() if not any(parent in parents for parent in own))
+
+
+async def has_moved(runtime: Runtime, run: Run) -> bool:
+    """Whether a review's change is no longer what the pull request would bring into its base."""
+    if not run.reviewed or (prepared := await runtime.facts.prepared(run.id)) is None:
+        return False
+    tip = (await runtime.mirror_of(run).tips([run.base_ref])).get(run.base_ref)
+    if tip is None or tip == run.base_tip:
+        return False
+    try:
+        comparison = await runtime.repository_of(run).compare(tip, run.head)
+    except SourceError:
+        return True
+    if comparison.merge_base != prepared.base:
+        return True
+    with suppress(RunRevoked):
+        await runtime.runs.update(run, base_tip=tip)
+    return False
+
+
+async def affected_by(runtime: Runtime, push: Event) -> list[Run]:
+    """Returns the latest reviews of the open pull requests whose merge base a push to their base may have moved."""
+    reviews = await runtime.runs.latest_into(str(push.repository_id), push.base_ref)
+    if push.commits is not None:
+        pushed = set(push.commits)
+        reviews = [run for run in reviews if not run.first_commits or pushed.intersection(run.first_commits)]
+    if not reviews:
+        return []
+    tips = await runtime.mirror_of(reviews[0]).tips([push.base_ref])
+    return [run for run in reviews if run.base_tip != tips.get(push.base_ref)]

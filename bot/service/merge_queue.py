@@ -1,0 +1,135 @@
+"""The check of a merge group: the worst verdict of its pull requests, for as long as the group lasts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bot.core.commit import CommitVerdict, in_mode, worst
+from bot.core.report import Problem
+from bot.core.run import Conclusion, Order, Place
+from bot.github.events import Event, queued_pull
+from bot.github.repository import Repository
+from bot.github.values import CheckState
+from bot.render.check import notice_check
+from bot.service import admission, checks, merge_base, orders, recovery
+from bot.service.advance import next_turn
+from bot.service.jobs import Job
+from bot.service.orders import Occasion
+from bot.service.runtime import Runtime
+from bot.service.standing import commit_verdict, sharers_of
+from bot.store.groups import Member
+
+
+async def enter(runtime: Runtime, event: Event, origin: str) -> list[Job]:
+    """Records who is in a new group, and returns the jobs that give it its check."""
+    repository = runtime.app.repository(event.installation, event.repository_id, event.repository)
+    members, jobs = [], []
+    for number, head in (await _heads_in(runtime, repository, event)).items():
+        occasion = Occasion(runtime, event, origin, await repository.pull(number))
+        pull, place = occasion.pull, occasion.place
+        members.append(
+            Member(place.repository, event.head, place.pull, head or pull.head, pull.base_ref, checks.check_name(pull))
+        )
+        last = admission.last_review(await runtime.runs.of(place))
+        await recovery.recover_findings(runtime, repository, place, pull)
+        if last and admission.is_at(last, pull) and await merge_base.has_moved(runtime, last):
+            await orders.order(occasion, Order())
+        jobs += await next_turn(runtime, place, event.installation)
+    if not members:
+        return []
+    await runtime.groups.add(members)
+    return [*jobs, orders.event_job(event.model_copy(update={"kind": "group", "pull": None}), f"{origin}:check")]
+
+
+async def refresh(runtime: Runtime, event: Event, origin: str) -> None:
+    """Brings the group's check into line with the verdicts of its members."""
+    if not (members := await runtime.groups.members(str(event.repository_id), event.head)):
+        return
+    config = await orders.last_valid_config(runtime, Place(repository=members[0].repository, pull=members[0].pull))
+    verdicts = {member: await _verdict_of(runtime, member) for member in members}
+    state = _state_of(verdicts, advisory=config is not None and config.mode == "advisory")
+    repository, name = (
+        runtime.app.repository(event.installation, event.repository_id, event.repository),
+        members[0].check_name,
+    )
+    newest = await repository.latest_check(name, event.head)
+    if newest and newest.conclusion == state.conclusion:
+        return
+    if newest and newest.conclusion is None:
+        await repository.update_check(newest.id, state)
+    else:
+        await repository.create_check(name, event.head, f"{members[-1].pull}:{origin}", None, state)
+
+
+def pulls_in(group: str, parents: Mapping[str, Sequence[str]], queued: Mapping[str, int]) -> dict[int | str, str]:
+    """Follows a group's commits back to the base, and returns the head that each entry merged, or "" for a squash.
+
+    `queued` gives the pull request of each commit that a queue branch names. An entry that none names is returned
+    under its head instead of a number.
+    """
+    entries: dict[int | str, str] = {}
+    commit = group
+    while parents.get(commit):
+        first, *merged = parents[commit]
+        if commit in queued:
+            entries[queued[commit]] = merged.pop() if merged else ""
+        entries |= {head: head for head in merged}
+        commit = first
+    return entries
+
+
+async def _heads_in(runtime: Runtime, repository: Repository, event: Event) -> dict[int, str]:
+    """Finds a group's pull requests. GitHub's delivery names only the last, and the others lie below it in git."""
+    named = {event.pull: ""} if event.pull else {}
+    tips = await runtime.mirror_at(repository).tips_matching([event.base_ref, f"gh-readonly-queue/{event.base_ref}/*"])
+    if event.base_ref not in tips:
+        return {}
+    queued = {commit: number for branch, commit in tips.items() if (number := queued_pull(branch))}
+    if event.pull:
+        queued[event.head] = event.pull
+    entries = pulls_in(event.head, await repository.history(tips[event.base_ref], event.head), queued)
+    heads = named | {number: head for number, head in entries.items() if isinstance(number, int)}
+    if unnamed := [head for head in entries if isinstance(head, str)]:
+        at_head = await repository.open_pull_heads(event.base_ref)
+        # Pull requests at one commit share its verdict, so the first stands for all.
+        heads |= {at_head[head][0]: head for head in unnamed if head in at_head}
+    return heads
+
+
+async def _verdict_of(runtime: Runtime, member: Member) -> CommitVerdict | None:
+    sharers = await sharers_of(runtime.runs, member.repository, member.head, member.base_ref)
+    # The member counts also once the queue has merged and closed it.
+    return await commit_verdict(
+        runtime.facts,
+        [
+            replace(sharer, is_present=sharer.runs[-1].stop != "superseded")
+            if sharer.place.pull == member.pull
+            else sharer
+            for sharer in sharers
+        ],
+    )
+
+
+def _state_of(verdicts: Mapping[Member, CommitVerdict | None], advisory: bool) -> CheckState:
+    conclusions: dict[Member, Conclusion | None] = {
+        member: verdict.conclusion
+        if verdict and verdict.conclusion != "cancelled"
+        else in_mode("action_required", advisory)
+        for member, verdict in verdicts.items()
+    }
+    conclusion = worst(list(conclusions.values()))
+    member = next(member for member in conclusions if conclusions[member] == conclusion)
+    if verdict := verdicts[member]:
+        title, reasons = f"As recorded for pull request {member.pull}", checks.reasons_for(verdict)
+    else:
+        title, remedy = (
+            f"Pull request {member.pull} has no recorded review",
+            "Comment `/review` on it, then queue it again.",
+        )
+        reasons = [Problem(text="Its head has not been reviewed.", remedy=remedy)]
+    numbers = ", ".join(each.pull for each in verdicts)
+    scope = Problem(
+        text=f"This is the worst verdict of the group's pull requests ({numbers}). The queue's commit was not reviewed."
+    )
+    return checks.state_of(
+        notice_check(title, [*reasons, scope], None), "completed" if conclusion else "in_progress", conclusion
+    )

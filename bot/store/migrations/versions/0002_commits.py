@@ -1,0 +1,36 @@
+"""Lets runs be found by their commit and their base branch, and adds the members of merge groups."""
+
+import json
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+_BATCH = 1000
+
+
+def upgrade() -> None:
+    for name in ("head", "base_ref"):
+        op.add_column("runs", sa.Column(name, sa.Text, nullable=False, server_default=""))
+    _fill_runs(op.get_bind())
+    op.create_index("runs_of_commit", "runs", ["repository", "head"])
+    op.create_index("runs_of_base", "runs", ["repository", "base_ref"])
+    op.create_table(
+        "group_members",
+        *(sa.Column(name, sa.Text, primary_key=True) for name in ("repository", "group_head", "pull")),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("head", "base_ref", "check_name")),
+        sa.Column("created", sa.Double, nullable=False),
+    )
+
+
+def _fill_runs(connection: sa.Connection) -> None:
+    read = sa.text(f"SELECT seq, body FROM runs WHERE seq > :after ORDER BY seq LIMIT {_BATCH}")
+    write = sa.text("UPDATE runs SET head = :head, base_ref = :base_ref WHERE seq = :seq")
+    after = 0
+    while rows := connection.execute(read, {"after": after}).all():
+        runs = {seq: json.loads(body) for seq, body in rows}
+        connection.execute(
+            write, [{"seq": n, "head": run["head"], "base_ref": run["base_ref"]} for n, run in runs.items()]
+        )
+        after = max(runs)
