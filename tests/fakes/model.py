@@ -37,6 +37,7 @@ from tests.fakes.model_answers import (
     text,
     thought,
 )
+from tests.fakes.model_window import Window
 from tests.fakes.model_wires import WIRES, Invalid, require
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "Answer",
     "FakeModel",
     "Seen",
+    "Window",
     "bad_key",
     "call",
     "clean",
@@ -83,6 +85,7 @@ class Seen:
     system: str
     schemas: dict
     turns: list
+    is_cut: bool = False
 
     @property
     def tools(self):
@@ -124,11 +127,15 @@ class Seen:
 
 
 class FakeModel:
-    """`model` is the name that `env()` gives; any name is served. With `key` set to None, no key is asked for."""
+    """`model` is the name that `env()` gives; any name is served. With `key` set to None, no key is asked for.
 
-    def __init__(self, wire="anthropic", *, script=clean, model=None):
+    With a `window`, the script and `requests` get only what the window keeps of each request.
+    """
+
+    def __init__(self, wire="anthropic", *, script=clean, model=None, window=None):
         self.wire = wire
         self.script = script
+        self.window = window
         self.name = f"{wire}:{model or WIRES[wire].model}"
         self.key = f"key-{secrets.token_hex(8)}"
         self.requests = []
@@ -163,10 +170,11 @@ class FakeModel:
         self._serving.add(task)
         try:
             seen = self._read(request, body)
+            seen, tokens = self.window.read(seen) if self.window else (seen, len(body) // BYTES_PER_TOKEN)
             self.requests.append(seen)
             answer = self.script(seen)
             answer = combined(await answer if inspect.isawaitable(answer) else answer)
-            return await self._respond(request, seen, answer)
+            return await self._respond(request, seen, answer, tokens)
         except Exception as failure:  # noqa: BLE001
             self.failures.append(failure)
             return self._error(error(400), repr(failure))
@@ -186,7 +194,7 @@ class FakeModel:
                 raise Invalid(f"the tool {name} must have a plain name and an object schema, and not be strict")
         return Seen(body, request.headers, fields["model"], system, {tool[0]: tool[1] for tool in tools}, turns)
 
-    async def _respond(self, request, seen, answer):
+    async def _respond(self, request, seen, answer, tokens):
         if answer.fault == "stall":
             await asyncio.Event().wait()
         if answer.fault == "hang_up":
@@ -195,7 +203,7 @@ class FakeModel:
             return self._error(answer)
         if answer.body is not None:
             return web.Response(body=answer.body, status=answer.status, content_type="application/json")
-        read = len(seen.body) // BYTES_PER_TOKEN if answer.reads_all else CUT_PROMPT_TOKENS
+        read = tokens if answer.reads_all else CUT_PROMPT_TOKENS
         size = len(answer.text) + len(answer.thought) + sum(len(name + arguments) for name, arguments in answer.calls)
         reply = self._format.write(answer, seen.model, secrets.token_hex(8), read, 1 + size // BYTES_PER_TOKEN)
         return web.json_response(reply)
