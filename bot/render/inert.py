@@ -19,6 +19,17 @@ _TICKS = re.compile(r"`+")
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,8})(?!`)(.+?)(?<!`)\1(?!`)")
 _OPENING_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})\s*(\S*)")
 _LIST_MARK = re.compile(r"(?:[-*+]|\d{1,3}[.)]) +(?=\S)")
+# Scripts that are written without spaces between words, and their punctuation. Korean has spaces, but joins its
+# particles to the word before.
+_UNSPACED = (
+    "\u0e00-\u109f"  # Thai, Lao, Tibetan and Myanmar
+    "\u1780-\u17ff"  # Khmer
+    "\u2e80-\ua4cf\uf900-\ufaff\U00020000-\U0003ffff"  # Chinese and Japanese
+    "\uac00-\ud7af"  # Korean
+    "\uff00-\uffef"  # Full-width and half-width forms
+)
+# These scripts' digits stay in the word, so that a number is never parted from its `#`.
+_WORD_BREAK = re.compile(rf"((?:(?!\d)[\s{_UNSPACED}])+)")
 _ACTIVE = re.compile(
     r"@|#\d|gh-\d|://|www\.|:[\w+-]+:|(?<![a-z0-9])\$|\b(?=\d{0,39}[a-f])[0-9a-f]{7,40}\b", re.IGNORECASE
 )
@@ -137,7 +148,7 @@ def _pieces(text: str) -> Iterator[Piece]:
         if span.is_code:
             yield span
             continue
-        for position, word in enumerate(re.split(r"(\s+)", span.text)):
+        for position, word in enumerate(_WORD_BREAK.split(span.text)):
             if _ACTIVE.search(word) or (index == position == 0 and word.startswith("/")):
                 opened = word.lstrip("(\"'")
                 core = opened.rstrip(".,;!?)\"'")

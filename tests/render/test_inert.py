@@ -69,6 +69,19 @@ def test_ordinary_text_reads_as_it_was_written(text):
     assert shown(inert.prose(text)).strip() == text
 
 
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "この関数は`@name`を呼び出すと、`#12`と同じ例外になります。",
+        "请参阅`https://example.com/a?b=c`。然后通知`@org/team`处理",
+        "โปรดถาม`@someone`เกี่ยวกับ`GH-7`ก่อน",
+        "`@someone`님에게 문의",
+    ],
+)
+def test_in_text_without_spaces_only_the_live_token_becomes_code(expected):
+    assert inert.prose(expected.replace("`", "")) == expected
+
+
 def test_plain_sentences_and_code_spans_are_left_alone():
     text = "Call `a | b` when max_calls < 3, not `List<T>`.\n\n- first\n- second"
     assert inert.prose(text) == text
@@ -83,7 +96,7 @@ def test_direction_controls_are_spelled_out():
     assert inert.code("a\u202eb\n") == "`a\\u202eb\\n`"
 
 
-@pytest.mark.parametrize("unit", ["`", "` ``", "a", "1", ":a", "&a", " ", "_", "/a-", "```\n"])
+@pytest.mark.parametrize("unit", ["`", "` ``", "a", "1", ":a", "&a", " ", "_", "/a-", "```\n", "漢", "漢@"])
 def test_long_text_takes_linear_time(unit):
     started = time.process_time()
     inert.prose(unit * (200_000 // len(unit)))
