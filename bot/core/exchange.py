@@ -49,6 +49,8 @@ class Reply:
     # The bodies as they crossed the wire, kept for debugging.
     raw_request: bytes = field(default=b"", repr=False)
     raw_response: bytes = field(default=b"", repr=False)
+    # The server counted too few input tokens to have read the whole prompt.
+    prompt_was_cut: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +72,7 @@ class Request:
 class ModelError(DiffproofError):
     """A call that gave no usable reply.
 
-    `overflow`: the request does not fit the model, or the server cut it. `transient`: worth a retry.
+    `overflow`: the request does not fit the model. `transient`: worth a retry.
     `fatal`: no call to this model will work (key, credit, name). `rejected`: this request will not work.
     `maybe_billed` is set where the provider may have done the work, as after a timeout.
     """

@@ -29,11 +29,6 @@ OVERFLOW = Fault(
     "cannot take a request of this size",
     "Lower DIFFPROOF_MAX_REQUEST_BYTES or DIFFPROOF_MAX_OUTPUT_TOKENS, or give the model a larger context window.",
 )
-PROMPT_CUT = Fault(
-    "overflow",
-    "read only part of the prompt",
-    "Give the model a larger context window (num_ctx in Ollama), or lower DIFFPROOF_MAX_REQUEST_BYTES.",
-)
 NO_CREDIT = Fault("fatal", "is out of credit or over its spending limit", "Add credit or raise the provider's limit.")
 BAD_KEY = Fault("fatal", "refused the key", "Check DIFFPROOF_MODEL_KEY, and that the key may use this model.")
 NOT_FOUND = Fault(

@@ -39,14 +39,12 @@ class Line:
         if response is None or (ending := messages.ending_of(response, body)) is None:
             raise error_of(self._endpoint, trip)
         usage = messages.usage_of(self._endpoint.name, response, body)
-        if was_cut(request, usage.input_tokens):
-            raise error_of(self._endpoint, replace(trip, fault=faults.PROMPT_CUT))
         calls, text, message = messages.read(response, request, is_cut=ending == "cut")
         reply = Reply(calls, text, ending, usage, trip.size, Echo(message, 0), trip.request, trip.response)
         size = await self._measure_echo(reply)
         if size <= 0:  # It cannot be encoded, so no conversation could go on from it.
             raise error_of(self._endpoint, trip)
-        return replace(reply, native=Echo(message, size))
+        return replace(reply, native=Echo(message, size), prompt_was_cut=was_cut(request, usage.input_tokens))
 
     async def _measure_echo(self, reply: Reply) -> int:
         """Each provider takes reasoning data back in its own shape, so the size is measured and not modelled."""

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from uuid import uuid4
@@ -15,6 +15,7 @@ from bot.core.exchange import Model, ModelError, Reply, Request
 from bot.core.fact import CallCharged, CallSettled, Purpose, StageName
 from bot.core.ledger import Journal
 from bot.core.limits import Limits
+from bot.model.window import Window
 
 RETRIES = 3
 FIRST_WAIT_SECONDS = 0.5
@@ -43,6 +44,7 @@ class Meter:
         self._one_retry_at_a_time = asyncio.Lock()
         self._answers: Counter[str] = Counter()
         self._halted: dict[str, DiffproofError] = {}
+        self._windows: dict[str, Window] = defaultdict(Window)
         # Set aside for the first requests of scopes that have not been sent yet.
         self.held = Amount()
 
@@ -53,6 +55,9 @@ class Meter:
     @property
     def outage(self) -> Unavailable | None:
         return next((error for error in self._halted.values() if isinstance(error, Unavailable)), None)
+
+    def window(self, model: Model) -> Window:
+        return self._windows[model.name]
 
     def price(self, model: Model, request_bytes: int, output_tokens: int | None = None) -> Amount:
         return Amount(1, request_bytes, model.cost(request_bytes, output_tokens or self._limits.max_output_tokens) or 0)

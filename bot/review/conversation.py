@@ -3,7 +3,7 @@
 import asyncio
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,12 +16,17 @@ from bot.core.pin import Lookup
 from bot.core.text import Excerpt
 from bot.core.value import sent_size
 from bot.model.meter import Why
-from bot.review import retrieval
+from bot.review import receipts, retrieval
 from bot.review.desk import Desk
+from bot.review.receipts import SentItem
 from bot.review.records import listed
 from bot.source.redaction import redact
 
 _ENVELOPE_BYTES = 700
+# Every server keeps this much of the end of a prompt, so a request that adds no more to the fixed prefix is safe.
+_ALWAYS_KEPT_BYTES = 2000
+_LEAST_RETRIEVAL_BYTES = 3000
+_SENT_AGAIN = "This is sent again, because an earlier request for it did not get an answer that could be accepted."
 _ASK_AGAIN = "Review again. If it happens again, choose a more capable model."
 _ANSWER_NOW = "No retrieval is left. Answer now, and say what you could not check."
 
@@ -51,7 +56,10 @@ class Stage(ABC):
 
     @abstractmethod
     async def opening(self, talk: Talk, room: int) -> list[str]:
-        """The blocks of the first message. Only the items themselves may pass `room`."""
+        """The blocks of the first message. Only the items themselves may pass `room`.
+
+        Each scope or candidate must be a block of its own, and no other block may name its id: see `receipts`.
+        """
 
     @abstractmethod
     async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:
@@ -77,14 +85,46 @@ def prefix_size(system: str, tool: Tool) -> int:
     return sent_size(system) + len(json.dumps(tools, separators=(",", ":"))) + _ENVELOPE_BYTES
 
 
-async def first_request(stage: Stage, talk: Talk) -> tuple[Request, int]:
-    """The request, and how many retrieval rounds the budget can promise."""
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """A conversation's first request, with what the later turns need to know of it."""
+
+    request: Request
+    items: Sequence[SentItem]
+    retrieval_rounds: int
+    # The size that the conversation should stay within.
+    max_bytes: int
+    # Its one item was sent twice, so the item's id proves receipt at any size of request.
+    has_copy: bool
+
+
+async def first_request(stage: Stage, talk: Talk, retry_after: DiffproofError | None = None) -> Opening:
+    """Builds the first request. `retry_after` is why an earlier conversation about the same single item failed."""
     desk, system = stage.desk, stage.system(talk.items)
-    blocks = await stage.opening(talk, opening_room(desk.limits.max_request_bytes, system, stage.tool) - 100)
-    text = "\n\n".join(block for block in blocks if block)
-    rounds = _affordable_rounds(stage, prefix_size(system, stage.tool) + len(text), desk.limits.max_retrieval_rounds)
-    turn = Prompt(f"{text}\n\n{_rounds_notice(desk, rounds)}")
-    return Request(system, (retrieval.TOOL, stage.tool), (turn,), desk.limits.max_output_tokens), rounds
+    window = desk.meter.window(stage.model)
+    prefix = prefix_size(system, stage.tool)
+    # After a cut prompt, the last attempt gets the least room.
+    safe_bytes = 0 if isinstance(retry_after, _PromptCut) else window.safe_bytes
+    max_bytes = desk.limits.max_request_bytes
+    if safe_bytes is not None:
+        max_bytes = min(max_bytes, max(safe_bytes, prefix + _ALWAYS_KEPT_BYTES))
+    blocks = await stage.opening(talk, opening_room(max_bytes, system, stage.tool) - 100)
+    supporting, items = receipts.separate_items(blocks)
+    size = prefix + sum(sent_size(block) + 4 for block in blocks if block)
+
+    may_be_cut = size > max_bytes or retry_after is not None
+    has_copy = len(items) == 1 and may_be_cut and safe_bytes is not None and not window.counts_tokens
+    if has_copy:
+        supporting.append(receipts.copy_of(items[0]))
+        size += sent_size(supporting[-1])
+        max_bytes = min(desk.limits.max_request_bytes, max(max_bytes, size + 2 * _LEAST_RETRIEVAL_BYTES))
+
+    can_retrieve = safe_bytes is None or max_bytes - size > _LEAST_RETRIEVAL_BYTES
+    rounds = _affordable_rounds(stage, size, desk.limits.max_retrieval_rounds) if can_retrieve else 0
+    preface = [_SENT_AGAIN] if retry_after else []
+    turn = Prompt("\n\n".join([*preface, *supporting, *(item.block for item in items), _rounds_notice(desk, rounds)]))
+    request = Request(system, (retrieval.TOOL, stage.tool), (turn,), desk.limits.max_output_tokens)
+    return Opening(request, items, rounds, max_bytes, has_copy)
 
 
 async def converse_all(stage: Stage, batches: Sequence[Sequence[str]], holds: Sequence[Amount] = ()) -> None:
@@ -104,25 +144,58 @@ async def converse_all(stage: Stage, batches: Sequence[Sequence[str]], holds: Se
         await asyncio.gather(*workers, return_exceptions=True)
 
 
-async def converse(stage: Stage, items: Sequence[str], hold: Amount | None = None, split_for: str = "") -> None:
-    """Ends with every item closed, or recorded as unfinished with its cause."""
+async def converse(
+    stage: Stage,
+    items: Sequence[str],
+    hold: Amount | None = None,
+    why: Why | None = None,
+    retry_after: DiffproofError | None = None,
+) -> None:
+    """Ends with every item closed, or recorded as unfinished with its cause.
+
+    What a conversation leaves open is sent again in fresh, smaller ones. A single item gets one more attempt.
+    """
     desk = stage.desk
-    conversation = _Conversation(stage, Talk(stage.still_open(items)), hold)
+    conversation = _Conversation(stage, Talk(stage.still_open(items)), hold, retry_after)
     try:
-        await conversation.run(Why(stage.name, "split" if split_for else "first", split_for, hold is not None))
+        await conversation.run(why or Why(stage.name, "first", reserved=hold is not None))
     except DiffproofError as error:
-        left = stage.still_open(items)
-        too_much = isinstance(error, ModelError) and error.kind == "overflow"
+        left, cause = stage.still_open(items), _cause_to_send_again(error)
         splits = sum(charge.purpose == "split" for charge in desk.state.charges.values())
         # The ceiling on conversations: splitting may take half of a run's calls.
-        if too_much and len(conversation.talk.items) > 1 and splits < desk.limits.max_calls // 2:
-            half = (len(left) + 1) // 2
-            for part in filter(None, (left[:half], left[half:])):
-                await converse(stage, part, split_for="cut reply" if isinstance(error, _Cut) else "overflow")
+        if cause and len(conversation.talk.items) > 1 and splits < desk.limits.max_calls // 2:
+            for part in _parts(left, error):
+                await converse(stage, part, why=Why(stage.name, "split", cause))
+        elif len(left) == 1 and isinstance(error, _PromptCut | _ItemsMissing) and retry_after is None:
+            await converse(stage, left, why=Why(stage.name, "correction", cause), retry_after=error)
         else:
             await give_up(desk, stage.name, [stage.ledger_name(item) for item in left], error)
     finally:
         conversation.release_hold()
+
+
+def _cause_to_send_again(error: DiffproofError) -> str:
+    """Names, for the diagnostics, a failure that smaller requests may avoid. Empty for any other."""
+    match error:
+        case _ItemsMissing():
+            return "missing items"
+        case _PromptCut():
+            return "cut prompt"
+        case _Cut():
+            return "cut reply"
+        case ModelError(kind="overflow"):
+            return "overflow"
+    return ""
+
+
+def _parts(left: Sequence[str], error: DiffproofError) -> list[Sequence[str]]:
+    """Halves, or else the answered items apart from the others, so that one that is never answered costs no other."""
+    answered = [item for item in left if isinstance(error, _ItemsMissing) and item in error.answered]
+    unanswered = [item for item in left if item not in answered]
+    if answered and unanswered:
+        return [answered, unanswered]
+    half = (len(left) + 1) // 2
+    return [part for part in (left[:half], left[half:]) if part]
 
 
 async def give_up(desk: Desk, stage: StageName, names: Sequence[str], error: DiffproofError) -> None:
@@ -143,13 +216,38 @@ class _Cut(ModelError):
         super().__init__("overflow", "the model's reply was cut off", "Raise `max_output_tokens`, or lower the effort.")
 
 
+class _PromptCut(DiffproofError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the model may have read only part of the prompt",
+            "Give the model a larger context window (num_ctx in Ollama), or lower DIFFPROOF_MAX_REQUEST_BYTES.",
+        )
+
+
+class _ItemsMissing(Unusable):
+    """The model left items out. Some that it `answered` may be open too, if they are not shown to have arrived."""
+
+    def __init__(self, answered: Collection[str]) -> None:
+        super().__init__(
+            "the model's answer had missing items",
+            "Review again. If it happens again, choose a more capable model or give it a larger context window.",
+        )
+        self.answered = answered
+
+
 class _Conversation:
-    def __init__(self, stage: Stage, talk: Talk, hold: Amount | None) -> None:
+    _opening: Opening
+
+    def __init__(self, stage: Stage, talk: Talk, hold: Amount | None, retry_after: DiffproofError | None) -> None:
         self.stage = stage
         self.desk = stage.desk
         self.talk = talk
         self._hold = hold or Amount()
+        self._retry_after = retry_after
+        self._window = stage.desk.meter.window(stage.model)
         self._rounds = 0
+        # The items whose ids the model has given so far.
+        self._named: set[str] = set()
 
     def release_hold(self) -> None:
         self.desk.meter.held -= self._hold
@@ -160,19 +258,32 @@ class _Conversation:
             return
         self.desk.meter.check(self.stage.model, why)
         self.release_hold()
-        request, self._rounds = await first_request(self.stage, self.talk)
+        self._opening = await first_request(self.stage, self.talk, self._retry_after)
+        request, self._rounds = self._opening.request, self._opening.retrieval_rounds
+        if len(self.talk.items) > 1 and self._is_over_window(request):
+            raise _PromptCut()
         corrected = False
         while True:
             reply = await self.desk.meter.call(self.stage.model, request, why)
             if reply.ending == "refused":
                 raise Unusable("the model refused to answer", _ASK_AGAIN)
-            faults = await self._commit(reply)
+            is_trusted = self._check_prompt_arrived(request, reply)
+            faults = await self._commit(reply, is_trusted)
             missing = self.stage.still_open(self.talk.items)
             if not missing and not faults:
                 return
+            asked_for_source = any(call.name == retrieval.TOOL.name and call.arguments for call in reply.calls)
+            is_final_answer = bool(reply.calls) and reply.ending == "whole" and not asked_for_source
+            if is_final_answer:
+                self._learn_from_gap(request, reply)
+            if not is_trusted:
+                raise _PromptCut()
             if reply.ending == "cut":
                 raise _Cut()
-            asked_for_source = any(call.name == retrieval.TOOL.name and call.arguments for call in reply.calls)
+            # Faults get their correction first. Only items that have all arrived can then be given up for them.
+            all_arrived = len(self._named) == len(self._opening.items)
+            if is_final_answer and (not faults or (corrected and self._named and not all_arrived)):
+                raise _ItemsMissing(self._named)
             purpose: Purpose = "retrieval" if asked_for_source and self._rounds else "correction"
             cause = "" if purpose == "retrieval" else _what_is_wrong(reply, faults, asked_for_source)
             if purpose == "correction" and corrected:
@@ -181,7 +292,27 @@ class _Conversation:
             request = await self._next_request(request, reply, faults, missing, purpose)
             why = Why(self.stage.name, purpose, cause)
 
-    async def _commit(self, reply: Reply) -> list[str]:
+    def _is_over_window(self, request: Request) -> bool:
+        """Uses the window as it is known now, since a conversation beside this one may have revealed it."""
+        if self._window.safe_bytes is None:
+            return False
+        always_safe = prefix_size(request.system, self.stage.tool) + _ALWAYS_KEPT_BYTES
+        return self.stage.model.size(request) > max(self._window.safe_bytes, always_safe)
+
+    def _check_prompt_arrived(self, request: Request, reply: Reply) -> bool:
+        """Judges by the server's count of tokens. Without one, a request that may pass the window is not trusted."""
+        if self._window.observe(self.stage.model.size(request), reply):
+            return False
+        needs_proof = self._opening.items and not self._opening.has_copy and not self._window.counts_tokens
+        return not (needs_proof and self._is_over_window(request))
+
+    def _learn_from_gap(self, request: Request, reply: Reply) -> None:
+        size = self.stage.model.size(request)
+        if gap := receipts.gap_bytes(self._opening.items, self._named, size):
+            self._window.observe_gap(size, reply, gap)
+
+    async def _commit(self, reply: Reply, is_trusted: bool) -> list[str]:
+        """Records the reply and returns its faults. One that is not trusted keeps its findings, and closes nothing."""
         known = (retrieval.TOOL.name, self.stage.tool.name)
         faults = [
             "A tool call was not one valid JSON object." if call.name in known else "There is no such tool."
@@ -189,10 +320,16 @@ class _Conversation:
             if call.arguments is None or call.name not in known
         ]
         # What was lost may have been a finding, so the rest of such a reply closes nothing.
-        whole = reply.ending == "whole" and not faults
-        for call in reply.calls:
-            if call.name == self.stage.tool.name and call.arguments is not None:
-                faults += await self.stage.record(self.talk, _redacted(call.arguments), whole)
+        whole = reply.ending == "whole" and not faults and is_trusted
+        items = self._opening.items
+        records = [c.arguments for c in reply.calls if c.name == self.stage.tool.name and c.arguments is not None]
+        for record in records:
+            self._named |= receipts.named_in(record, items)
+        received = receipts.received(items, self._named)
+        for record in records:
+            faults += await self.stage.record(
+                self.talk, _redacted(receipts.with_own_ids(record, items, received)), whole
+            )
         return faults
 
     async def _next_request(
@@ -200,7 +337,7 @@ class _Conversation:
     ) -> Request:
         asks = [clipped("\n".join(["Not accepted; send these again, corrected:", *faults]), 1500)] if faults else []
         if missing:
-            asks.append(f"Still open: {', '.join(missing)}. Answer with `{self.stage.tool.name}`.")
+            asks.append(f"Answer with `{self.stage.tool.name}` for all that you have not yet recorded.")
         results = {call.id: "Noted." for call in reply.calls if call.id}
         bare = _extended(request, reply, Prompt("\n".join([*asks, _ANSWER_NOW]), results))
         retrievals = [call for call in reply.calls if call.name == retrieval.TOOL.name and call.arguments]
@@ -220,14 +357,15 @@ class _Conversation:
 
     async def _retrieve(self, arguments: Json, size_so_far: int) -> str:
         limits = self.desk.limits
-        free = int((limits.max_request_bytes - size_so_far - _ENVELOPE_BYTES) * 0.95)
+        free = int((self._opening.max_bytes - size_so_far - _ENVELOPE_BYTES) * 0.95)
         self._rounds -= 1
         room = int(free * (0.5 if self._rounds else 0.75))
         served = await retrieval.serve(self.desk, arguments, room, limits.max_retrieval_requests)
         self.talk.read += served.read
         self.talk.lookups += served.lookups
         size = sent_size(served.text)
-        self._rounds = _affordable_rounds(self.stage, size_so_far + size, self._rounds) if free - size > 3000 else 0
+        has_room = free - size > _LEAST_RETRIEVAL_BYTES
+        self._rounds = _affordable_rounds(self.stage, size_so_far + size, self._rounds) if has_room else 0
         await self.desk.journal.commit(
             SourceRetrieved(
                 stage=self.stage.name, requests=served.requests, result_bytes=size, left_out=served.left_out
@@ -267,8 +405,6 @@ def _what_is_wrong(reply: Reply, faults: Sequence[str], asked_for_source: bool) 
         return "invalid record"
     if asked_for_source:
         return "retrieval past its budget"
-    if reply.calls:
-        return "missing items"
     return "no record in the reply" if reply.text.strip() else "empty reply"
 
 

@@ -82,7 +82,7 @@ async def estimate(desk: Desk, models: Models) -> Report:
     stage = ReviewStage(desk, model, segments, await Requirements.of(desk, model))
     rows = []
     for segment in segments:
-        request, _ = await first_request(stage, Talk([scope.id for scope in segment]))
+        request = (await first_request(stage, Talk([scope.id for scope in segment]))).request
         paths = tuple(dict.fromkeys(scope.path for scope in segment))
         rows.append(SegmentEstimate(paths=paths, scopes=len(segment), request_bytes=model.size(request)))
     keys = [scope.key for segment in segments for scope in segment]

@@ -170,11 +170,11 @@ class ReviewStage(FindingStage):
         return self._requirements.within(self._paths(talk.items), self._segments == 1) if self._judges else []
 
     def _asks(self, talk: Talk) -> list[str]:
-        to_summarise = [item for item in talk.items if item in self._to_summarise]
+        to_summarise = self._paths([item for item in talk.items if item in self._to_summarise])
         partial = len(talk.items) < len(self.desk.scopes)
         return [
             "These scopes are part of a larger change, and the rest is reviewed separately." if partial else "",
-            f"Give `summaries` of: {', '.join(to_summarise)}." if to_summarise else "",
+            f"Give `summaries` of the scopes in: {', '.join(to_summarise)}." if to_summarise else "",
             *(tag("risk", risk.question, id=risk.id, answer_in="risks") for risk in self._risks_of(talk)),
             *map(show_requirement, self._requirements_of(talk)),
         ]

@@ -236,9 +236,10 @@ class _VerifyStage(Stage):
 
     async def _judge(self, candidate: Candidate, record: VerdictRecord, talk: Talk) -> list[str]:
         faults: list[str] = []
-        evidence = await check_spans(self.desk, record.evidence, f"{record.id}: evidence", faults)
+        subject = f"verdict on {candidate.case.finding.title!r}"
+        evidence = await check_spans(self.desk, record.evidence, f"{subject}: evidence", faults)
         if record.verdict == "fixed" and not candidate.case.earlier:
-            faults.append(f"{record.id}: only an earlier finding can be `fixed`")
+            faults.append(f"{subject}: only an earlier finding can be `fixed`")
         if faults:
             return faults
         desk, case, finding = self.desk, candidate.case, candidate.case.finding

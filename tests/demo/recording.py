@@ -13,23 +13,33 @@ RECORDING = Path(__file__).with_name("recording.json")
 
 def recording_of(model, exchanges):
     """From what `diffproof runs show --raw` prints."""
-    replies = [
-        _place(json.loads(exchange["request"])) | _reply(json.loads(exchange["response"])) for exchange in exchanges
-    ]
+    replies = [_place(json.loads(each["request"])) | _reply(json.loads(each["response"])) for each in exchanges]
+    replies = [_renamed(reply, _places(reply["items"])) for reply in replies]
     return {"model": model, "date": f"{datetime.now(UTC):%Y-%m-%d}", "replies": replies}
 
 
 def replaying(recording):
     def script(seen):
-        turn, items = sum(each.role == "assistant" for each in seen.turns), {*seen.scopes, *seen.candidates}
+        turn = sum(each.role == "assistant" for each in seen.turns)
+        places = _places([*seen.scopes, *seen.candidates])
         found = [reply for reply in recording["replies"] if (reply["stage"], reply["turn"]) == (seen.stage, turn)]
         assert found, f"The recording has no reply for turn {turn} of the stage {seen.stage}. Record it again."
         # A stage may hold several conversations.
-        reply = min(found, key=lambda reply: len(items ^ set(reply["items"])))
+        reply = min(found, key=lambda reply: len(set(places.values()) ^ set(reply["items"])))
+        reply = _renamed(reply, {place: name for name, place in places.items()})
         return sum((call(each["name"], each["arguments"]) for each in reply["calls"]), text(reply["text"]))
 
     provider, _, name = recording["model"].partition(":")
     return FakeModel(provider if provider in WIRES else "compatible", script=script, model=name)
+
+
+def _places(ids):
+    """Ids depend on a request's content, so a recording names each scope or candidate by its place: s1, s2, c1."""
+    return {name: f"{name[0]}{number}" for number, name in enumerate(ids, 1)}
+
+
+def _renamed(reply, names):
+    return json.loads(re.sub(r'"(\w+)"', lambda found: f'"{names.get(found[1], found[1])}"', json.dumps(reply)))
 
 
 def _place(request):
@@ -39,7 +49,7 @@ def _place(request):
     return {
         "stage": next(name.removeprefix("record_") for name in names if name.startswith("record_")),
         "turn": sum(is_reply for is_reply, _ in groupby(messages, _is_reply)),
-        "items": sorted(set(re.findall(r'(?:<|\\u003c)(?:scope|candidate) id=\\"(\w+)', opening))),
+        "items": re.findall(r'(?:<|\\u003c)(?:scope|candidate) id=\\"(\w+)', opening),
     }
 
 

@@ -142,10 +142,10 @@ async def test_nothing_is_sent_past_the_size_limit(model, client):
     assert (await send(client, max_bytes=size)).request_bytes == size
 
 
-async def test_a_cut_prompt_is_an_overflow(model, client):
+async def test_a_reply_to_a_cut_prompt_is_marked(model, client):
     model.script = lambda _: cut_prompt(text("Looks good."))
-    fault = await failure(client, opening(SOURCE[:6000]))
-    assert (fault.kind, fault.maybe_billed, fault.request_bytes) == ("overflow", True, len(model.requests[0].body))
+    reply = await send(client, opening(SOURCE[:6000]))
+    assert (reply.prompt_was_cut, reply.text) == (True, "Looks good.")
 
 
 def counting(model, *counts, written=20):
@@ -161,7 +161,7 @@ def counting(model, *counts, written=20):
 )
 async def test_a_low_count_alone_is_no_cut(model, client, prompt, tokens):
     counting(model, tokens)
-    assert (await send(client, opening(prompt))).ending == "whole"
+    assert not (await send(client, opening(prompt))).prompt_was_cut
 
 
 @pytest.mark.parametrize("wire", ["compatible"])
@@ -169,5 +169,7 @@ async def test_a_count_may_shrink_only_by_old_reasoning(model, client):
     counting(model, 3000, 8000, 3200, 2000, written=5000)
     request = opening()
     for _ in range(3):
-        request = follow_up(request, await send(client, request))
-    assert (await failure(client, request)).kind == "overflow"
+        reply = await send(client, request)
+        assert not reply.prompt_was_cut
+        request = follow_up(request, reply)
+    assert (await send(client, request)).prompt_was_cut

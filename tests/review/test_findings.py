@@ -119,7 +119,9 @@ async def test_two_faults_on_one_line_stay_two_and_a_repeat_merges(shop):
 
 async def test_verify_merges_one_fault_reported_in_two_places(project):
     project.change({"shop.py": SHOP}, {"shop.py": BUGGY_SHOP, "till.py": "charge(total(cart))  # BUG medium\n"})
-    project.model.script = lambda seen: verdicts(seen, duplicate_of="c1") if seen.candidates else reviewer(seen)
+    project.model.script = lambda seen: (
+        verdicts(seen, duplicate_of=next(iter(seen.candidates))) if seen.candidates else reviewer(seen)
+    )
     report = await project.review()
     assert ([f.path for f in report.findings], statuses(report)) == (["shop.py"], ["open", "duplicate"])
 

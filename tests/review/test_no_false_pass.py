@@ -120,7 +120,9 @@ async def test_a_confirmed_finding_on_a_changed_line_does_not_become_pre_existin
 async def test_a_blocking_finding_is_no_duplicate_of_one_that_does_not_block(project):
     config = "paths:\n  - match: examples/\n    block_on: never\n"
     project.change({".github/diffproof.yml": config}, {"examples/shop.py": BUGGY_SHOP, "shop.py": BUGGY_SHOP})
-    project.model.script = lambda seen: verdicts(seen, duplicate_of="c1") if seen.candidates else reviewer(seen)
+    project.model.script = lambda seen: (
+        verdicts(seen, duplicate_of=next(iter(seen.candidates))) if seen.candidates else reviewer(seen)
+    )
     assert (await project.review()).verdict == "blocked"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 
@@ -18,6 +19,10 @@ def states(report):
     return {file.path: file.state for file in report.files}
 
 
+def paths(seen):
+    return [scope.path for scope in seen.scopes.values()]
+
+
 @pytest.mark.parametrize(
     ("answer", "cause", "calls"),
     [
@@ -25,7 +30,7 @@ def states(report):
         (fake.empty(), "empty reply", 2),
         (call("record_review", '{"findings": [], "completed": ["s1"'), "invalid record", 2),
         (call("approve", {}), "invalid record", 2),
-        (call("record_review", {"findings": [], "completed": ["s9"]}), "missing items", 2),
+        (call("record_review", {"findings": [], "completed": ["s1"]}), "missing items", 2),
         (fake.refusal(), "refused", 1),
         (fake.cut(fake.text("I think that")), "cut off", 1),
         (fake.bad_key(), "key", 1),
@@ -49,24 +54,24 @@ async def test_a_cut_prompt_completes_no_scope(project):
     assert states(await project.review()) == {"a.py": "unreviewed"}
 
 
-async def test_only_what_is_missing_is_asked_for_again(project):
+async def test_a_missing_scope_is_sent_again_and_so_is_the_one_before_it(project):
     project.change({}, FOUR_FILES)
-    project.model.script = lambda seen: record(seen, completed=["s1", "s2", "s4"])
+    project.model.script = lambda seen: record(seen, completed=[s.id for s in seen.scopes.values() if s.path != "c.py"])
     report = await project.review()
-    assert "Still open: s3." in project.requests[1].last
+    assert [paths(seen) for seen in project.requests[1:]] == [["b.py"], ["c.py"], ["c.py"]]
     assert states(report) == {"a.py": "reviewed", "b.py": "reviewed", "c.py": "unreviewed", "d.py": "reviewed"}
 
 
 async def test_overflow_halves_the_work_down_to_the_one_scope_that_fails(project):
     project.change({}, FOUR_FILES)
-    project.model.script = lambda seen: fake.overflow() if "s3" in seen.scopes else record(seen)
+    project.model.script = lambda seen: fake.overflow() if "c.py" in paths(seen) else record(seen)
     report = await project.review()
-    assert [list(seen.scopes) for seen in project.requests] == [
-        ["s1", "s2", "s3", "s4"],
-        ["s1", "s2"],
-        ["s3", "s4"],
-        ["s3"],
-        ["s4"],
+    assert [paths(seen) for seen in project.requests] == [
+        ["a.py", "b.py", "c.py", "d.py"],
+        ["a.py", "b.py"],
+        ["c.py", "d.py"],
+        ["c.py"],
+        ["d.py"],
     ]
     assert [path for path, state in states(report).items() if state == "unreviewed"] == ["c.py"]
     assert report.diagnostics.purposes == {"first": 1, "split: overflow": 4}
@@ -76,7 +81,7 @@ async def test_a_finding_before_a_cut_counts_and_the_fresh_conversation_is_told(
     project.change({}, {"a.py": "a = 1  # BUG\n", "b.py": "b = 1\n"})
     project.model.script = in_turn(lambda seen: fake.cut([record(seen, marked(seen)), record(seen)]), record, record)
     report = await project.review()
-    assert [list(seen.scopes) for seen in project.requests[1:3]] == [["s1"], ["s2"]]
+    assert [paths(seen) for seen in project.requests[1:3]] == [["a.py"], ["b.py"]]
     assert "Tax is subtracted" in project.requests[1].opening
     assert (report.verdict, report.complete) == ("blocked", True)
 
@@ -121,6 +126,11 @@ async def test_running_time_is_bounded(project):
     assert (report.verdict, report.diagnostics.limits_hit) == ("incomplete", ("max_seconds",))
 
 
+def first_lines(scopes):
+    """Identifies scopes as the report does, since the model sees other ids."""
+    return {(scope.path, int(line[1])) for scope in scopes if (line := re.search(r"^(\d+) \+", scope.text, re.M))}
+
+
 class Hostile:
     """Misbehaves at random, and remembers what it has honestly completed and judged."""
 
@@ -132,11 +142,11 @@ class Hostile:
 
     def __call__(self, seen):
         if self.random.random() > self.hostility:
-            self.completed |= set(seen.scopes)
+            self.completed |= first_lines(seen.scopes.values())
             self.claimed_a_bug |= bool(marked(seen))
             return reviewer(seen)
         some = [name for name in seen.scopes if self.random.random() < 0.5 and "BUG" not in seen.scopes[name].text]
-        self.completed |= set(some)
+        self.completed |= first_lines(seen.scopes[name] for name in some)
         junk = self.random.choice([None, 7, "s1", [[]], {"a": 1}, [None, 3, {"path": 1}]])
         read = {"kind": self.random.choice(["read", "search", "find", "symbol", "run"]), "path": "m0.py", "query": "e"}
         return self.random.choice(
@@ -170,7 +180,7 @@ async def test_a_hostile_model_never_breaks_the_budget_or_earns_a_false_pass(pro
     assert len(sizes) == report.diagnostics.model_calls <= limits["max_calls"]
     assert sum(sizes) == report.diagnostics.request_bytes <= limits["max_run_bytes"]
     assert max(sizes) <= limits["max_request_bytes"]
-    done = {scope.id for file in report.files for scope in file.scopes if scope.state == "reviewed"}
+    done = {(file.path, scope.start) for file in report.files for scope in file.scopes if scope.state == "reviewed"}
     assert done <= hostile.completed
     if hostile.claimed_a_bug:
         assert {"open", "unverified"} & set(statuses(report))

@@ -46,7 +46,9 @@ async def test_synthesis_works_from_summaries_and_can_find_a_fault(project):
     project.model.script = script
     report = await project.review(**SMALL_REQUESTS)
     (synthesis,) = filter(is_synthesis, project.requests)
-    assert all(f"Summary of {scope.id}" in synthesis.opening for scope in report.files[0].scopes)
+    reviewed = [name for seen in project.requests if not is_synthesis(seen) for name in seen.scopes]
+    assert len(reviewed) == len(report.files[0].scopes)
+    assert all(f"Summary of {name}" in synthesis.opening for name in reviewed)
     assert report.verdict == "blocked"
 
 

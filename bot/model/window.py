@@ -1,0 +1,86 @@
+"""Learns a model's context window during a run. Some servers drop part of a longer prompt, and report no error."""
+
+from dataclasses import dataclass
+
+from bot.core.exchange import Reply
+from bot.model.sizes import SMALLEST_WINDOW_TOKENS
+
+# A lower count that is round, or that repeats, is more likely a gateway's placeholder than a window.
+_SMALLEST_USUAL_WINDOW_TOKENS = 2048
+_FEWEST_BYTES_PER_TOKEN = 2
+_SAFE_BYTES_PER_TOKEN = 3
+# Requests whose sizes differ by more than this should also differ in their counts.
+_NOTICEABLE_BYTES = 200
+# A server that cuts at the end of a line or message reports slightly different counts for the same window.
+_COUNT_TOLERANCE = 16
+
+
+@dataclass(frozen=True, slots=True)
+class _Count:
+    tokens: int
+    request_bytes: int
+
+
+class Window:
+    """What one run has seen of one model's window."""
+
+    def __init__(self) -> None:
+        # The size of request that is known to fit. None until there is evidence of a window.
+        self.safe_bytes: int | None = None
+        # Whether the server's last reply had a real count of input tokens.
+        self.counts_tokens = False
+        self._highest = _Count(0, 0)
+        self._suspect_counts: list[_Count] = []
+
+    def observe(self, request_bytes: int, reply: Reply) -> bool:
+        """Learns from the reply's count of input tokens, and returns whether it suggests that the prompt was cut."""
+        count = _count_of(request_bytes, reply)
+        self.counts_tokens = count is not None
+        if count is None:
+            return False
+        is_certain = reply.prompt_was_cut or self._stopped_growing(count)
+        # A round count can be chance. It costs this reply, but by itself does not limit the rest of the run.
+        is_cut = is_certain or _is_window_size(count)
+        if is_certain:
+            fitting = min(count.tokens * _SAFE_BYTES_PER_TOKEN, request_bytes * 3 // 4)
+            self.safe_bytes = min(fitting, self.safe_bytes or fitting)
+        if is_cut:
+            self._suspect_counts.append(count)
+        if count.tokens > self._highest.tokens:
+            self._highest = count
+        return is_cut
+
+    def observe_gap(self, request_bytes: int, reply: Reply, gap_bytes: int) -> None:
+        """Learns from a reply that left out one stretch of the prompt, which is at most `gap_bytes` long.
+
+        Either the server dropped that stretch or the model skipped it. With a count, later counts tell which. Without
+        one, only the rest of the request is known to fit.
+        """
+        if count := _count_of(request_bytes, reply):
+            self._suspect_counts.append(count)
+        else:
+            # The margin allows for text that takes more tokens per byte.
+            self.safe_bytes = max((request_bytes - gap_bytes) * 9 // 10, self.safe_bytes or 0)
+
+    def _stopped_growing(self, count: _Count) -> bool:
+        """Whether a request of another size had the same count, and that count may be the window."""
+        same = [each for each in self._suspect_counts if abs(each.tokens - count.tokens) <= _COUNT_TOLERANCE]
+        if count.tokens == self._highest.tokens:
+            same.append(self._highest)
+        return _may_be_window(count) and any(
+            abs(each.request_bytes - count.request_bytes) > _NOTICEABLE_BYTES for each in same
+        )
+
+
+def _count_of(request_bytes: int, reply: Reply) -> _Count | None:
+    """None if the server reported no count, or a placeholder."""
+    tokens = reply.usage.input_tokens or 0
+    return _Count(tokens, request_bytes) if tokens >= SMALLEST_WINDOW_TOKENS else None
+
+
+def _may_be_window(count: _Count) -> bool:
+    return _SMALLEST_USUAL_WINDOW_TOKENS <= count.tokens <= count.request_bytes // _FEWEST_BYTES_PER_TOKEN
+
+
+def _is_window_size(count: _Count) -> bool:
+    return _may_be_window(count) and (count.tokens % 1024 == 0 or count.tokens % 1000 == 0)
