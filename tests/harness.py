@@ -4,10 +4,13 @@ import asyncio
 import itertools
 import json
 import os
+import shutil
 import signal
 import socket
+import sqlite3
+import subprocess
 import sys
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +28,16 @@ def environment(data_dir, settings):
     kept = {name: value for name, value in os.environ.items() if name in ("PATH", "HOME", "TMPDIR", "LANG")}
     own = {name if name.isupper() else f"DIFFPROOF_{name.upper()}": str(value) for name, value in settings.items()}
     return {**kept, "PYTHONPATH": str(ROOT), "DIFFPROOF_DATA_DIR": str(data_dir), **own}
+
+
+def checkout_of(revision, folder):
+    """Writes the product as an earlier commit had it into a folder. None if this clone lacks the commit."""
+    archive = subprocess.run(["git", "archive", revision, "bot", "app.yml"], cwd=ROOT, capture_output=True, check=False)
+    if archive.returncode:
+        return None
+    folder.mkdir(parents=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
 
 
 def free_port():
@@ -66,7 +79,8 @@ class Server:
 
     _numbers = itertools.count(1)
 
-    def __init__(self, data_dir, worker=False, **settings):
+    def __init__(self, data_dir, worker=False, source=ROOT, **settings):
+        self.source = source
         self.data_dir = Path(data_dir)
         self.settings = settings
         self.port = None if worker else free_port()
@@ -93,7 +107,9 @@ class Server:
         arguments = ("serve", "--port", str(self.port)) if self.port else ("worker",)
         with self.log_file.open("a") as log:
             offset, env = log.tell(), environment(self.data_dir, self.settings)
-            self.process = await asyncio.create_subprocess_exec(*COMMAND, *arguments, env=env, stdout=log, stderr=log)
+            self.process = await asyncio.create_subprocess_exec(
+                *COMMAND, *arguments, cwd=self.source, env=env, stdout=log, stderr=log
+            )
         await until(lambda: "Ready" in self.log[offset:] or self.process.returncode is not None, 120)
         assert self.process.returncode is None, self.log
 
@@ -105,6 +121,33 @@ class Server:
     async def stop(self):
         self.process.terminate()
         return await self.process.wait()
+
+    async def idle(self):
+        """Waits until a server on SQLite has no job left, so that all it had to say has been said."""
+
+        def jobs_left():
+            with closing(sqlite3.connect(self.data_dir / "jobs.sqlite", timeout=30)) as jobs:
+                query = "SELECT count(*) FROM workflow_status WHERE status IN ('ENQUEUED', 'DELAYED', 'PENDING')"
+                return jobs.execute(query).fetchone()[0]
+
+        await until(lambda: not jobs_left())
+
+    def back_up(self, folder):
+        """Copies the databases of an idle server."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in ("ledger.sqlite", "jobs.sqlite"):
+            with (
+                closing(sqlite3.connect(self.data_dir / name)) as live,
+                closing(sqlite3.connect(folder / name)) as copy,
+            ):
+                live.backup(copy)
+
+    async def restore(self, folder):
+        await self.kill()
+        for file in self.data_dir.glob("*.sqlite*"):
+            file.unlink()
+        shutil.copytree(folder, self.data_dir, dirs_exist_ok=True)
+        await self.start()
 
     def freeze(self):
         self.process.send_signal(signal.SIGSTOP)

@@ -29,7 +29,10 @@ _HYPHENATED = re.compile(r"(?<![\w-])-*[^\W\d]\w*(?:-\w+)+")
 _LOOKS_LIKE_CODE = re.compile(r"\b(?=\w*?(?:[^\W_]_[^\W_]|[a-z][A-Z]|[A-Z]{3}))\w+|(?<=`)\w{2,}|\b\w{2,}(?=\()")
 _OUTWARD = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`|(?<=[.>@])\w+|\b\w+(?=\??:[^:=]|=[^=])|\b(?=\w*[A-Z_])\w+""")
 _COMMENT = re.compile(r"""^\s*(?:#(?![a-z!\[])|//|/\*|\*(?:/|\s|$)|--\s|<!--).*|\s\s(?:#|//)\s[^"'`]*$""")
-_PROSE = re.compile(r"\.(?:md|markdown|mdx|rst|adoc|po)$|(?:^|/)(?:README|CHANGES|CHANGELOG|LICENSE|NOTICE)$")
+_PROSE = re.compile(
+    r"^(?!.*(?:requirements|constraints|CMakeLists)[^/]*$).*\.(?:md|markdown|mdx|rst|adoc|po|txt)$"
+    r"|(?:^|/)(?:README|CHANGES|CHANGELOG|LICENSE|NOTICE)$"
+)
 _NAMED_AFTER_ITS_FOLDER = ("__init__", "index", "mod")
 _KEYWORDS = frozenset(
     """and as assert async await bool break case catch class const continue def default do elif else end enum except
@@ -127,7 +130,7 @@ class NameIndex:
             self._sharing[name].add(change)
         for name in outward & (file.gained if line.mark == "+" else file.lost):
             self._gaining_or_losing[name].add((scope.id, f"{scope.path}{line.mark}{name}"))
-        if _PROSE.search(scope.path):
+        if _is_prose(scope.path):
             return
         if file.definitions is None:
             # Without a parser, any word may be a definition.
@@ -150,9 +153,14 @@ def _code_of(path: str, lines: Iterable[str]) -> list[str]:
     def code_words(text: str) -> str:
         return "".join(f" {word}" for word in _LOOKS_LIKE_CODE.findall(text))
 
-    if _PROSE.search(path):
+    if _is_prose(path):
         return list(map(code_words, lines))
     return [_COMMENT.sub(lambda comment: code_words(comment[0]), line) for line in lines]
+
+
+@lru_cache(maxsize=1024)
+def _is_prose(path: str) -> bool:
+    return _PROSE.search(path) is not None
 
 
 def _names_of_file(path: str) -> frozenset[str]:

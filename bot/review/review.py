@@ -126,7 +126,7 @@ class ReviewStage(FindingStage):
                 talk.context.setdefault(item, []).append(context.excerpt)
         shown = within(show_by_file(context.excerpt for context in contexts), free)
         shown += [show_diff(scope, "already reviewed") for scope in beside]
-        heading = "Related code, which is not under review:" if shown else ""
+        heading = "The excerpts are related code. Only the scopes after them are under review." if shown else ""
         return [*description, *map(show_scope, scopes), *withdrawn, heading, *shown, *asks]
 
     async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:

@@ -32,7 +32,9 @@ def test_only_the_right_sha256_signature_passes():
 
 async def test_pull_request_events(repo, pull):
     common = {"installation": repo.installation_id, "repository_id": repo.id, "repository": "acme/shop"}
-    assert last(pull) == Event(kind="pull", action="opened", pull=1, sender="alice", base_ref="main", **common)
+    assert last(pull) == Event(
+        kind="pull", action="opened", pull=1, sender="alice", base_ref="main", head=pull.head, **common
+    )
     repo.commit("release", {})
     for act, action in [
         (lambda: pull.push({"new.py": "x\n"}), "synchronize"),
@@ -102,7 +104,9 @@ def test_installation_events():
     assert parse_event("installation_repositories", payload).removed == (1, 2)
 
 
-@pytest.mark.parametrize(("name", "payload"), [("ping", None), ("push", {}), ("pull_request", {"action": "stacked"})])
+@pytest.mark.parametrize(
+    ("name", "payload"), [("ping", None), ("push", {"ref": "refs/tags/v1"}), ("pull_request", {"action": "stacked"})]
+)
 def test_what_we_do_not_use_is_none(name, payload):
     assert parse_event(name, payload) is None
 

@@ -47,7 +47,7 @@ async def test_nothing_is_said_twice_after_a_push(github, repository, pull):
     first = await post(repository, pull, FOUR[:2])
     await pull.push({"cart.py": "all new\n"}, deliver=False)
     assert await post(repository, pull, FOUR[:2], limit=0) == first
-    assert_each_once(pull, await post(repository, pull, [*FOUR[:2], finding("c", 1)], limit=1), "abc")
+    assert_each_once(pull, await post(repository, pull, [*FOUR[:2], finding("c", 1)], limit=3), "abc")
 
 
 async def test_concurrent_calls_post_once(repository, pull):

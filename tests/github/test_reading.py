@@ -8,6 +8,7 @@ from bot.github.values import Comparison, Issue, PullRequest
 async def test_a_pull_request(repository, repo):
     pull = await repo.open_pull({"a": "1\n"}, title="Add", author="dependabot[bot]", draft=True, labels=["deps"])
     assert await repository.pull(1) == PullRequest(
+        has_review_comments=False,
         number=1,
         open=True,
         draft=True,
@@ -59,7 +60,9 @@ async def test_the_merge_base_is_not_the_tip_of_the_base(repository, repo, pull)
     start = repo.branches["main"]
     tip = repo.commit("release/1#2", {"later": "1\n"})
     for base in (tip, "release/1#2"):
-        assert await repository.compare(base, pull.head) == Comparison(start, ("Change the code",))
+        assert await repository.compare(base, pull.head) == Comparison(
+            start, ("Change the code",), {pull.head: (start,)}
+        )
 
 
 async def test_changes_that_cannot_be_compared(repository, repo, pull):

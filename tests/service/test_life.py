@@ -220,11 +220,11 @@ async def test_automatic_rounds_run_out_until_a_writer_refills_them(world):
     await pull.wait_for_check()
     await pull.push({})
     assert (await pull.wait_for_check())["conclusion"] == "failure"
-    await pull.push({"a.py": "x\n", "b.py": "y  # BUG\n"})
+    await pull.push({"b.py": "y  # BUG\n"})
     assert (await pull.wait_for_check())["conclusion"] == "failure"
     world.calls()
 
-    await pull.push({"b.py": "y\n"})
+    await pull.push({"a.py": "x\n", "b.py": "y\n"})
     capped = await pull.wait_for_check()
     assert (capped["conclusion"], "not reviewed" in summary(capped), world.calls()) == ("action_required", True, [])
     await pull.push({"c.py": "z  # BUG\n"})

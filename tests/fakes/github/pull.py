@@ -51,12 +51,12 @@ class Pull(Issue):
     async def wait_for_check(self, count=1, timeout=90, name=None):
         return await self.repo.wait_for_check(lambda: self.head, count, timeout, name)
 
-    async def push(self, files, message="Change", deliver=True):
+    async def push(self, files, message="Change", deliver=True, user=None):
         sha = await asyncio.to_thread(self.repo.commit, None, files, self.head, message)
-        return await self.force_push(sha, deliver)
+        return await self.force_push(sha, deliver, user)
 
-    async def force_push(self, sha, deliver=True):
-        await self.announce_push("synchronize", sha, deliver, before=self.head, after=sha)
+    async def force_push(self, sha, deliver=True, user=None):
+        await self.announce_push("synchronize", sha, deliver, user=user, before=self.head, after=sha)
         return sha
 
     async def rebase(self, deliver=True):
@@ -106,20 +106,32 @@ class Pull(Issue):
         await self.close(deliver)
         return self.merge_commit
 
-    async def enter_merge_queue(self, deliver=True):
-        tip = self.base_tip
-        sha, branch = await self._merged_with(tip), f"gh-readonly-queue/{self.base}/pr-{self.number}-{tip}"
+    async def enter_merge_queue(self, deliver=True, behind=None, squash=False):
+        """Returns the group's commit. `behind` is that of the group ahead, whose pull requests this one holds too."""
+        tip = behind or self.base_tip
+        parents, message = [tip] if squash else [tip, self.head], f"Queue #{self.number}"
+        sha = await asyncio.to_thread(self.repo.git.combine, tip, self.head, parents, message)
+        branch = f"gh-readonly-queue/{self.base}/pr-{self.number}-{tip}"
         await asyncio.to_thread(self.repo.set_branch, branch, sha)
         commit = (await asyncio.to_thread(self.repo.git.show, sha))["commit"]
-        group = {
+        self._group = {
             "head_sha": sha,
             "head_ref": f"refs/heads/{branch}",
             "base_sha": tip,
             "base_ref": f"refs/heads/{self.base}",
             "head_commit": {"id": sha, "tree_id": commit["tree"]["sha"], "message": commit["message"]},
         }
-        await self._send(self.repo.delivery("merge_group", "checks_requested", self.author, merge_group=group), deliver)
+        await self._announce_group("checks_requested", deliver)
         return sha
+
+    async def leave_merge_queue(self, deliver=True):
+        await asyncio.to_thread(self.repo.git.run, "update-ref", "-d", self._group["head_ref"])
+        self.repo.branches.pop(self._group["head_ref"].removeprefix("refs/heads/"))
+        await self._announce_group("destroyed", deliver, reason="dequeued")
+
+    async def _announce_group(self, action, deliver, **payload):
+        delivery = self.repo.delivery("merge_group", action, self.author, merge_group=self._group, **payload)
+        await self._send(delivery, deliver)
 
     async def _merged_with(self, tip):
         message = f"Merge pull request #{self.number} from {self.branch}"

@@ -82,6 +82,26 @@ class Repo:
             if pull.state == "open" and not pull.fork and pull.branch == branch:
                 pull.move_head(sha)
 
+    async def push(self, branch, sha, user="alice", deliver=True):
+        """Moves a branch to a commit, by force if need be, and sends the push event."""
+        before = self.branches[branch]
+        await asyncio.to_thread(self.set_branch, branch, sha)
+        added, removed = await asyncio.to_thread(lambda: (self.git.log(before, sha), self.git.log(sha, before)))
+        delivery = self.delivery(
+            "push",
+            None,
+            user,
+            ref=f"refs/heads/{branch}",
+            before=before,
+            after=sha,
+            created=False,
+            deleted=False,
+            forced=bool(removed),
+            commits=[{"id": commit["sha"], "message": commit["commit"]["message"]} for commit in added[:2048]],
+        )
+        if deliver and self.hears(delivery):
+            await self.github.redeliver(delivery)
+
     def forget(self, sha):
         """GitHub serves a force-pushed commit until it collects it. From now on this one is gone."""
         self.git.gone.add(sha)
@@ -200,7 +220,7 @@ class Repo:
     def delivery(self, event, action, sender, **payload):
         installation = {"id": self.installation.id, "node_id": f"I_{self.installation.id}"}
         common = {"repository": self.json(), "installation": installation, "sender": self.github.user(sender)}
-        return new_delivery(event, {"action": action, **payload, **common})
+        return new_delivery(event, ({"action": action} if action else {}) | payload | common)
 
     def hears(self, delivery):
         return self.installation.active and self.github.subscribed(delivery.event)
