@@ -23,7 +23,7 @@ from tests.harness import diffproof
 from tests.store.builders import count, new_run
 from tests.store.write_schema import SCHEMAS
 
-KINDS_OF_FACT = {"0001": 18}
+KINDS_OF_FACT = {"0001": 18, "0002": 21}
 
 
 async def test_the_migrations_make_exactly_the_declared_tables(database):

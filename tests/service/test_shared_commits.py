@@ -1,0 +1,198 @@
+"""One verdict for a commit: pull requests that share it, merge groups, and a base that moves."""
+
+import asyncio
+
+import pytest
+
+from tests.fakes.model import stall
+from tests.harness import running_world, until
+from tests.scripts import finding, record, reviewer
+from tests.service.reading import id_of, summary
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+CONFIG = ".github/diffproof.yml"
+OUTSIDER = {"author": "sam", "fork": True}
+BUG, CLEAN = {"a.py": "x = 1  # BUG\n"}, {"b.py": "y = 1\n"}
+
+
+def public_repo(world, config="skip_labels: [skip]"):
+    repo = world.repo({CONFIG: config}, private=False)
+    repo.grant("maria", "write")
+    return repo
+
+
+async def conclusions(world, repo, head):
+    """Those of all checks on a commit, oldest first, once nothing more is to come."""
+    await world.server.idle()
+    return [check["conclusion"] for check in repo.checks if check["head_sha"] == head]
+
+
+@pytest.mark.parametrize("first_is_closed", [False, True])
+@pytest.mark.parametrize("options", [OUTSIDER, {"labels": ["skip"]}, {"fork": True}])
+async def test_an_open_finding_blocks_its_commit_for_all(world, options, first_is_closed):
+    repo = public_repo(world)
+    first = await repo.open_pull(BUG)
+    await first.wait_for_check()
+    if first_is_closed:
+        await first.close()
+    world.model.script = record
+    second = await repo.open_pull(head=first.head, **options)
+    assert set(await conclusions(world, repo, first.head)) == {"failure"}
+    name = id_of(first.review_comments[0])
+    assert name in summary(repo.checks[-1])
+    await second.comment(f"/review dismiss {name} Wanted", user="maria")
+    assert (await conclusions(world, repo, first.head))[-1] in ("success", "skipped")
+
+
+async def test_a_pull_request_that_is_still_being_reviewed_is_not_skipped_for_its_twins_label(world):
+    repo, release = public_repo(world), asyncio.Event()
+
+    async def slow(seen):
+        await release.wait()
+        return reviewer(seen)
+
+    world.model.script = slow
+    first = await repo.open_pull(BUG)
+    await until(lambda: world.model.requests)
+    await repo.open_pull(head=first.head, labels=["skip"])
+    await until(lambda: len(repo.checks) == 2 and repo.checks[1]["conclusion"])
+    assert repo.checks[1]["conclusion"] == "action_required"
+    release.set()
+    assert (await conclusions(world, repo, first.head))[-1] == "failure"
+
+
+@pytest.mark.parametrize("options", [{"draft": True}, {}])
+async def test_an_outsider_never_changes_an_insiders_check(world, options):
+    repo = public_repo(world)
+    world.model.script = record
+    first = await repo.open_pull(BUG)
+    await first.wait_for_check()
+    world.model.script = reviewer
+    second = await repo.open_pull(head=first.head, **OUTSIDER, **options)
+    await world.server.idle()
+    await second.comment("/review")
+    await world.server.idle()
+    await first.comment("/review")
+    await world.server.idle()
+    await second.close()
+    assert await conclusions(world, repo, first.head) == ["success", "success"]
+
+
+async def test_what_an_outsiders_review_had_found_blocks_an_insider_who_comes_later(world):
+    repo = public_repo(world)
+    first = await repo.open_pull(BUG, **OUTSIDER)
+    await first.wait_for_check()
+    world.model.script = record
+    await repo.open_pull(head=first.head)
+    assert await conclusions(world, repo, first.head) == ["failure", "failure"]
+
+
+async def test_closing_a_twin_in_mid_review_leaves_the_others_verdict(world):
+    repo = public_repo(world)
+    first = await repo.open_pull(CLEAN)
+    await first.wait_for_check()
+    world.calls()
+    world.model.script = lambda seen: stall()
+    second = await repo.open_pull(head=first.head, fork=True)
+    await until(lambda: world.model.requests)
+    await second.close()
+    assert await conclusions(world, repo, first.head) == ["success", "success"]
+
+
+async def test_a_base_that_is_rewound_or_takes_part_of_the_change_has_it_reviewed_again(world):
+    repo = public_repo(world)
+    start, faulty = repo.branches["main"], repo.commit("main", BUG)
+    pull = await repo.open_pull(CLEAN)
+    await pull.wait_for_check()
+    await repo.push("main", repo.commit(None, {"c.py": "c\n"}, "main"))
+    assert await conclusions(world, repo, pull.head) == ["success"]
+    await repo.push("main", start)
+    assert await conclusions(world, repo, pull.head) == ["success", "failure"]
+    await repo.push("main", faulty)
+    assert len(await conclusions(world, repo, pull.head)) == 3
+
+
+async def test_a_base_that_is_rewound_during_the_review_gets_no_verdict_from_it(world):
+    repo = public_repo(world)
+    start, _ = repo.branches["main"], repo.commit("main", BUG)
+
+    def rewinding(seen):
+        repo.set_branch("main", start)
+        return reviewer(seen)
+
+    world.model.script = rewinding
+    pull = await repo.open_pull(CLEAN)
+    assert await conclusions(world, repo, pull.head) == ["cancelled", "failure"]
+
+
+async def test_an_app_that_hears_of_no_pushes_looks_for_itself(tmp_path):
+    async with running_world(tmp_path) as world:
+        world.model.script = reviewer
+        world.github.events.remove("push")
+        repo = public_repo(world)
+        start, _ = repo.branches["main"], repo.commit("main", BUG)
+        pull = await repo.open_pull(CLEAN)
+        await pull.wait_for_check()
+        await repo.push("main", start)
+        await world.server.stop()
+        await world.server.start()
+        assert (await pull.wait_for_check(2))["conclusion"] == "failure"
+
+
+async def test_the_queue_does_not_pass_on_a_verdict_from_before_a_rewind(world):
+    repo = public_repo(world)
+    start, _ = repo.branches["main"], repo.commit("main", BUG)
+    pull = await repo.open_pull(CLEAN)
+    await pull.wait_for_check()
+    await repo.push("main", start, deliver=False)
+    assert await conclusions(world, repo, await pull.enter_merge_queue()) == ["failure"]
+
+
+@pytest.mark.parametrize("squash", [False, True])
+async def test_a_merge_group_gets_the_worst_verdict_and_follows_each_member(world, squash):
+    repo = public_repo(world)
+    blocked, passing = await repo.open_pull(BUG), await repo.open_pull(CLEAN)
+    await world.server.idle()
+    ahead = await blocked.enter_merge_queue(squash=squash, deliver=False)
+    group = await passing.enter_merge_queue(behind=ahead, squash=squash)
+    assert await conclusions(world, repo, group) == ["failure"]
+    await blocked.comment(f"/review dismiss {id_of(blocked.review_comments[0])} Wanted")
+    assert await conclusions(world, repo, group) == ["failure", "success"]
+
+    claim = finding("b.py", 1, "y = 1")
+    world.model.script = lambda seen: record(seen, [claim]) if seen.scopes else reviewer(seen)
+    await passing.comment("/review full")
+    assert (await conclusions(world, repo, group))[-1] == "failure"
+
+    await passing.leave_merge_queue()
+    await world.server.idle()
+    await passing.comment(f"/review dismiss {id_of(passing.review_comments[0])} Wanted")
+    assert (await conclusions(world, repo, group))[-1] == "failure"
+
+
+async def test_a_pull_request_can_be_queued_the_moment_its_check_turns_green(world):
+    repo = public_repo(world)
+    pull = await repo.open_pull(BUG)
+    await pull.wait_for_check()
+    await pull.comment(f"/review dismiss {id_of(pull.review_comments[0])} Wanted")
+    await pull.wait_for_check(2)
+    assert await conclusions(world, repo, await pull.enter_merge_queue()) == ["success"]
+
+
+@pytest.mark.parametrize(
+    ("pushes", "expected"),
+    [
+        ([("bump[bot]", True)], "skipped"),
+        ([("maria", True)], "failure"),
+        ([("maria", True), ("bump[bot]", True)], "failure"),
+        ([("maria", False), ("bump[bot]", True)], "failure"),
+    ],
+)
+async def test_an_author_is_skipped_only_while_every_push_was_theirs(world, pushes, expected):
+    repo = public_repo(world, "skip_authors: ['bump[bot]']\nblock_on: high")
+    pull = await repo.open_pull(CLEAN, author="bump[bot]")
+    assert (await pull.wait_for_check())["conclusion"] == "skipped"
+    for number, (user, deliver) in enumerate(pushes):
+        await pull.push(BUG if number == len(pushes) - 1 else {"c.py": "c\n"}, user=user, deliver=deliver)
+        await world.server.idle()
+    assert (await pull.wait_for_check())["conclusion"] == expected
