@@ -10,7 +10,7 @@ from typing import Annotated
 
 from dotenv.parser import Binding, parse_stream
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bot.core.budget import DailyLimits
@@ -79,7 +79,10 @@ class Settings(BaseSettings, Limits):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _without_thousands_separators(cls, value: object) -> object:
+    def _without_thousands_separators(cls, value: object, info: ValidationInfo) -> object:
+        """Reads `1,000,000` as a number, in the settings that are numbers. Text and secrets keep their commas."""
+        if cls.model_fields[info.field_name or ""].annotation not in (int, float, int | None, float | None):
+            return value
         is_grouped = isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", value.strip())
         return str(value).replace(",", "") if is_grouped else value
 

@@ -97,3 +97,11 @@ def test_the_setup_manual_names_only_real_settings(load):
     named = set(re.findall(r"DIFFPROOF_([A-Z_]+)", (ROOT / "docs/setup.md").read_text()))
     assert named
     assert {name.lower() for name in named} <= type(load(CLEAN)).model_fields.keys()
+
+
+def test_only_a_number_loses_its_commas(load):
+    names = ("WEBHOOK_SECRET", "MODEL_KEY", "CLIENT_ID", "MAX_DAILY_BYTES", "MAX_COST_USD")
+    settings = load("".join(f"DIFFPROOF_{name}=123,456,789\n" for name in names) + "DIFFPROOF_METRICS_PORT=9,100\n")
+    texts = (settings.webhook_secret.get_secret_value(), settings.model_key.get_secret_value(), settings.client_id)
+    assert texts == ("123,456,789",) * 3
+    assert (settings.max_daily_bytes, settings.max_cost_usd, settings.metrics_port) == (123_456_789, 123_456_789, 9100)
