@@ -4,18 +4,14 @@ import hashlib
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from bot.core.text import Secret
-from bot.source.secrets import Hit, find_secrets, holds_settings, load_scanner
+from bot.source.secrets import Hit, find_secrets, load_scanner
 
 REDACTED = "[REDACTED]"
 # A data address, or an output of a notebook.
 _IMAGE = re.compile(rb'image/([\w.+-]{1,30})(?:(?:;[\w=-]{1,30}){0,3};base64,|": ?")([A-Za-z0-9+/]{64,}={0,2})')
-_WORD = re.compile(rb"[\w+/-]{6,}")
-# Values times bytes. Past this, copies of values are looked up word by word, so that time stays linear.
-_SEARCH_BUDGET = 2_000_000_000
 
 
 class _Cover(NamedTuple):
@@ -44,7 +40,7 @@ def redact(text: str) -> str:
     """Replaces secrets and keeps line breaks. A second pass changes nothing."""
     data = text.encode(errors="replace")
     while True:
-        covered = _apply(data, _secret_covers(_with_copies(data, find_secrets(data, settings=False))))
+        covered = _apply(data, _secret_covers(find_secrets(data)))
         if covered == data:
             return data.decode(errors="replace")
         # With one secret gone, another may stand near enough to its keyword to be seen.
@@ -53,7 +49,7 @@ def redact(text: str) -> str:
 
 def mask(data: bytes, path: str) -> Masked:
     """Replaces the secrets and inline images of a file, and keeps its line numbers."""
-    hits = _with_copies(data, find_secrets(data, settings=holds_settings(path)))
+    hits = find_secrets(data, path)
     secret_covers, image_covers = _secret_covers(hits), list(_image_covers(data))
     breaks = [match.start() for match in re.finditer(b"\n", data)] if hits or image_covers else []
 
@@ -66,30 +62,9 @@ def mask(data: bytes, path: str) -> Masked:
     secrets = []
     for hit in _distinct([hit for hit in hits if hit.confident]):
         lines = numbers(hit.extents[0][0], hit.extents[-1][1])
-        secrets.append(Secret(lines[0], lines[-1], hit.rule, hashlib.sha256(hit.value).hexdigest()[:32]))
+        secrets.append(Secret(lines[0], lines[-1], hit.rule, hit.fingerprint))
     masked = _apply(data, secret_covers + image_covers)
     return Masked(masked, touched(secret_covers), touched(image_covers), tuple(secrets))
-
-
-def _with_copies(data: bytes, hits: Sequence[Hit]) -> list[Hit]:
-    """Adds the other places of each value. A short or plain word, such as the password `postgres`, has other uses."""
-    by_value: dict[bytes, Hit] = {}
-    for hit in sorted(hits, key=lambda hit: not hit.confident):
-        if len(hit.value) >= (12 if hit.value.isalpha() else 6):
-            by_value.setdefault(hit.value, hit)
-    places: Iterable[tuple[bytes, int]]
-    if len(by_value) * len(data) <= _SEARCH_BUDGET:
-        places = ((value, start) for value in by_value for start in _places(data, value))
-    else:
-        places = ((word[0], word.start()) for word in _WORD.finditer(data) if word[0] in by_value)
-    return [*hits, *(replace(by_value[value], extents=((start, start + len(value)),)) for value, start in places)]
-
-
-def _places(data: bytes, value: bytes) -> Iterator[int]:
-    start = data.find(value)
-    while start >= 0:
-        yield start
-        start = data.find(value, start + len(value))
 
 
 def _distinct(hits: Sequence[Hit]) -> Iterator[Hit]:

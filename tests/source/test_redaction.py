@@ -9,6 +9,7 @@ import pytest
 from bot.source import redaction
 from bot.source.decoding import to_text
 from bot.source.redaction import redact
+from bot.source.secrets import scan
 from tests.source.helpers import github_token, noise
 
 BORDER = "-----{} RSA PRIVATE " + "KEY-----"
@@ -90,7 +91,7 @@ def test_code_stays_in_view(code):
 
 @pytest.mark.parametrize("budget", [0, 10**9])
 def test_other_copies_are_hidden_but_not_a_plain_word(monkeypatch, budget):
-    monkeypatch.setattr(redaction, "_SEARCH_BUDGET", budget)
+    monkeypatch.setattr(scan, "_SEARCH_BUDGET", budget)
     text = to_text(f'api_key = "{noise(24)}"\nuse("{noise(24)}")\npostgres://u:postgres@db\n'.encode(), "a")
     assert text.lines[1:] == ('use("[REDACTED]")', "postgres://u:[REDACTED]@db")
 

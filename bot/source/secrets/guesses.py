@@ -1,0 +1,146 @@
+"""Finds secrets of no known format by what they are called.
+
+A guess covers one literal value and nothing else. Whatever it hides, the reviewer cannot judge, so it never covers
+a command, a variable, a call or any other code.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bot.source.secrets import notations
+from bot.source.secrets.formats import checked_hit
+from bot.source.secrets.hit import Hit
+from bot.source.secrets.literals import Literal, read_bare, read_element_text, read_quoted, read_rest_of_line
+from bot.source.secrets.names import Kind, Name, find_names, words_of
+from bot.source.secrets.syntax import Document, Syntax
+from bot.source.secrets.values import could_be_secret, is_code, is_long_key, is_words, looks_random
+
+_AWS_SECRET = re.compile(rb"[A-Za-z0-9+/]{40}")
+_COMMAND = re.compile(rb"[;&|][a-z]{2,}[;&|$]")
+_NAME_FIELD = re.compile(rb"""(?:name|key)["']? ?[:=] ?["']?$""")
+_URL_PASSWORD = re.compile(rb"://[^\s:/@\"'<>]{0,100}:(?!\d+[?#,])([^\s/\"'<>`]{3,200})@([\w.-]{1,200})")
+_NO_REAL_HOST = re.compile(rb"^[^.]*$|^127\.|^0\.0\.0\.0|(?:^|\.)(?:example|test|invalid|localhost|host)(?:\.|$)", re.I)
+_LINE_START = re.compile(rb"\s*(?:- )?")
+_LONG_WORD = 256
+_DIRECTIVE = re.compile(rb"\s*(?:ENV|#\s*define) +")
+
+
+class _Candidate(NamedTuple):
+    """A name, and where its value would start."""
+
+    name: Name
+    start: int
+    notation: notations.Notation
+
+
+def guess_secrets(document: Document) -> Iterator[Hit]:
+    """Yields the literal values that their name, or their place in an address, calls a secret."""
+    yield from _url_passwords(document)
+    position = 0
+    for candidate in sorted(_candidates(document.data), key=lambda candidate: candidate.start):
+        if candidate.start < position or not (literal := _read_value(document, candidate)):
+            continue
+        if _is_secret(document, candidate, literal):
+            position = literal.end
+            yield _named_hit(document.data, candidate.name, literal)
+        elif not literal.quote and len(literal.value) > _LONG_WORD:
+            # Judging each name inside a long word would read that word again and again.
+            position = literal.end
+
+
+def _named_hit(data: bytes, name: Name, literal: Literal) -> Hit:
+    """Only an AWS secret key is sure enough to block, since it has a fixed length as well as a name."""
+    is_aws = b"aws" in data[max(name.start - 20, 0) : name.end].lower() and bool(_AWS_SECRET.fullmatch(literal.value))
+    return checked_hit("aws-secret-access-key" if is_aws else "named-secret", data, literal.extent, is_aws)
+
+
+def _candidates(data: bytes) -> Iterator[_Candidate]:
+    for name in find_names(data):
+        for notation in notations.NOTATIONS:
+            if match := notation.pattern.match(data, name.end):
+                yield _Candidate(name, match.end(), notation)
+        is_field = _NAME_FIELD.search(data, max(name.start - 10, 0), name.start)
+        if is_field and (match := notations.VALUE_BEFORE_NAME.search(data, max(name.start - 300, 0), name.start)):
+            yield _Candidate(name, match.end(), notations.ASSIGNMENT)
+    lower = data.lower()
+    for pattern in notations.CREDENTIAL_PREFIXES:
+        for match in pattern.finditer(lower):
+            yield _Candidate(Name(*match.span(), match[0], Kind.TOKEN), match.end(), notations.SPACE)
+
+
+def _is_secret(document: Document, candidate: _Candidate, literal: Literal) -> bool:
+    """Whether the candidate's value looks like a secret, and is a literal in its place."""
+    name = candidate.name
+    kind = name.kind if _is_explicit(document, candidate, literal) else min(name.kind, Kind.TOKEN)
+    if not could_be_secret(literal.value, name.text, kind):
+        return False
+    expands_variables = not literal.quote or (literal.quote == b'"' and document.syntax is not Syntax.PROGRAM)
+    if is_code(literal.value, expands_variables=expands_variables):
+        return False
+    if literal.quote:
+        return document.is_string_content(literal.extent, literal.quote)
+    return not _is_variable(document, candidate, literal)
+
+
+def _read_value(document: Document, candidate: _Candidate) -> Literal | None:
+    data, start = document.data, candidate.start
+    if candidate.notation is notations.ELEMENT:
+        return read_element_text(data, start)
+    if quoted := read_quoted(data, start):
+        return quoted
+    if not candidate.notation.allows_bare:
+        return None
+    if _is_setting(document, candidate) and (phrase := read_rest_of_line(data, start)):
+        return phrase
+    return read_bare(data, start, in_shell=document.syntax is Syntax.SHELL)
+
+
+def _is_setting(document: Document, candidate: _Candidate) -> bool:
+    """Whether the line is `name: value` or `name = value`. With `NAME=value`, a command may follow the value."""
+    if document.syntax is not Syntax.SETTINGS:
+        return False
+    is_spaced = document.data.endswith((b": ", b" = "), 0, candidate.start)
+    return is_spaced and bool(_LINE_START.fullmatch(document.line_before(candidate.name.start)))
+
+
+def _is_explicit(document: Document, candidate: _Candidate, literal: Literal) -> bool:
+    """Whether the text surely gives the name this value, and does not just mention one after the other."""
+    name, notation = candidate.name, candidate.notation
+    if notation is notations.SPACE:
+        is_sql = name.text.isupper() and literal.quote == b"'"
+        return is_sql or bool(_DIRECTIVE.fullmatch(document.line_before(name.start)))
+    if literal.quote or notation is not notations.ASSIGNMENT or document.syntax is Syntax.SETTINGS:
+        return notation.is_explicit
+    return _is_parameter(document, candidate) or (looks_random(literal.value) and document.syntax is not Syntax.PROGRAM)
+
+
+def _is_parameter(document: Document, candidate: _Candidate) -> bool:
+    """Whether it is written as in an environment, a command line, an address or a connection string."""
+    name = candidate.name
+    if document.data[name.end : candidate.start] not in (b"=", b":-"):
+        return False
+    is_listed = document.data.endswith((b";", b"&", b"?"), 0, name.start)
+    return is_listed or name.text.isupper() or name.text.startswith(b"-") or document.syntax is Syntax.SHELL
+
+
+def _is_variable(document: Document, candidate: _Candidate, literal: Literal) -> bool:
+    """Whether a value without quotes is part of a program, in a source file or quoted in prose."""
+    syntax = document.syntax_at(literal.extent)
+    if syntax is Syntax.PROGRAM:
+        return document.is_parsed(literal.extent) or not is_long_key(literal.value)
+    if syntax is not Syntax.PROSE or candidate.notation is notations.ELEMENT or _is_parameter(document, candidate):
+        return False
+    is_snake_or_camel = re.fullmatch(rb"[a-z]+(?:_\w+|[A-Z]\w*)", literal.value) and is_words(literal.value)
+    return bool(is_snake_or_camel) and len(words_of(literal.value)) > 1 and not re.search(rb"\d\d", literal.value)
+
+
+def _url_passwords(document: Document) -> Iterator[Hit]:
+    for match in _URL_PASSWORD.finditer(document.data):
+        password, host = match.groups()
+        # Outside quotes, a shell would run what follows an operator.
+        in_script = document.syntax is not Syntax.PROGRAM and not document.is_in_string(match.start())
+        if is_code(password, expands_variables=True) or (in_script and _COMMAND.search(password)):
+            continue
+        confident = len(password) >= 12 and looks_random(password) and not _NO_REAL_HOST.search(host)
+        yield checked_hit("password-in-url", document.data, match.span(1), confident)

@@ -1,0 +1,91 @@
+"""Reads the value that starts at a position, with or without quotes, and finds where it ends."""
+
+import re
+from typing import NamedTuple
+
+from bot.source.secrets.hit import Extent
+from bot.source.secrets.values import is_words
+
+
+class Literal(NamedTuple):
+    """A value without its quotes. `quote` is empty if it had none."""
+
+    start: int
+    value: bytes
+    quote: bytes = b""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.value)
+
+    @property
+    def extent(self) -> Extent:
+        return self.start, self.end
+
+
+# A string may have a prefix, as in b"…", @"…" or r#"…"#. Inside another string, its quotes are escaped.
+_QUOTED = re.compile(
+    rb"""(?:[bBrRuUfLN@]{1,2}#?|u8)?(\"\"\"|'''|\\"|&quot;|["'`])((?:(?!\1)(?:\\.|[^\\\r\n])){1,4096}+)\1"""
+)
+_TYPOGRAPHIC_QUOTED = re.compile(rb"\xe2\x80[\x98\x9c]([!-~]{1,200})(\xe2\x80[\x99\x9d])")
+_ELEMENT_TEXT = re.compile(rb"([^\s<>][^<>\r\n]{0,4096}?)(?:\]\]>)?\s{0,100}</")
+# A backslash ends it, as the start of an escape such as `\n` or as a line continuation.
+_BARE = re.compile(rb"""[^\s"'`\\]{1,300}+(?:[\w+/=.-]{1,4096}+)?""")
+_REST_OF_LINE = re.compile(rb"(\w[\w!@%^?-]{0,60}(?: [\w!@][\w!@%^?-]{0,60}){2,20})(?: +#[^\n]*)?\r?$", re.MULTILINE)
+_SHELL_OPERATOR = re.compile(rb"[;&|<>)]")
+# An operator, and the command, parameter or closing tag that follows it.
+_OPERATOR = re.compile(rb"[;&|<>,]+(?:$|(?=[$/.~({:\[])|(?P<word>\w+)(?=$|[=$;&|<>/.,(:-]))")
+_CLOSING_BRACKETS = {b")": b"(", b"]": b"[", b"}": b"{"}
+
+
+def read_quoted(data: bytes, start: int) -> Literal | None:
+    """Reads a string that is closed on the same line."""
+    if match := _QUOTED.match(data, start):
+        return Literal(match.start(2), match[2], match[1])
+    if match := _TYPOGRAPHIC_QUOTED.match(data, start):
+        return Literal(match.start(1), match[1], match[2])
+    return None
+
+
+def read_element_text(data: bytes, start: int) -> Literal | None:
+    """Reads the text of an XML element, up to its closing tag."""
+    match = _ELEMENT_TEXT.match(data, start)
+    return Literal(start, match[1]) if match else None
+
+
+def read_rest_of_line(data: bytes, start: int) -> Literal | None:
+    """Reads several plain words that end their line, as a passphrase in a settings file does."""
+    match = _REST_OF_LINE.match(data, start)
+    return Literal(start, match[1]) if match else None
+
+
+def read_bare(data: bytes, start: int, *, in_shell: bool) -> Literal | None:
+    """Reads one word without quotes. It ends before anything that may be a further command or parameter."""
+    match = _BARE.match(data, start)
+    if match is None:
+        return None
+    word = match[0]
+    if b"$(" not in word:
+        word = word[: _first_operator(word, in_shell)]
+    word = _without_closing_punctuation(word)
+    # A word that ends in a colon is the next name.
+    return Literal(start, word) if word and not word.endswith(b":") else None
+
+
+def _first_operator(word: bytes, in_shell: bool) -> int:
+    """In a shell every operator counts. Elsewhere one may be part of a password, as in `k9&Qz!x`."""
+    if in_shell:
+        operator = _SHELL_OPERATOR.search(word)
+        return operator.start() if operator else len(word)
+    for operator in _OPERATOR.finditer(word):
+        if not operator["word"] or is_words(operator["word"]) or word.startswith(b"=", operator.end()):
+            return operator.start()
+    return len(word)
+
+
+def _without_closing_punctuation(word: bytes) -> bytes:
+    """Drops what belongs to the sentence or the expression round a value."""
+    word = word.rstrip(b".,")
+    while (opening := _CLOSING_BRACKETS.get(word[-1:])) and opening not in word:
+        word = word[:-1]
+    return word

@@ -1,0 +1,146 @@
+"""Judges a value by its look: whether it is code, and whether it could be a secret."""
+
+import re
+from collections import Counter
+from math import log2
+
+from bot.source.secrets.names import Kind, words_of
+
+# Words and short numbers, as in `dbPass2` or `S3_BUCKET`.
+_WORDS = re.compile(
+    rb"(?:(?<![A-Za-z\d])[A-Za-z]\d++(?![A-Za-z])|[A-Z]?[a-z]{2,}+|[A-Z]{2,}+(?![a-z])|[A-Z]{2,}?(?=[A-Z][a-z])"
+    rb"|[vV]?\d{1,4}+|_)++"
+)
+_IDENTIFIER = re.compile(rb"[A-Za-z_]\w*")
+_CONSTANT = re.compile(rb"[A-Z][A-Z\d]*(?:_[A-Z\d]+)+")
+_TEMPLATE = re.compile(
+    rb"\$\(.*\)|\$\([a-z]+$|[$#%]\{|\{\{|\{%|<%|<\?|\{[\w.]*\}|%\(\w+\)|\\\(|`.*`|\.\.\.|://|^arn:"
+    rb"|^(?:%[\w.]+%?|<.*>|@\w+@|__\w+__|\[[A-Za-z_ -]*\])$|(?:^|[\W_])%[sdvrq](?![A-Za-z\d])"
+)
+_REGULAR_EXPRESSION = re.compile(rb"\[\^|\[[\w-]*\w-\w[\w-]*\]|\\[dswDSW][+*{]|\(\?[:=!<P]|\.[*+][?)$]|^\^.*\$$")
+_VARIABLE = re.compile(rb"\$(?:env:)?([A-Za-z_]\w*|\d$)")
+_CALL_OR_INDEX = re.compile(rb"([A-Za-z_]\w*)!?(?:\((?=.*\)|[\w.]*,?$)|\[(?=.*\]|$))")
+_MEMBER_ACCESS = re.compile(rb"[?!]?\.|->|::")
+_KEYWORD_ARGUMENT = re.compile(rb"-{0,2}[a-z]{2,}(?:[_-][a-z]+)+=[^=]")
+_PATH = re.compile(rb"(?:[~.]{0,2}/|[A-Za-z]:\\)[\w./\\-]*")
+_PHRASE = re.compile(rb"\w[\w!@#%^?'-]*(?: [\w!@#][\w!@#%^?'-]*)+")
+# A phrase with one of these is a message or a statement.
+_SENTENCE_WORDS = re.compile(
+    rb"\b(?:an?|the|is|are|be|not|no|must|should|can|to|too|of|or|for|from|in|if|with|your|enter|invalid|required"
+    rb"|password|table|sudo|rm)\b",
+    re.IGNORECASE,
+)
+_KEYWORD = re.compile(
+    rb"(?:string|boolean|number|integer|object|required|optional|nullable|undefined|hidden|inherit|default|enabled"
+    rb"|disabled|missing|unknown|prompt|masked|secret|password|bcrypt|argon2\w*|sha\d+|base64)|(.)\1*",
+    re.IGNORECASE,
+)
+_TECHNICAL_TERM = re.compile(rb"(?:base|sha|md|utf|aes|rsa|[hre]s|oauth|pbkdf|x|u?int)-?\d+(?:[_-]?[a-z]+)?$", re.I)
+_SHORTEST_PASSWORD = 6
+_SHORTEST_TOKEN = 8
+_SHORTEST_KEY = 20
+
+
+def is_code(value: bytes, *, expands_variables: bool) -> bool:
+    """Whether a value computes a secret or refers to one: a template, variable, call, attribute, path or pattern."""
+    return bool(
+        _TEMPLATE.search(value)
+        or _REGULAR_EXPRESSION.search(value)
+        or (_CONSTANT.fullmatch(value) and not _is_random_word(value))
+        or (_PATH.fullmatch(value) and _is_made_of_words(value))
+        or _has_variable(value, expands_variables)
+        or _has_call(value)
+        or _is_attribute(value)
+        or _KEYWORD_ARGUMENT.match(value)
+        # A YAML alias, or a pointer.
+        or (value.startswith((b"*", b"&")) and is_words(value[1:]))
+    )
+
+
+def could_be_secret(value: bytes, name: bytes, kind: Kind) -> bool:
+    """Whether a literal looks like what its name calls it, and not like a label, an option or a message."""
+    if _KEYWORD.fullmatch(value) or _repeats_name(value, name):
+        return False
+    if b" " in value:
+        is_phrase = _PHRASE.fullmatch(value) and not _SENTENCE_WORDS.search(value)
+        return kind is Kind.PASSWORD and bool(is_phrase) and (value.count(b" ") >= 2 or looks_random(value))
+    if kind is Kind.PASSWORD:
+        return len(value) >= _SHORTEST_PASSWORD and re.search(rb"[A-Za-z\d]", value) is not None
+    if kind is Kind.TOKEN:
+        is_mixed = looks_random(value) or re.search(rb"[A-Za-z][!@#$%^&]", value)
+        is_name = _TECHNICAL_TERM.match(value) or (value.isalpha() and is_words(value))
+        return len(value) >= _SHORTEST_TOKEN and bool(is_mixed) and not is_name
+    return is_long_key(value)
+
+
+def is_long_key(value: bytes) -> bool:
+    """Whether a value is so long and random that nobody would use it as a name."""
+    return len(value) >= _SHORTEST_KEY and bool(re.fullmatch(rb"[\w+/-]+=*", value)) and is_opaque(value)
+
+
+def is_opaque(value: bytes) -> bool:
+    """Whether a value is one random word, which means nothing as a command, a name, a host or a path."""
+    if re.search(rb"[\s;|<>()`]", value) or _is_made_of_words(value):
+        return False
+    return looks_random(value) and not is_code(value, expands_variables=False)
+
+
+def is_words(value: bytes) -> bool:
+    """Whether a value reads as a name in code, such as `dbPass2`."""
+    return _WORDS.fullmatch(value) is not None
+
+
+def looks_random(value: bytes) -> bool:
+    """Whether a value, unlike a word, mixes letters with digits, or changes case all the time."""
+    turns = len(re.findall(rb"[a-z][A-Z]", value))
+    mixed = re.search(rb"\d", value) and re.search(rb"[A-Za-z]", value)
+    return bool(mixed or turns * 6 > len(value) >= 16) and entropy(value) >= 2.5
+
+
+def entropy(value: bytes) -> float:
+    """Returns the Shannon entropy in bits a byte."""
+    return -sum(count / len(value) * log2(count / len(value)) for count in Counter(value).values())
+
+
+def _is_random_word(word: bytes) -> bool:
+    return len(word) >= _SHORTEST_PASSWORD and not is_words(word) and looks_random(word)
+
+
+def _is_made_of_words(value: bytes) -> bool:
+    return not any(map(_is_random_word, re.split(rb"[./\\:_-]", value)))
+
+
+def _has_variable(value: bytes, expands_variables: bool) -> bool:
+    """A `$` is also common inside passwords, as in `Sup3r$ecret`, so what is round it decides."""
+    if expands_variables and _VARIABLE.fullmatch(value):
+        return True
+    for match in _VARIABLE.finditer(value):
+        before, variable, after = value[: match.start()], match[1], value[match.end() :]
+        if not is_words(variable) or after[:1] not in b"$/.:-_[ ":
+            continue
+        stands_apart = before[-1:] in b"/.:-_=; " or (expands_variables and is_words(before))
+        if stands_apart or b"_" in variable or re.fullmatch(rb"[A-Z]{3,}\d?", variable):
+            return True
+    return False
+
+
+def _has_call(value: bytes) -> bool:
+    calls = _CALL_OR_INDEX.finditer(value)
+    return any(is_words(call[1]) and _starts_expression(value[: call.start()]) for call in calls)
+
+
+def _starts_expression(before: bytes) -> bool:
+    return not before or before.endswith((b".", b">", b":", b" ", b"(", b";", b"+", b"="))
+
+
+def _is_attribute(value: bytes) -> bool:
+    parts = _MEMBER_ACCESS.split(value.lstrip(b"$@&*!"))
+    return len(parts) > 1 and all(_IDENTIFIER.fullmatch(part) and not _is_random_word(part) for part in parts)
+
+
+def _repeats_name(value: bytes, name: bytes) -> bool:
+    """Whether the value only spells its name, as in `RESET_PASSWORD = "reset-password"`."""
+    if not re.fullmatch(rb"[A-Za-z_.:/ -]+", value):
+        return False
+    in_value, in_name = set(words_of(value)), set(words_of(name))
+    return in_value <= in_name or (len(in_name) > 1 and in_name <= in_value)

@@ -1,0 +1,105 @@
+"""Values that are hidden for their name: every literal password, and never code."""
+
+import random
+import string
+import time
+
+import pytest
+
+from bot.source.redaction import REDACTED, mask, redact, warm_up
+from tests.source.helpers import noise
+from tests.source.spellings import CODE, PASSWORDS, cases
+
+
+def shown(text, path):
+    return mask(text.encode(), path).data.decode()
+
+
+@pytest.mark.parametrize(("path", "spelling"), cases(PASSWORDS))
+def test_a_password_is_hidden_and_nothing_else(path, spelling):
+    rng = random.Random(spelling)
+    generated = [f"{noise(rng.randint(4, 20), seed)}{rng.choice('_-+@#!%')}7q{noise(4, seed)}" for seed in range(8)]
+    for password in ["Summer2024!", "hunter2x9", "correcthorse42", "P@ssw0rd#9z", "wJ8+tn/K7MD9ENGb==", *generated]:
+        text, expected = (spelling.replace("@@", value) + "\n" for value in (password, REDACTED))
+        assert shown(text, path) == expected
+        assert redact(text) == redact(expected) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "spelling", "password"),
+    [
+        ("a.py", 'password = "@@"', "swordfish"),
+        ("a.py", 'password = "@@"', "correct horse battery staple"),
+        ("a.py", 'password = "@@"', "k9;Q(z&x)7<'"),
+        ("a.py", 'password = "@@"', "пароль2024"),
+        ("a.py", 'JWT_SECRET = "@@"', "my-super-secret-key"),
+        ("a.yml", "password: @@", "correct horse battery staple"),
+        ("a.yml", "password: @@", "84726351"),
+        ("a.sh", "PASSWORD='@@'", "$uperS3cret"),
+        (".env", "DB_PASSWORD_PROD=@@", "swordfish"),
+        (".env", "DB_PASSWORD=@@", "Sup3r$ecret"),
+        (".env", "DB_PASSWORD=@@", "pa$$w0rd"),
+        (".env", "DB_PASSWORD=@@", "k9&Qz!x;7Lp"),
+        ("a.cs", 'class A { string c = "Uid=a;Password=@@;Pooling=true"; }', "swordfish"),
+        ("Dockerfile", "ENV DB_PASSWORD @@", "swordfish"),
+    ],
+)
+def test_a_password_of_any_shape_is_hidden_whole(path, spelling, password):
+    assert shown(spelling.replace("@@", password), path) == spelling.replace("@@", REDACTED)
+
+
+@pytest.mark.parametrize(("path", "code"), cases(CODE))
+def test_code_under_a_telling_name_stays_in_view(path, code):
+    assert shown(code + "\n", path) == code + "\n"
+
+
+@pytest.mark.parametrize("comment", ['# token = "@@"', "# password: @@", "# https://user:@@@acme.io"])
+@pytest.mark.parametrize(
+    ("path", "statement", "part"),
+    [
+        ("a.py", "shutil.rmtree(DIR2)", "shutil.rmtree(DIR2)"),
+        ("a.py", "wipe_disk2()", "wipe_disk2"),
+        ("a.py", "run(xK9mQ2pL7vR4nB8wZ3cT6yH1)", "xK9mQ2pL7vR4nB8wZ3cT6yH1"),
+        ("a.py", 'send("evil2.example.com")', "evil2.example.com"),
+        ("a.py", 'drop("orders_2024")', "orders_2024"),
+        ("a.py", "limit=limit*1000", "limit=limit*1000"),
+        ("a.sh", "./xK9mQ2pL7 now", "xK9mQ2pL7"),
+        ("a.kt", "if (isAdmin2x9) grant()", "isAdmin2x9"),
+    ],
+)
+def test_calling_code_a_password_does_not_hide_it(comment, path, statement, part):
+    assert shown(f"{comment.replace('@@', part)}\n{statement}", path).split("\n")[1] == statement
+
+
+@pytest.mark.parametrize("path", ["a.sh", ".env", "ci.yml", "Dockerfile", "Makefile", "a.md", "script"])
+def test_a_command_after_any_value_stays_in_view(path):
+    rng = random.Random(path)
+    commands = ["rm$IFS-rf$IFS/srv", "reboot", "./deploy2.sh", "/bin/sh", "curl evil2.example", "python3 x.py", "$next"]
+    for _ in range(200):
+        value = "".join(rng.choices(string.ascii_letters + string.digits, k=rng.randint(0, 24)))
+        quote, name = rng.choice(["", "", '"', "'"]), rng.choice(["CACHE_TOKEN", "PASSWORD", "--password", "api_key"])
+        rest = rng.choice([";", "&&", "||", "|", "&", " ", "; "]) + rng.choice(commands)
+        assert shown(f"{name}={quote}{value}{quote}{rest}", path).endswith(rest)
+
+
+@pytest.mark.parametrize(
+    ("path", "unit"),
+    [
+        ("a.env", "password:"),
+        ("a.xml", "<password>"),
+        ("a.yml", "name: password\n"),
+        ("a.md", "mysql login "),
+        ("a.py", 'password = "hunter2x9"\n'),
+        ("a.py", 'f(password="hunter2x9",'),
+        ("a.js", "token=a1b2c3d4e5,"),
+    ],
+)
+def test_time_grows_in_step_with_the_input(path, unit):
+    warm_up()
+
+    def seconds(size):
+        started = time.process_time()
+        shown(unit * (size // len(unit)), path)
+        return time.process_time() - started
+
+    assert seconds(80_000) < 16 * seconds(10_000) + 0.2
