@@ -8,7 +8,7 @@ from bot.core.value import Value
 
 Severity = Literal["critical", "high", "medium", "low"]
 Threshold = Literal["critical", "high", "medium", "low", "never"]
-Origin = Literal["model", "secret", "conflict", "config"]
+Origin = Literal["model", "secret", "conflict", "config", "dependency"]
 RANK: dict[Threshold, int] = {"low": 0, "medium": 1, "high": 2, "critical": 3, "never": 4}
 
 
