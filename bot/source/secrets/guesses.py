@@ -14,12 +14,14 @@ from bot.source.secrets.hit import Hit
 from bot.source.secrets.literals import Literal, read_bare, read_element_text, read_quoted, read_rest_of_line
 from bot.source.secrets.names import Kind, Name, find_names, words_of
 from bot.source.secrets.syntax import Document, Syntax
-from bot.source.secrets.values import could_be_secret, is_code, is_long_key, is_words, looks_random
+from bot.source.secrets.values import could_be_secret, is_code, is_long_key, is_long_name, is_words, looks_random
 
 _AWS_SECRET = re.compile(rb"[A-Za-z0-9+/]{40}")
 _COMMAND = re.compile(rb"[;&|][a-z]{2,}[;&|$]")
 _NAME_FIELD = re.compile(rb"""(?:name|key)["']? ?[:=] ?["']?$""")
 _URL_PASSWORD = re.compile(rb"://[^\s:/@\"'<>]{0,100}:(?!\d+[?#,])([^\s/\"'<>`]{3,200})@([\w.-]{1,200})")
+# Go's MySQL driver takes an address without a scheme.
+_DSN_PASSWORD = re.compile(rb":([^\s:/\"'`]{3,200})@(?:tcp|unix)\(()")
 _NO_REAL_HOST = re.compile(rb"^[^.]*$|^127\.|^0\.0\.0\.0|(?:^|\.)(?:example|test|invalid|localhost|host)(?:\.|$)", re.I)
 _LINE_START = re.compile(rb"\s*(?:- )?")
 _LONG_WORD = 256
@@ -72,7 +74,10 @@ def _candidates(data: bytes) -> Iterator[_Candidate]:
 def _is_secret(document: Document, candidate: _Candidate, literal: Literal) -> bool:
     """Whether the candidate's value looks like a secret, and is a literal in its place."""
     name = candidate.name
-    kind = name.kind if _is_explicit(document, candidate, literal) else min(name.kind, Kind.TOKEN)
+    is_explicit = _is_explicit(document, candidate, literal)
+    if not is_explicit and name.kind is not Kind.PASSWORD and is_long_name(literal.value):
+        return False
+    kind = name.kind if is_explicit else min(name.kind, Kind.TOKEN)
     if not could_be_secret(literal.value, name.text, kind):
         return False
     expands_variables = not literal.quote or (literal.quote == b'"' and document.syntax is not Syntax.PROGRAM)
@@ -118,7 +123,7 @@ def _is_explicit(document: Document, candidate: _Candidate, literal: Literal) ->
 def _is_parameter(document: Document, candidate: _Candidate) -> bool:
     """Whether it is written as in an environment, a command line, an address or a connection string."""
     name = candidate.name
-    if document.data[name.end : candidate.start] not in (b"=", b":-"):
+    if document.data[name.end : candidate.start] not in (b"=", b":-", b":="):
         return False
     is_listed = document.data.endswith((b";", b"&", b"?"), 0, name.start)
     return is_listed or name.text.isupper() or name.text.startswith(b"-") or document.syntax is Syntax.SHELL
@@ -128,7 +133,7 @@ def _is_variable(document: Document, candidate: _Candidate, literal: Literal) ->
     """Whether a value without quotes is part of a program, in a source file or quoted in prose."""
     syntax = document.syntax_at(literal.extent)
     if syntax is Syntax.PROGRAM:
-        return document.is_parsed(literal.extent) or not is_long_key(literal.value)
+        return document.is_parsed(literal.extent) or literal.value.isalpha() or not is_long_key(literal.value)
     if syntax is not Syntax.PROSE or candidate.notation is notations.ELEMENT or _is_parameter(document, candidate):
         return False
     is_snake_or_camel = re.fullmatch(rb"[a-z]+(?:_\w+|[A-Z]\w*)", literal.value) and is_words(literal.value)
@@ -136,7 +141,7 @@ def _is_variable(document: Document, candidate: _Candidate, literal: Literal) ->
 
 
 def _url_passwords(document: Document) -> Iterator[Hit]:
-    for match in _URL_PASSWORD.finditer(document.data):
+    for match in (*_URL_PASSWORD.finditer(document.data), *_DSN_PASSWORD.finditer(document.data)):
         password, host = match.groups()
         # Outside quotes, a shell would run what follows an operator.
         in_script = document.syntax is not Syntax.PROGRAM and not document.is_in_string(match.start())

@@ -78,7 +78,9 @@ def _first_operator(word: bytes, in_shell: bool) -> int:
         operator = _SHELL_OPERATOR.search(word)
         return operator.start() if operator else len(word)
     for operator in _OPERATOR.finditer(word):
-        if not operator["word"] or is_words(operator["word"]) or word.startswith(b"=", operator.end()):
+        following = operator["word"]
+        is_parameter = following and following.islower() and word.startswith(b"=", operator.end())
+        if not following or is_words(following) or is_parameter:
             return operator.start()
     return len(word)
 

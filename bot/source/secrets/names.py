@@ -33,12 +33,12 @@ _WORD = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _KINDS = {
     Kind.PASSWORD: re.compile(
         rb"(?:passw(?:or)?d|pass ?(?:phrase|code|word)|secret(?: ?key(?: base)?)?|identified by"
-        rb"|(?:\w |\b(?:db|require|store|key|ssh|admin|root|user))(?:pass|pwd|pw)|\bpwd)"
+        rb"|(?:\w |\b(?:db|require|store|key|ssh|admin|root|user|bind))(?:pass|pwd|pw)|\bpwd)"
         rb"(?: (?:prod(?:uction)?|stag(?:e|ing)|dev|test|qa|live|local|old|new|default|value|plain|admin|root))*$"
     ),
     Kind.TOKEN: re.compile(
-        rb"passw(?:or)?d|passphrase|secrets?\b|token\b|\b(?:pass|pwd?|creds?|credentials?)\b"
-        rb"|(?:api|access|private|auth|master|signing|encryption|licen[cs]e|account) ?key\b|(?:auth|\blogin)$"
+        rb"passw(?:or)?d|passphrase|secrets?\b|token\b|\b(?:pass|pwd?)\b|\bcred(?:ential)?s?$"
+        rb"|(?:api|access|private|auth|master|signing|encryption|licen[cs]e|account) ?key\b|(?<!\bo )\b(?:auth|login)$"
     ),
     Kind.KEY: re.compile(rb"\w key(?: base)?$"),
 }

@@ -26,8 +26,9 @@ _ASSIGN = rb"(?::=|=>|\?=|\|\|=|\?\?=|<-|=(?![=~>]))"
 _COLON = rb"(?::-|:(?!:)|\xef\xbc\x9a)(?:\*\*(?= ))?"
 # Up to 200 bytes that do not leave the record: no other name, list item or closing bracket.
 _SAME_RECORD = rb"(?:(?!\bname\b|\n\s{0,60}-|/>|\n\r?\n)[^}]){0,200}?"
-_VALUE_FIELD = rb"(?<![\w-])(?:parameter|default)?(?:value|default)\\?[\"']?" + _SPACE + rb"[:=>]" + _SPACE
+_VALUE_FIELD = rb"(?<![\w-])(?:parameter|param-|default)?(?:value|default)\\?[\"']?" + _SPACE + rb"[:=>]" + _SPACE
 _CALL = rb"(?:new )?[\w.:\[\]]{1,40}!?\(" + _SPACE_OR_BREAK
+_CONTAINER = rb"""[\[{]\s{0,100}+(?:["'][\w.@-]{1,40}["'] ?(?::|=>) ?)?|ConvertTo-SecureString """
 
 ASSIGNMENT = _notation(
     _CLOSE + _SPACE + rb"(?:" + _ASSIGN + rb"|" + _COLON + rb")" + _SPACE, allows_bare=True, is_explicit=True
@@ -50,25 +51,31 @@ NOTATIONS = (
     ),
     # A YAML scalar on the next line, or after an anchor or a tag
     _notation(
-        rb":" + _SPACE + rb"(?:(?:[|>][+-]?)?\r?\n[ \t]{1,60}+(?=\S{1,500}+[ \t]*+(?:\r?\n|$))|(?:&\w+|!!str) )",
+        rb":" + _SPACE + rb"(?:(?:[|>][+-]?)?\r?\n[ \t]{0,60}+(?=\S{1,500}+[ \t]*+(?:\r?\n|$))|(?:&\w+|!!str) )",
         allows_bare=True,
         is_explicit=False,
     ),
+    # An option and its value as two items of a YAML list
+    _notation(rb"""(?<=password)["']?\r?\n[ \t]{0,60}+- """, allows_bare=True, is_explicit=False),
+    # PASSWORD=${1:-…}, PWD={…}
+    _notation(rb"""=["']?\$\{\w{1,60}:[-=]|=\{(?=[^\s{}]{1,200}\};)""", allows_bare=True, is_explicit=False),
+    # user, password = "…", "…"
+    _notation(rb""" = \(?["'][\w.@-]{1,60}["'], """, allows_bare=False, is_explicit=False),
     # <password>…</password>, <entry key="password">…</entry>
     ELEMENT,
     # name: PASSWORD with value: …, key="password" value="…"
-    _notation(rb"""(?:\\?["']|</\w{1,20}>)?[\s,]{0,100}+<?""" + _VALUE_FIELD, allows_bare=True, is_explicit=True),
+    _notation(rb"""(?:\\?["']|</[\w-]{1,20}>)?[\s,]{0,100}+<?""" + _VALUE_FIELD, allows_bare=True, is_explicit=True),
     # variable "password" { type = string, default = "…" }
     _notation(rb"""(?=["':\r\n<])""" + _SAME_RECORD + _VALUE_FIELD, allows_bare=True, is_explicit=False),
     # setPassword("…"), getenv("PASSWORD", "…"), env.PASSWORD || "…", password == "…", "password" to "…"
     _notation(
-        _CLOSE + _SPACE + rb"(?:[(,]|\|\||\?[?:]|or\b|to\b|->|[=!]==?|\.(?:equals|unwrap_or)\()" + _SPACE_OR_BREAK,
+        _CLOSE + _SPACE + rb"(?:[(,{]|\|\||\?[?:]|or\b|to\b|->|[=!]==?|\.(?:equals|unwrap_or)\()" + _SPACE_OR_BREAK,
         allows_bare=False,
         is_explicit=False,
     ),
     # password = SecretStr("…"), passwords = ["…"]
     _notation(
-        _CLOSE + _TYPE + rb"?" + _SPACE + rb"(?::?=|:)" + _SPACE + rb"(?:" + _CALL + rb"|\[|ConvertTo-SecureString )",
+        _CLOSE + _TYPE + rb"?" + _SPACE + rb"(?::?=|:)" + _SPACE + rb"(?:" + _CALL + rb"|" + _CONTAINER + rb")",
         allows_bare=False,
         is_explicit=False,
     ),
@@ -86,13 +93,15 @@ NOTATIONS = (
 )
 
 _OPTION = rb"[^\n;|&]{0,200}? "
-# Headers and short options that take a credential. They are matched against lower case, and end where it starts.
+# Headers, short options and calls that take a credential. They are matched against lower case, and end where it starts.
 CREDENTIAL_PREFIXES = tuple(
     re.compile(pattern)
     for pattern in (
         rb"bearer ",
         rb"basic (?=[\w+/]{16})",
         rb"mysql\w{0,8}" + _OPTION + rb"-p(?! )",
+        rb"curl" + _OPTION + rb"(?:-u|--user) [\"']?[\w.@-]{1,60}:",
+        rb"getconnection\([^,\n]{1,200}, ?[^,\n]{1,60}, ?(?=[\"'])",
         rb"sshpass -p ?",
         rb"login" + _OPTION + rb"-p ",
         rb"sqlcmd" + _OPTION + rb"-p ",

@@ -8,10 +8,11 @@ from bot.source.secrets.names import Kind, words_of
 
 # Words and short numbers, as in `dbPass2` or `S3_BUCKET`.
 _WORDS = re.compile(
-    rb"(?:(?<![A-Za-z\d])[A-Za-z]\d++(?![A-Za-z])|[A-Z]?[a-z]{2,}+|[A-Z]{2,}+(?![a-z])|[A-Z]{2,}?(?=[A-Z][a-z])"
-    rb"|[vV]?\d{1,4}+|_)++"
+    rb"(?:(?<![A-Za-z\d])[A-Za-z]\d++(?![a-z])|[A-Z]?[a-z]{2,}+|[A-Z]{2,}+(?![a-z])|[A-Z]{2,}?(?=[A-Z][a-z])"
+    rb"|(?:I[dns]|To|Of|On|By|At|Db|Pw)(?![a-z])|[vV]?\d{1,4}+|_)++"
 )
 _IDENTIFIER = re.compile(rb"[A-Za-z_]\w*")
+_LONG_NAME = re.compile(rb"[A-Za-z_][\w.-]*")
 _CONSTANT = re.compile(rb"[A-Z][A-Z\d]*(?:_[A-Z\d]+)+")
 _TEMPLATE = re.compile(
     rb"\$\(.*\)|\$\([a-z]+$|[$#%]\{|\{\{|\{%|<%|<\?|\{[\w.]*\}|%\(\w+\)|\\\(|`.*`|\.\.\.|://|^arn:"
@@ -19,7 +20,7 @@ _TEMPLATE = re.compile(
 )
 _REGULAR_EXPRESSION = re.compile(rb"\[\^|\[[\w-]*\w-\w[\w-]*\]|\\[dswDSW][+*{]|\(\?[:=!<P]|\.[*+][?)$]|^\^.*\$$")
 _VARIABLE = re.compile(rb"\$(?:env:)?([A-Za-z_]\w*|\d$)")
-_CALL_OR_INDEX = re.compile(rb"([A-Za-z_]\w*)!?(?:\((?=.*\)|[\w.]*,?$)|\[(?=.*\]|$))")
+_CALL_OR_INDEX = re.compile(rb"(?<!\w)([A-Za-z_]\w*+)!?(?:\((?=.*\)|[\w.]*,?$)|\[(?=.*\]|$))")
 _MEMBER_ACCESS = re.compile(rb"[?!]?\.|->|::")
 _KEYWORD_ARGUMENT = re.compile(rb"-{0,2}[a-z]{2,}(?:[_-][a-z]+)+=[^=]")
 _PATH = re.compile(rb"(?:[~.]{0,2}/|[A-Za-z]:\\)[\w./\\-]*")
@@ -32,10 +33,11 @@ _SENTENCE_WORDS = re.compile(
 )
 _KEYWORD = re.compile(
     rb"(?:string|boolean|number|integer|object|required|optional|nullable|undefined|hidden|inherit|default|enabled"
-    rb"|disabled|missing|unknown|prompt|masked|secret|password|bcrypt|argon2\w*|sha\d+|base64)|(.)\1*",
+    rb"|disabled|missing|unknown|prompt|masked|secret|password|bcrypt|argon2\w*|sha\d+|base64)\??|(.)\1*",
     re.IGNORECASE,
 )
 _TECHNICAL_TERM = re.compile(rb"(?:base|sha|md|utf|aes|rsa|[hre]s|oauth|pbkdf|x|u?int)-?\d+(?:[_-]?[a-z]+)?$", re.I)
+_EMAIL_OR_URN = re.compile(rb"[\w.+-]+@[a-z\d.-]+\.[a-z]{2,}$|urn:")
 _SHORTEST_PASSWORD = 6
 _SHORTEST_TOKEN = 8
 _SHORTEST_KEY = 20
@@ -50,7 +52,8 @@ def is_code(value: bytes, *, expands_variables: bool) -> bool:
         or (_PATH.fullmatch(value) and _is_made_of_words(value))
         or _has_variable(value, expands_variables)
         or _has_call(value)
-        or _is_attribute(value)
+        # Where quotes make it plain text, one dot is more likely to be part of a password.
+        or (_is_attribute(value) and (expands_variables or b"_" in value or value.count(b".") != 1))
         or _KEYWORD_ARGUMENT.match(value)
         # A YAML alias, or a pointer.
         or (value.startswith((b"*", b"&")) and is_words(value[1:]))
@@ -67,8 +70,8 @@ def could_be_secret(value: bytes, name: bytes, kind: Kind) -> bool:
     if kind is Kind.PASSWORD:
         return len(value) >= _SHORTEST_PASSWORD and re.search(rb"[A-Za-z\d]", value) is not None
     if kind is Kind.TOKEN:
-        is_mixed = looks_random(value) or re.search(rb"[A-Za-z][!@#$%^&]", value)
-        is_name = _TECHNICAL_TERM.match(value) or (value.isalpha() and is_words(value))
+        is_mixed = looks_random(value) or re.search(rb"[A-Za-z][!@#$%^&]|^(?=[A-Za-z]+$).*[a-z][A-Z]", value)
+        is_name = _TECHNICAL_TERM.match(value) or _EMAIL_OR_URN.match(value) or (value.isalpha() and is_words(value))
         return len(value) >= _SHORTEST_TOKEN and bool(is_mixed) and not is_name
     return is_long_key(value)
 
@@ -90,6 +93,11 @@ def is_words(value: bytes) -> bool:
     return _WORDS.fullmatch(value) is not None
 
 
+def is_long_name(value: bytes) -> bool:
+    """Whether a value reads as a name of three words or more, such as `oauth2_refresh_retries`."""
+    return _LONG_NAME.fullmatch(value) is not None and len(words_of(value)) >= 3 and _is_made_of_words(value)
+
+
 def looks_random(value: bytes) -> bool:
     """Whether a value, unlike a word, mixes letters with digits, or changes case all the time."""
     turns = len(re.findall(rb"[a-z][A-Z]", value))
@@ -103,7 +111,8 @@ def entropy(value: bytes) -> float:
 
 
 def _is_random_word(word: bytes) -> bool:
-    return len(word) >= _SHORTEST_PASSWORD and not is_words(word) and looks_random(word)
+    is_mixed = re.search(rb"\d[A-Za-z]", word) or looks_random(word)
+    return len(word) >= _SHORTEST_PASSWORD and not is_words(word) and bool(is_mixed)
 
 
 def _is_made_of_words(value: bytes) -> bool:
@@ -135,7 +144,11 @@ def _starts_expression(before: bytes) -> bool:
 
 def _is_attribute(value: bytes) -> bool:
     parts = _MEMBER_ACCESS.split(value.lstrip(b"$@&*!"))
-    return len(parts) > 1 and all(_IDENTIFIER.fullmatch(part) and not _is_random_word(part) for part in parts)
+    if len(parts) < 2 or not all(map(_IDENTIFIER.fullmatch, parts)):
+        return False
+    # After a plain name such as `settings`, a member may be spelt in any way.
+    is_plain_owner = parts[0].isalpha() and is_words(parts[0]) and len(parts[0]) >= 3
+    return not any(_is_random_word(part) and (len(part) >= _SHORTEST_KEY or not is_plain_owner) for part in parts)
 
 
 def _repeats_name(value: bytes, name: bytes) -> bool:
