@@ -8,6 +8,7 @@ from bot.core.text import Side
 Status = Literal["added", "deleted", "modified", "renamed"]
 SYMLINK_MODE = "120000"
 SUBMODULE_MODE = "160000"
+BINARY = "binary file"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +38,24 @@ class FileChange:
     deleted: int = 0
     edits: tuple[Edit, ...] = ()
     unreadable: str | None = None
+    # What to do about `unreadable`, where the usual advice does not fit.
+    remedy: str = ""
+    # The old side is binary, so it has no lines to show.
+    was_binary: bool = False
+    # The old side was excluded or binary, so all lines of the new side count as added.
+    shown_as_new: bool = False
+    # It has the name of a picture or archive, and other content.
+    not_media: bool = False
+    # Its new path holds a secret that no path of the old tree holds. `path` has a placeholder for it.
+    adds_secret_in_path: bool = False
 
     @property
     def changed_lines(self) -> int:
         return self.added + self.deleted
+
+    def changed(self, side: Side) -> set[int]:
+        """Returns the numbers of the lines added (new side) or deleted (old side)."""
+        return {number for edit in self.edits for number in (edit.new if side == "new" else edit.old)}
 
     def touches(self, side: Side, start: int, end: int) -> bool:
         """Whether any of these lines was added (new side) or deleted (old side)."""

@@ -33,7 +33,7 @@ def gaps(state: RunState) -> list[Problem]:
     paths: dict[Problem, dict[str, None]] = defaultdict(dict)
     for file in state.prepared.files:
         if file.unreadable and not file.excluded:
-            paths[Problem(text=file.unreadable, remedy=_UNREADABLE_REMEDY)][file.path] = None
+            paths[Problem(text=file.unreadable, remedy=file.remedy or _UNREADABLE_REMEDY)][file.path] = None
     for scope in state.prepared.scopes:
         if scope.key not in state.completed:
             paths[_why_open(scope, state)][scope.path] = None
@@ -95,5 +95,8 @@ def _of_file(file: PlannedFile, scopes: Sequence[ScopeCoverage]) -> FileCoverage
         reason=file.excluded or file.unreadable or "; ".join(reasons) or None,
         redacted=file.redacted,
         elided=file.elided,
+        escaped=file.escaped,
+        encoding=file.encoding,
+        pointer=file.pointer,
         scopes=tuple(scopes),
     )

@@ -13,6 +13,10 @@ from bot.core.value import digest
 
 CONTEXT_LINES = 3
 SCOPE_BYTES = 5000
+_ESCAPES_NOTE = (
+    r"on {sides}, \xNN and \uNNNN are our escapes for bytes that are not UTF-8, invisible characters and odd line"
+    r" endings (\x5c is a real backslash)"
+)
 
 
 def cut_file(change: FileChange, old: Text, new: Text, room: int = SCOPE_BYTES, salt: str = "") -> list[Scope]:
@@ -48,12 +52,35 @@ def describe(change: FileChange, old: Text, new: Text) -> str:
         notes.append(f"mode {before} became {after}")
     elif kind := kinds.get(change.new_mode or change.old_mode or ""):
         notes.append(kind)
+    if change.was_binary:
+        notes.append("its old content is binary and is not shown")
+    if change.shown_as_new:
+        notes.append("no review has seen its old content, so all lines are shown as added")
+    return "; ".join([*notes, *_describe_form(old, new), *_describe_display(old, new)])
+
+
+def _describe_form(old: Text, new: Text) -> Iterator[str]:
+    """Yields what changed in the encoding and the line endings, or what is unusual about those of a new file."""
+    if old.encoding != new.encoding and old.lines and new.lines:
+        yield f"encoding {old.encoding} became {new.encoding}"
+    elif new.is_utf16 or (new.encoding != "UTF-8" and not old.lines):
+        yield f"encoded as {new.encoding}"
     if old.lines and new.lines:
         if old.crlf != new.crlf:
-            notes.append(f"line endings became {'CRLF' if new.crlf else 'LF'}")
+            yield f"line endings became {'CRLF' if new.crlf else 'LF'}"
         if old.final_newline != new.final_newline:
-            notes.append(f"final newline {'added' if new.final_newline else 'removed'}")
-    return "; ".join(notes)
+            yield f"final newline {'added' if new.final_newline else 'removed'}"
+    elif new.crlf:
+        yield "CRLF line endings"
+
+
+def _describe_display(old: Text, new: Text) -> Iterator[str]:
+    """Yields the ways in which the lines that are shown differ from the file's content."""
+    if "lfs" in (old.pointer, new.pointer):
+        yield "Git LFS pointer, whose content is not shown"
+    if old.escaped or new.escaped:
+        sides = "both sides" if old.escaped and new.escaped else "the old side" if old.escaped else "the new side"
+        yield _ESCAPES_NOTE.format(sides=sides)
 
 
 def _near(edits: Sequence[Edit]) -> list[list[Edit]]:

@@ -10,6 +10,7 @@ from bot.core.finding import Finding, Span
 from bot.core.limits import Limits
 from bot.core.pin import Lookup, Pin
 from bot.core.policy import Policy
+from bot.core.text import Encoding, Pointer
 from bot.core.value import Value
 
 StageName = Literal["plan", "review", "second_look", "synthesize", "requirements", "verify", "reply"]
@@ -34,6 +35,12 @@ class PlannedFile(Value):
     unreadable: str | None = None
     redacted: int = 0
     elided: int = 0
+    escaped: int = 0
+    encoding: Encoding | None = None
+    pointer: Pointer | None = None
+    # What to do about `unreadable`, where the usual advice does not fit.
+    remedy: str = ""
+    # A digest of the old and new blob ids and modes.
     content: str = ""
 
 

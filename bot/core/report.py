@@ -6,6 +6,7 @@ from bot.core.change import Status
 from bot.core.fact import Purpose, Requirement, StageName
 from bot.core.finding import Finding, Span
 from bot.core.limits import Limits
+from bot.core.text import Encoding, Pointer
 from bot.core.value import Value
 
 Verdict = Literal["pass", "blocked", "incomplete"]
@@ -46,6 +47,12 @@ class FileCoverage(Value):
     reason: str | None = None
     redacted: int = 0
     elided: int = 0
+    # Changed lines in which bytes that are not UTF-8, or invisible characters, were shown as escapes.
+    escaped: int = 0
+    # Set where the file was converted from UTF-16 to be shown.
+    encoding: Encoding | None = None
+    # Set where the review saw only a pointer, and not the content that it points to.
+    pointer: Pointer | None = None
     scopes: tuple[ScopeCoverage, ...] = ()
 
 

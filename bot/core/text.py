@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 Side = Literal["new", "old"]
+Encoding = Literal["UTF-8", "UTF-8 with BOM", "UTF-16LE", "UTF-16BE"]
+# A file that only names content which is stored elsewhere.
+Pointer = Literal["submodule", "lfs"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,15 +21,24 @@ class Secret:
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    """Lines end at `\\n` only, and hold neither it nor a `\\r` before it. The sets hold line numbers."""
+    """Lines end at `\\n` only, and hold neither their ending nor a byte order mark. The sets hold line numbers."""
 
     lines: tuple[str, ...] = ()
     redacted: frozenset[int] = frozenset()
     elided: frozenset[int] = frozenset()
-    lossy: frozenset[int] = frozenset()
+    # Lines in which bytes that are not UTF-8, or invisible characters, are written as escapes.
+    escaped: frozenset[int] = frozenset()
+    # Those of them that hold a direction override or a tag character.
+    deceptive: frozenset[int] = frozenset()
     secrets: tuple[Secret, ...] = ()
     crlf: bool = False
     final_newline: bool = True
+    encoding: Encoding = "UTF-8"
+    pointer: Pointer | None = None
+
+    @property
+    def is_utf16(self) -> bool:
+        return self.encoding in ("UTF-16LE", "UTF-16BE")
 
     def between(self, start: int, end: int) -> tuple[str, ...]:
         return self.lines[max(start, 1) - 1 : max(end, 0)]
@@ -34,7 +46,9 @@ class Text:
     def is_verbatim(self, start: int, end: int) -> bool:
         """Whether these lines are exactly what the file holds."""
         numbers = range(start, end + 1)
-        return all(altered.isdisjoint(numbers) for altered in (self.redacted, self.elided, self.lossy))
+        if self.is_utf16 or (self.encoding == "UTF-8 with BOM" and 1 in numbers):
+            return False
+        return all(altered.isdisjoint(numbers) for altered in (self.redacted, self.elided, self.escaped))
 
 
 @dataclass(frozen=True, slots=True)

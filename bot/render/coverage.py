@@ -8,6 +8,11 @@ from bot.render.wording import count, is_unreviewed
 
 _FEW_FILES = 20
 _ORDER = {"unreviewed": 0, "excluded": 1, "reviewed": 2, "reused": 3}
+_ESCAPED = "shown with escapes (bytes that are not UTF-8, or invisible characters)"
+_POINTERS = {
+    "submodule": "only the submodule's pointer was seen, not its content",
+    "lfs": "only the Git LFS pointer was seen, not its content",
+}
 
 
 def by_attention(report: Report) -> list[FileCoverage]:
@@ -31,6 +36,9 @@ def remarks(file: FileCoverage, planned: bool) -> Line:
         None if planned else file.reason,
         f"{count(file.redacted, 'line')} redacted" if file.redacted else None,
         f"{count(file.elided, 'line')} elided" if file.elided else None,
+        f"{count(file.escaped, 'line')} {_ESCAPED}" if file.escaped else None,
+        f"read as {file.encoding}" if file.encoding else None,
+        _POINTERS[file.pointer] if file.pointer else None,
         ("renamed from", Name(file.old_path)) if file.status == "renamed" else None,
         "deleted" if file.status == "deleted" else None,
     )
@@ -54,7 +62,7 @@ def coverage_sections(report: Report, *, brief: bool) -> tuple[Section, Section]
 
 
 def _is_altered(file: FileCoverage) -> bool:
-    return bool(file.redacted or file.elided)
+    return bool(file.redacted or file.elided or file.escaped or file.pointer)
 
 
 def _row(file: FileCoverage, planned: bool) -> Row:

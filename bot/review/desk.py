@@ -10,7 +10,6 @@ from bot.core.config import Config
 from bot.core.description import visible_text
 from bot.core.fact import Decided
 from bot.core.finding import Span
-from bot.core.globs import matches
 from bot.core.ledger import Journal, Ledger
 from bot.core.limits import Limits
 from bot.core.names import NameIndex
@@ -19,6 +18,7 @@ from bot.core.scope import Scope
 from bot.core.text import Excerpt, Side, Text
 from bot.model.meter import Meter
 from bot.review.inputs import Brief, Document
+from bot.source.exclusions import apply_exclusions
 from bot.source.redaction import redact
 from bot.source.rules import Rules, read_rules
 from bot.source.snapshot import Snapshot
@@ -55,7 +55,8 @@ class Desk:
         return [self.scopes[item]] if item in self.scopes else []
 
     def is_excluded(self, path: str) -> bool:
-        return self.rules.exclusion(FileChange(path, path, "modified", None, None, None, None)) is not None
+        change = self.changes.get(path) or FileChange(path, path, "modified", None, None, None, None)
+        return self.rules.exclusion(replace(change, old_path=path)) is not None
 
     def current_path(self, path: str, side: Side) -> str:
         """A renamed file goes by its new path on both sides."""
@@ -67,9 +68,12 @@ class Desk:
     async def text(self, path: str, side: Side) -> Text | None:
         """None for what the config ignores, which no quote or request may bring to the model."""
         change = self.changes.get(path)
-        if path not in self.scopes_by_path and matches(self.rules.config.ignore, path):
+        stored_at = change.old_path if change and side == "old" else path
+        # A file that moves into an ignored path is reviewed one last time, so its edits can be quoted.
+        is_reviewed = side == "new" and bool(self.scopes_by_path.get(path))
+        if self.rules.is_ignored(stored_at) and not is_reviewed:
             return None
-        return await self.snapshot.tree(side).text(change.old_path if change and side == "old" else path)
+        return await self.snapshot.tree(side).text(stored_at)
 
     def scopes_near(self, span: Span) -> list[Scope]:
         """The scopes of the span's file, nearest first."""
@@ -99,7 +103,8 @@ class Desk:
 
 async def open_desk(snapshot: Snapshot, config: Config, limits: Limits, brief: Brief, ledger: Ledger) -> Desk:
     paths = [path for change in snapshot.changes for path in (change.path, change.old_path)]
-    return Desk(snapshot, await read_rules(snapshot.rules, redacted_config(config), paths), limits, brief, ledger)
+    rules = await read_rules(snapshot.rules, redacted_config(config), paths)
+    return Desk(await apply_exclusions(snapshot, rules), rules, limits, brief, ledger)
 
 
 def pins(sources: Iterable[Excerpt | Span]) -> tuple[Pin, ...]:

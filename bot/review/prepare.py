@@ -62,6 +62,7 @@ async def prepare(desk: Desk, models: Models | None) -> Capacity:
         ),
         *desk.brief.notes,
         *_notes_on_rules(desk, reviewable),
+        *await _notes_on_deceptive_text(desk, [path for path in sorted(cuts) if cuts[path]]),
     )
     return capacity
 
@@ -85,12 +86,14 @@ async def _cut(desk: Desk, change: FileChange, room: int, salt: str) -> tuple[Pl
         changed_lines=change.changed_lines,
         excluded=desk.rules.exclusion(change),
         unreadable=change.unreadable,
+        remedy=change.remedy,
+        content=digest(change.old_blob, change.old_mode, change.new_blob, change.new_mode),
     )
     if file.excluded or file.unreadable:
         return file, []
     old, new = Text(), Text()
-    if change.edits:
-        old = await desk.snapshot.old.text(change.old_path) or old
+    if change.edits or change.old_blob != change.new_blob:
+        old = old if change.shown_as_new else await desk.snapshot.old.text(change.old_path) or old
         new = await desk.snapshot.new.text(change.path) or new
     rules = [desk.rules.config.instructions_for(change.path), desk.rules.config.instructions]
     salt = digest(salt, rules, [guide.text for guide in desk.rules.guides_for(change.path)])
@@ -98,12 +101,24 @@ async def _cut(desk: Desk, change: FileChange, room: int, salt: str) -> tuple[Pl
         scopes = await asyncio.to_thread(cut_file, change, old, new, room, salt)
     else:
         scopes = cut_file(change, old, new, room, salt)
+    return _with_alterations(file, change, old, new), scopes
+
+
+def _with_alterations(file: PlannedFile, change: FileChange, old: Text, new: Text) -> PlannedFile:
+    """Records the ways in which the model gets something other than the file's own bytes."""
 
     def changed_among(in_old: frozenset[int], in_new: frozenset[int]) -> int:
-        return sum(change.touches("old", n, n) for n in in_old) + sum(change.touches("new", n, n) for n in in_new)
+        return len(in_old & change.changed("old")) + len(in_new & change.changed("new"))
 
-    altered = {"redacted": changed_among(old.redacted, new.redacted), "elided": changed_among(old.elided, new.elided)}
-    return file.model_copy(update=altered), scopes
+    last = old if change.status == "deleted" else new
+    alterations = {
+        "redacted": changed_among(old.redacted, new.redacted),
+        "elided": changed_among(old.elided, new.elided),
+        "escaped": changed_among(old.escaped, new.escaped),
+        "encoding": last.encoding if last.is_utf16 else None,
+        "pointer": last.pointer,
+    }
+    return file.model_copy(update=alterations)
 
 
 def _planned(scope: Scope, room: int) -> PlannedScope:
@@ -145,4 +160,19 @@ def _notes_on_rules(desk: Desk, paths: list[str]) -> list[Noted]:
     if _rules_size(desk, paths) > guide_room(desk):
         text = f"The guides and documents pass {guide_room(desk):,} bytes, so the longest may be shown only in part."
         notes.append(Noted(topic="warning", text=text, remedy="Put the rules that matter for reviews in `REVIEW.md`."))
+    return notes
+
+
+async def _notes_on_deceptive_text(desk: Desk, paths: list[str]) -> list[Noted]:
+    """Warns of each file whose added lines read differently to a person than to a program."""
+    notes = []
+    for path in paths:
+        change = desk.changes[path]
+        new = await desk.snapshot.new.text(path) if change.added else None
+        if new and (lines := new.deceptive & change.changed("new")):
+            text = f"`{path}` adds direction overrides or invisible tag characters, first on line {min(lines)}."
+            remedy = (
+                "They can make code look other than it runs. The model saw them as escapes; check that they belong."
+            )
+            notes.append(Noted(topic="warning", text=text, remedy=remedy))
     return notes

@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 
 from bot.core.errors import DiffproofError
 from bot.core.exchange import Json
-from bot.core.globs import matches
 from bot.core.markup import clipped, defuse, show_excerpt, within
 from bot.core.packing import priority
 from bot.core.pin import Lookup
@@ -127,7 +126,7 @@ async def _search(desk: Desk, request: Retrieval, query: str) -> Sequence[Excerp
     under = request.path.removeprefix("./").strip(".")
     paths = [path for path in await tree.files_containing([query]) if _is_like(path, under)]
     # Lock files and vendored code would drown the hits, unless they are asked for.
-    paths = [p for p in paths if not (matches(desk.rules.config.ignore, p) if under else desk.is_excluded(p))]
+    paths = [p for p in paths if not (desk.rules.is_ignored(p) if under else desk.is_excluded(p))]
     paths.sort(key=lambda path: (priority(path), path))
     excerpts: list[Excerpt] = []
     room = desk.limits.max_search_hits

@@ -1,8 +1,10 @@
-"""Files that are left out of a review by their path alone. In doubt, a file is reviewed."""
+"""Files that are left out of a review by their path. In doubt, a file is reviewed."""
 
 import re
 
 LOCK_FILE = "lock file"
+# For these the name is not enough: the content must be what the name says.
+MEDIA_CLASSES = ("media", "archive")
 
 _LOCK_FILES = frozenset(
     """package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb deno.lock uv.lock poetry.lock

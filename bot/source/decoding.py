@@ -1,23 +1,72 @@
-"""Turns a file's bytes into the numbered lines that a review sees."""
+"""Turns a file's bytes into the numbered lines that a review sees. Only a byte order mark names an encoding."""
 
-from bot.core.text import Text
+import codecs
+
+from bot.core.escapes import escape_lines, is_deceptive
+from bot.core.text import Encoding, Text
+from bot.source.media import is_lfs_pointer
 from bot.source.redaction import mask
+
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def as_utf8(data: bytes) -> bytes:
+    """Converts a file with a UTF-16 byte order mark to UTF-8. Any other file, or a malformed one, keeps its bytes.
+
+    In UTF-16 every line break has a NUL. Without any, the mark may have been put in front of a script or a key that
+    conversion would make unreadable, while showing the bytes loses nothing.
+    """
+    if not data.startswith(UTF16_MARKS) or b"\0" not in data:
+        return data
+    try:
+        return data.decode("utf-16").encode()
+    except UnicodeDecodeError:
+        return data
+
+
+def is_binary(data: bytes) -> bool:
+    """Git's own rule, which takes UTF-16 for binary: pass a file through `as_utf8` first."""
+    return b"\0" in data[:8000]
 
 
 def to_text(data: bytes, path: str) -> Text:
-    masked = mask(data, path)
-    content = masked.data.decode(errors="replace")
+    """Decodes a file, hides its secrets and escapes what could not be seen."""
+    content = as_utf8(data)
+    encoding = _encoding(data, converted=content != data)
+    # Secrets go first: an escape next to one would keep the scanner from recognising it.
+    masked = mask(content, path)
+    crlf = 2 * content.count(b"\r\n") > content.count(b"\n")
+    lines = _split_lines(masked.data.decode(errors="surrogateescape"), crlf)
+    if encoding == "UTF-8 with BOM":
+        lines[0] = lines[0].removeprefix("\ufeff")
+    shown = escape_lines(lines)
+    escaped = frozenset(number for number, line in enumerate(lines, 1) if line != shown[number - 1])
     return Text(
-        lines=tuple(content.replace("\r\n", "\n").removesuffix("\n").split("\n")) if content else (),
+        lines=tuple(shown),
         redacted=masked.redacted,
         elided=masked.elided,
-        lossy=_lossy_lines(data) if "\ufffd" in content else frozenset(),
+        escaped=escaped,
+        deceptive=frozenset(number for number in escaped if is_deceptive(lines[number - 1])),
         secrets=masked.secrets,
-        crlf=2 * data.count(b"\r\n") > data.count(b"\n"),
-        final_newline=not data or data.endswith(b"\n"),
+        crlf=crlf,
+        final_newline=not content or content.endswith(b"\n"),
+        encoding=encoding,
+        pointer="lfs" if is_lfs_pointer(content) else None,
     )
 
 
-def _lossy_lines(data: bytes) -> frozenset[int]:
-    lines = enumerate(data.split(b"\n"), 1)
-    return frozenset(number for number, line in lines if line.decode(errors="replace").encode() != line)
+def _encoding(data: bytes, *, converted: bool) -> Encoding:
+    if converted:
+        return "UTF-16LE" if data.startswith(codecs.BOM_UTF16_LE) else "UTF-16BE"
+    return "UTF-8 with BOM" if data.startswith(codecs.BOM_UTF8) else "UTF-8"
+
+
+def _split_lines(content: str, crlf: bool) -> list[str]:
+    """Splits at line feeds, as git does, and takes the file's usual ending off each line.
+
+    A line that ends in the other way keeps what differs, so that a change to its ending alone can be seen.
+    """
+    *lines, unterminated = content.split("\n")
+    if crlf:
+        lines = [f"{line}\n".removesuffix("\r\n") for line in lines]
+    return [*lines, unterminated] if unterminated else lines

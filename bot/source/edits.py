@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from bot.core.change import Edit
+from bot.source.decoding import is_binary
 from bot.source.git import Git
-from bot.source.objects import is_binary
 
 # An old and a new blob; None stands for no content.
 Pair = tuple[str | None, str | None]

@@ -8,15 +8,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bot.core.change import FileChange
 from bot.core.errors import UsageError
+from bot.core.globs import selects
 from bot.core.limits import Limits
 from bot.source.git import Git, GitError, borrow_objects, decode_path
 from bot.source.objects import open_objects
+from bot.source.path_names import safe_name
 from bot.source.redaction import redact
 from bot.source.snapshot import Snapshot, read_snapshot
 from bot.source.worktree import Recorded, record_working_tree
 
 MAX_MESSAGES = 250
+_SUBMODULE_EDITED = "the submodule has uncommitted edits, which are no part of this repository"
+_SUBMODULE_REMEDY = "Review them with `diffproof review --repo SUBMODULE`, and commit or stash them there."
 _TRUNK_NAMES = ("main", "master", "trunk", "develop")
 _TRUNKS = (
     "refs/remotes/origin/HEAD",
@@ -65,17 +70,16 @@ async def open_local(
         new = Recorded(tip, {}) if tip and not working else await record_working_tree(git, tip, scratch, hidden)
         object_format = await git.line("rev-parse", "--show-object-format")
         async with open_objects(scratch / "objects", object_format, limits, hidden) as objects:
+            within = named if whole else ()
             try:
-                snapshot = await read_snapshot(
-                    objects, base=old, head=new.commit, rules=rules, within=named if whole else ()
-                )
+                snapshot = await read_snapshot(objects, base=old, head=new.commit, rules=rules, within=within)
             except GitError as error:
                 raise UsageError(
                     f"This clone lacks objects that the review needs ({error.message}).",
                     "In a partial clone, run `git diff` on the same range to fetch them; otherwise run `git fsck`.",
                 ) from None
             yield Local(
-                snapshot=_explain_withheld(snapshot, new),
+                snapshot=_with_edited_submodules(_explain_withheld(snapshot, new), new, within),
                 identity=_printable(str((await git.path("--git-common-dir")).resolve())),
                 branch=_printable(await _branch(git, head)),
                 messages=await _messages(git, rules, tip) if old and rules and tip else (),
@@ -104,7 +108,7 @@ async def _locate(repo: Path) -> tuple[Git, bool, str]:
 
 def _from_the_top(path: str, top: Path, prefix: str) -> str:
     relative = os.path.relpath(os.path.realpath(path), top) if os.path.isabs(path) else os.path.normpath(prefix + path)
-    return _printable(relative)
+    return safe_name(_printable(relative))
 
 
 def _data_folder_within(top: Path, data_dir: Path) -> str | None:
@@ -162,13 +166,23 @@ async def _messages(git: Git, base: str, tip: str) -> tuple[str, ...]:
 
 
 def _explain_withheld(snapshot: Snapshot, recorded: Recorded) -> Snapshot:
+    withheld = {snapshot.new.names.name_of(path): reason for path, reason in recorded.withheld.items()}
     changes = (
-        replace(change, unreadable=recorded.withheld.get(change.path, change.unreadable))
-        if change.unreadable
-        else change
+        replace(change, unreadable=withheld.get(change.path, change.unreadable)) if change.unreadable else change
         for change in snapshot.changes
     )
     return replace(snapshot, changes=tuple(changes))
+
+
+def _with_edited_submodules(snapshot: Snapshot, recorded: Recorded, within: tuple[str, ...]) -> Snapshot:
+    """Makes each submodule with edits of its own an unreviewed change, whether or not its commit has moved."""
+    changes = {change.path: change for change in snapshot.changes}
+    for path in map(snapshot.new.names.name_of, recorded.edited_submodules):
+        if (entry := snapshot.new.entries.get(path)) and selects(within, path):
+            unmoved = FileChange(path, path, "modified", entry.mode, entry.mode, entry.blob, entry.blob)
+            change = changes.get(path, unmoved)
+            changes[path] = replace(change, edits=(), unreadable=_SUBMODULE_EDITED, remedy=_SUBMODULE_REMEDY)
+    return replace(snapshot, changes=tuple(changes[path] for path in sorted(changes)))
 
 
 def _printable(name: str) -> str:

@@ -10,16 +10,13 @@ from cachetools import LRUCache
 
 from bot.core.limits import Limits
 from bot.core.text import Text
-from bot.source.decoding import to_text
+from bot.source.decoding import as_utf8, is_binary, to_text
 from bot.source.git import DEADLINE_SECONDS, Git, GitError, borrow_objects, create_bare, stop
+from bot.source.path_names import PathNames
 
 TEXT_CACHE_BYTES = 64 * 1024 * 1024
+SAMPLE_BYTES = 1024 * 1024
 _LINE_OVERHEAD = 60
-
-
-def is_binary(data: bytes) -> bool:
-    """Git's own rule."""
-    return b"\0" in data[:8000]
 
 
 def _weight(text: Text | None) -> int:
@@ -36,6 +33,7 @@ class Objects:
         self.limits = limits
         self.hidden = hidden
         self.damaged = False
+        self.names = PathNames()
         self._masked: set[str] = set()
         self._texts: LRUCache[tuple[str, str], Text | None] = LRUCache(TEXT_CACHE_BYTES, _weight)
         self._reader: asyncio.subprocess.Process | None = None
@@ -57,10 +55,31 @@ class Objects:
         if key in self._texts:
             return self._texts[key]
         data = await self.read(blob)
-        text = None if is_binary(data) else await asyncio.to_thread(to_text, data, path)
+        text = None if is_binary(as_utf8(data)) else await asyncio.to_thread(to_text, data, path)
         if _weight(text) <= TEXT_CACHE_BYTES:
             self._texts[key] = text
         return text
+
+    async def text_blob(self, blob: str) -> str | None:
+        """Returns the blob in which git can compare this one's lines, or None if it is binary.
+
+        That is the blob itself, except for UTF-16, of which a UTF-8 copy is written to the scratch repository.
+        """
+        data = await self.read(blob)
+        content = as_utf8(data)
+        if is_binary(content):
+            return None
+        return blob if content == data else await self.git.line("hash-object", "-w", "--stdin", stdin=content)
+
+    async def read_start(self, blob: str) -> bytes:
+        """Reads the start of a blob that is too large to hold in memory."""
+        start = b""
+        async with self.git.using({"core.bigFileThreshold": "1m"}).stream("cat-file", "blob", blob) as chunks:
+            async for chunk in chunks:
+                start += chunk
+                if len(start) >= SAMPLE_BYTES:
+                    break
+        return start[:SAMPLE_BYTES]
 
     async def read(self, blob: str) -> bytes:
         """For a blob that is known to be present and of a fit size."""

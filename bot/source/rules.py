@@ -1,7 +1,7 @@
 """The rules of a review, as one tree has them: the config, guides, documents and what is excluded."""
 
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from bot.core.change import SUBMODULE_MODE, SYMLINK_MODE, FileChange
 from bot.core.config import CONFIG_PATH, Config, ConfigError, parse_config
 from bot.core.globs import matches
 from bot.source.attributes import Attribute, attributes_of, parse_attributes
-from bot.source.classes import built_in_class
+from bot.source.classes import MEDIA_CLASSES, built_in_class
 from bot.source.redaction import redact
 from bot.source.tree import Tree
 
@@ -32,6 +32,8 @@ class Rules:
     guides: Mapping[str, Guide]
     attributes: tuple[Attribute, ...]
     missing_documents: tuple[str, ...]
+    # Patterns are written for a path as the repository has it, and not for the name that hides a secret in it.
+    real_path: Callable[[str], str]
 
     def guides_for(self, path: str) -> tuple[Guide, ...]:
         """The most important first, and each text once."""
@@ -44,18 +46,34 @@ class Rules:
 
     def exclusion(self, change: FileChange) -> str | None:
         """Why a file is left out of the review. A rename cannot carry a file out of sight, or into use unseen."""
-        reason = self._reason(change.path)
-        return reason if change.old_path == change.path or self._reason(change.old_path) else None
+        reason = self._reason(change.path, change.not_media)
+        return reason if change.old_path == change.path or self._reason(change.old_path, change.not_media) else None
 
-    def _reason(self, path: str) -> str | None:
-        if matches(self.config.ignore, path):
+    def leaves_exclusion(self, change: FileChange) -> bool:
+        """Whether a rename takes a file from an excluded path to one that is reviewed."""
+        if change.status != "renamed":
+            return False
+        return self._reason(change.old_path) is not None and self._reason(change.path, change.not_media) is None
+
+    def has_media_name(self, path: str) -> bool:
+        """Whether a path is excluded only because it has the name of a picture or archive."""
+        return self._reason(path) in MEDIA_CLASSES
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether the config keeps a file from the model altogether."""
+        return matches(self.config.ignore, self.real_path(path))
+
+    def _reason(self, path: str, not_media: bool = False) -> str | None:
+        if self.is_ignored(path):
             return f"ignored by {CONFIG_PATH}"
+        path = self.real_path(path)
         attributes = attributes_of(path, self.attributes)
         if name := next((name for name, value in attributes.items() if value), None):
             return f"{name} in {ATTRIBUTES_NAME}"
         is_rule = posixpath.basename(path) in (*GUIDE_NAMES, ATTRIBUTES_NAME) or path in self.config.documents
         # A repository that says a file is not generated, or not vendored, wants it read.
-        return None if is_rule or False in attributes.values() else built_in_class(path)
+        reason = None if is_rule or False in attributes.values() else built_in_class(path)
+        return None if not_media and reason in MEDIA_CLASSES else reason
 
 
 async def read_config(tree: Tree) -> Config:
@@ -80,8 +98,10 @@ async def read_rules(tree: Tree, config: Config, paths: Iterable[str]) -> Rules:
     attributes: list[Attribute] = []
     for folder in folders:
         if data := await tree.data(folder + ATTRIBUTES_NAME):
-            attributes += parse_attributes(folder, data.decode("utf-8-sig", errors="backslashreplace"))
-    return Rules(config, guides, tuple(attributes), tuple(path for path in config.documents if path not in guides))
+            real_folder = tree.names.real_path(folder + ATTRIBUTES_NAME).removesuffix(ATTRIBUTES_NAME)
+            attributes += parse_attributes(real_folder, data.decode("utf-8-sig", errors="backslashreplace"))
+    missing = tuple(path for path in config.documents if path not in guides)
+    return Rules(config, guides, tuple(attributes), missing, tree.names.real_path)
 
 
 async def read_guide(tree: Tree, path: str) -> Guide | None:
@@ -89,7 +109,7 @@ async def read_guide(tree: Tree, path: str) -> Guide | None:
     target = await _follow(tree, path)
     if target is None or (text := await tree.text(target)) is None:
         return None
-    return Guide(target, "\n".join(text.lines).removeprefix("\ufeff").strip())
+    return Guide(target, "\n".join(text.lines).strip())
 
 
 async def _follow(tree: Tree, path: str) -> str | None:

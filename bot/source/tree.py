@@ -1,12 +1,15 @@
 """One commit's files, read from git objects only."""
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bot.core.change import SUBMODULE_MODE
 from bot.core.errors import SourceError
+from bot.core.escapes import unescape
 from bot.core.text import Text
+from bot.source.decoding import UTF16_MARKS, as_utf8
 from bot.source.git import decode_path
 from bot.source.objects import Objects
 
@@ -28,10 +31,15 @@ class TreeEntry(NamedTuple):
 
 
 class Tree:
+    """Files go by the names that `PathNames` gives them, which hold no secret."""
+
     def __init__(self, objects: Objects, commit: str) -> None:
         self.commit = commit
+        self.names = objects.names
         self._objects = objects
         self._entries: Mapping[str, TreeEntry] | None = None
+        self._utf16_files: list[str] | None = None
+        self._finding_utf16 = asyncio.Lock()
 
     @property
     def entries(self) -> Mapping[str, TreeEntry]:
@@ -42,7 +50,7 @@ class Tree:
     async def load(self) -> None:
         if self._entries is not None:
             return
-        entries: dict[str, TreeEntry] = {}
+        entries: dict[bytes, TreeEntry] = {}
         listed, rest = 0, b""
         async with self._objects.git.stream("ls-tree", "-r", "-z", "--long", self.commit) as chunks:
             async for chunk in chunks:
@@ -53,8 +61,9 @@ class Tree:
                 _add_entries(entries, records)
         await self._objects.mask(entry.blob for entry in entries.values() if self.obstacle(entry))
         if hidden := self._objects.hidden:
-            entries = {path: entry for path, entry in entries.items() if not path.startswith(hidden)}
-        self._entries = entries
+            entries = {path: entry for path, entry in entries.items() if not decode_path(path).startswith(hidden)}
+        await self.names.add(entries)
+        self._entries = {self.names.name_of(path): entry for path, entry in entries.items()}
 
     async def at(self, commit: str) -> "Tree | None":
         """Returns another commit's tree, if its objects are at hand."""
@@ -78,41 +87,66 @@ class Tree:
         if entry is None or self.obstacle(entry):
             return None
         if entry.mode == SUBMODULE_MODE:
-            return Text((f"Subproject commit {entry.blob}",))
+            return Text((f"Subproject commit {entry.blob}",), pointer="submodule")
         return await self._objects.text(entry.blob, path)
 
     async def data(self, path: str) -> bytes | None:
-        """Not redacted, so for config and parsers only. None if absent, too large, missing or a submodule."""
+        """Not redacted, so for config and parsers only. None if absent, too large, missing or a submodule.
+
+        UTF-16 is converted to UTF-8.
+        """
         entry = self.entries.get(path)
         if entry is None or entry.size is None or self.obstacle(entry):
             return None
-        return await self._objects.read(entry.blob)
+        return as_utf8(await self._objects.read(entry.blob))
+
+    async def sample(self, path: str) -> bytes | None:
+        """Returns a file's bytes to tell its kind by: all, or the start of one too large. None if there are none."""
+        entry = self.entries[path]
+        if entry.size is None:
+            return None
+        return await (self._objects.read_start if self.obstacle(entry) else self._objects.read)(entry.blob)
 
     async def files_containing(self, needles: Sequence[str], *, whole_word: bool = False) -> list[str]:
         """The text files that hold any of these strings. Raises SourceError past its deadline.
 
         The search sees secrets, so a caller must look again in the redacted text before it shows a hit.
         """
+        # A needle may have been copied from text with escapes, or from source that spells the same escape.
+        forms = (form for needle in needles for form in (needle.encode(errors="replace"), unescape(needle)))
         # Git searches line by line, and a file with the whole needle has its longest line.
-        lines = {max(needle.replace("\0", "\n").split("\n"), key=len).strip("\r") for needle in needles} - {""}
+        lines = sorted({max(re.split(rb"[\0\n]", form), key=len).strip(b"\r") for form in forms} - {b""})
         if not lines:
             return []
-        options = ["-l", "-z", "-I", "--fixed-strings", *(["--word-regexp"] if whole_word else [])]
-        patterns = "\n".join(sorted(lines)).encode(errors="replace")
+        found = await self._grep(lines, "-I", "--fixed-strings", *(["--word-regexp"] if whole_word else []))
+        return sorted({*found, *await self._search_utf16(lines, whole_word)})
+
+    async def _search_utf16(self, needles: Sequence[bytes], whole_word: bool) -> list[str]:
+        """Searches the files in UTF-16, which git passes over as binary."""
+        async with self._finding_utf16:
+            if self._utf16_files is None:
+                # Git finds a mark at the start of any line, so a few of these are other files.
+                marked = await self._grep([b"^" + mark for mark in UTF16_MARKS], "--text", "--basic-regexp")
+                self._utf16_files = [p for p in marked if (await self.sample(p) or b"").startswith(UTF16_MARKS)]
+        any_needle = b"|".join(map(re.escape, needles))
+        pattern = re.compile(rb"(?<!\w)(?:%b)(?!\w)" % any_needle if whole_word else any_needle)
+        return [path for path in self._utf16_files if pattern.search(await self.data(path) or b"")]
+
+    async def _grep(self, patterns: Sequence[bytes], *options: str) -> list[str]:
+        command = ("grep", "-l", "-z", *options, "-f", "-", self.commit, "--")
         found = await self._objects.masked_git.run(
-            "grep", *options, "-f", "-", self.commit, "--", stdin=patterns, ok=(0, 1), seconds=SEARCH_SECONDS
+            *command, stdin=b"\n".join(patterns), ok=(0, 1), seconds=SEARCH_SECONDS
         )
-        paths = (decode_path(name[len(self.commit) + 1 :]) for name in found.split(b"\0"))
-        return sorted(path for path in paths if path in self.entries)
+        paths = (self.names.name_of(name[len(self.commit) + 1 :]) for name in found.split(b"\0"))
+        return [path for path in paths if path in self.entries]
 
 
-def _add_entries(entries: dict[str, TreeEntry], records: Sequence[bytes]) -> None:
+def _add_entries(entries: dict[bytes, TreeEntry], records: Sequence[bytes]) -> None:
     for record in records:
-        details, _, name = record.partition(b"\t")
+        details, _, path = record.partition(b"\t")
         mode, _, blob, size = details.decode().split()
-        path = decode_path(name)
         if path in entries:
-            raise SourceError("Two files have names that cannot be told apart.", "Give every file a UTF-8 name.")
+            raise SourceError("Two files have the same name.", "Check the repository with `git fsck`.")
         entries[path] = TreeEntry(mode, blob, int(size) if size.isdigit() else None)
 
 

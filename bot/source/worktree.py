@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from bot.core.change import SUBMODULE_MODE
 from bot.core.errors import UsageError
-from bot.source.git import Git, GitError, decode_path
+from bot.source.git import Git, GitError, borrow_objects, decode_path
+from bot.source.redaction import redact
 
 # A larger file is hashed but not copied.
 COPIED_BYTES = 256 * 1024 * 1024
@@ -28,7 +31,9 @@ class Recorded:
     """`withheld` gives, by path, why a file's content was left out of the objects."""
 
     commit: str
-    withheld: dict[str, str]
+    withheld: dict[bytes, str]
+    # The submodules whose own working tree differs from their commit. No commit of this repository can hold that.
+    edited_submodules: tuple[bytes, ...] = ()
 
 
 async def record_working_tree(git: Git, head: str | None, scratch: Path, hidden: str | None) -> Recorded:
@@ -48,18 +53,46 @@ async def record_working_tree(git: Git, head: str | None, scratch: Path, hidden:
     try:
         withheld = await _stage(git, filters, hidden)
         tree = await git.line("write-tree", "--missing-ok")
+        edited = tuple([path for path in await _submodules(git) if await _has_edits(git.folder, path, hidden)])
     except GitError as error:
         cause = next((line for line in error.stderr.splitlines() if line.startswith("error:")), error.message)
         raise UsageError(
-            f"The working tree cannot be read: {cause}", "Fix or ignore that file, or review a commit with --head."
+            f"The working tree cannot be read: {redact(cause)}",
+            "Fix or ignore that file, or review a commit with --head.",
         ) from None
     if head and tree == await git.line("rev-parse", f"{head}^{{tree}}"):
-        return Recorded(head, {})
+        return Recorded(head, {}, edited)
     body = f"tree {tree}\nauthor {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nWorking tree\n"
-    return Recorded(await git.line("hash-object", "-t", "commit", "-w", "--stdin", stdin=body.encode()), withheld)
+    commit = await git.line("hash-object", "-t", "commit", "-w", "--stdin", stdin=body.encode())
+    return Recorded(commit, withheld, edited)
 
 
-async def _stage(git: Git, filters: set[str], hidden: str | None) -> dict[str, str]:
+async def _submodules(git: Git) -> list[bytes]:
+    entries = _fields(await git.run("ls-files", "-z", "--stage"))
+    return [entry.partition(b"\t")[2] for entry in entries if entry.startswith(SUBMODULE_MODE.encode())]
+
+
+async def _has_edits(top: Path, submodule: bytes, hidden: str | None) -> bool:
+    """Whether a submodule that is checked out has uncommitted edits or new files, at any depth.
+
+    It is recorded like any other working tree, because `git status` would run its filters.
+    """
+    folder, prefix = top / os.fsdecode(submodule), f"{decode_path(submodule)}/"
+    if not (folder / ".git").exists():
+        return False
+    git = Git.as_user(folder)
+    if (await git.path("--show-toplevel")).resolve() != folder.resolve():
+        return False
+    head = await git.commit("HEAD")
+    hidden_within = hidden.removeprefix(prefix) if hidden and hidden.startswith(prefix) else None
+    with TemporaryDirectory(prefix="diffproof-") as name:
+        scratch = Path(name)
+        borrow_objects(scratch / "objects", await git.path("--git-path", "objects"))
+        recorded = await record_working_tree(git, head, scratch, hidden_within)
+    return recorded.commit != head or bool(recorded.edited_submodules)
+
+
+async def _stage(git: Git, filters: set[str], hidden: str | None) -> dict[bytes, str]:
     """What `git add --all` does, without starting a filter or entering a submodule."""
     fields = _fields(await git.run("diff-files", "-z", "--name-status", "--ignore-submodules=dirty"))
     tracked = dict(zip(fields[1::2], fields[::2], strict=True))
@@ -75,7 +108,7 @@ async def _stage(git: Git, filters: set[str], hidden: str | None) -> dict[str, s
         # A nested repository counts as a submodule. One without commits has nothing to record.
         with suppress(GitError):
             await _update(git, [nested[:-1]], "--add", "--replace")
-    return {decode_path(path): reason for path, reason in withheld.items()}
+    return withheld
 
 
 async def _withheld(git: Git, paths: Sequence[bytes], filters: set[str]) -> dict[bytes, str]:

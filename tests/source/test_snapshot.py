@@ -123,7 +123,7 @@ async def test_unreadable_files_do_not_stop_the_others(repo):
             "lost": ("missing", 0, 0),
             "lost-new": ("missing", 0, 0),
             "bin": ("binary ", 0, 0),
-            "now": ("binary ", 0, 0),
+            "now": ("", 0, 0),
             "new": ("", 1, 1),
         }
         assert [await snapshot.new.text(path) for path in ("big", "lost", "bin", "absent")] == [None] * 4

@@ -1,0 +1,44 @@
+"""Corrects a change for what its exclusions would otherwise keep out of sight."""
+
+from dataclasses import replace
+
+from bot.core.change import BINARY, SUBMODULE_MODE, Edit, FileChange
+from bot.source.decoding import as_utf8
+from bot.source.media import is_media
+from bot.source.rules import Rules
+from bot.source.snapshot import Snapshot
+
+
+async def apply_exclusions(snapshot: Snapshot, rules: Rules) -> Snapshot:
+    """Marks text that has the name of a picture or archive, and makes what leaves an excluded path new code."""
+    changes = []
+    for change in snapshot.changes:
+        if rules.has_media_name(change.path) or rules.has_media_name(change.old_path):
+            change = replace(change, not_media=await _is_not_media(snapshot, change))
+        if rules.leaves_exclusion(change):
+            change = await _as_new_code(snapshot, change)
+        changes.append(change)
+    return replace(snapshot, changes=tuple(changes))
+
+
+async def _is_not_media(snapshot: Snapshot, change: FileChange) -> bool:
+    """Judges the file's last content. Where the clone lacks that, the name decides."""
+    tree = snapshot.old if change.status == "deleted" else snapshot.new
+    if tree.entries[change.path].mode == SUBMODULE_MODE:
+        return True
+    sample = await tree.sample(change.path)
+    return sample is not None and not is_media(as_utf8(sample))
+
+
+async def _as_new_code(snapshot: Snapshot, change: FileChange) -> FileChange:
+    """Counts all lines of the new side as added. No review saw the old side, so a difference from it tells nothing."""
+    old_obstacle = snapshot.old.obstacle(snapshot.old.entries[change.old_path])
+    if change.unreadable and not old_obstacle:
+        return change
+    text = await snapshot.new.text(change.path)
+    if text is None:
+        obstacle = snapshot.new.obstacle(snapshot.new.entries[change.path])
+        return replace(change, unreadable=change.unreadable or obstacle or BINARY)
+    count = len(text.lines)
+    edits = (Edit(range(1, 1), range(1, count + 1)),) if count else ()
+    return replace(change, added=count, deleted=0, edits=edits, unreadable=None, shown_as_new=True)
