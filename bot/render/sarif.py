@@ -15,6 +15,7 @@ _RULES: dict[Origin, tuple[str, str]] = {
     "secret": ("secret", "The change adds a secret."),
     "conflict": ("conflict-marker", "The change leaves a merge conflict marker."),
     "config": ("broken-config", "The change breaks Diffproof's configuration."),
+    "dependency": ("new-package-source", "A lock file takes packages from a new address."),
 }
 
 

@@ -35,7 +35,9 @@ async def carry_findings(desk: Desk) -> None:
             )
             past.apply(lapse)
     was_open = {case.finding.id for case in past.with_status("open")}
-    firing = {finding.id: finding for finding in await run_checks(desk.snapshot, desk.rules)}
+    proposed = (entry.fact.finding for entry in desk.brief.history if isinstance(entry.fact, FindingProposed))
+    earlier = [finding for finding in proposed if finding.origin != "model"]
+    firing = {finding.id: finding for finding in await run_checks(desk.snapshot, desk.rules, earlier)}
     facts: list[Fact] = [
         FindingProposed(key="", finding=finding, earlier=name in was_open) for name, finding in firing.items()
     ]

@@ -8,6 +8,7 @@ from bot.core.cases import Docket
 from bot.core.change import FileChange
 from bot.core.config import Config
 from bot.core.description import visible_text
+from bot.core.escapes import escape_invisible
 from bot.core.fact import Decided
 from bot.core.finding import Span
 from bot.core.ledger import Journal, Ledger
@@ -123,13 +124,15 @@ def redacted_config(config: Config) -> Config:
 
 
 def _redacted(brief: Brief) -> Brief:
-    def documents(given: Sequence[Document]) -> list[Document]:
-        return [Document(redact(document.name), redact(document.text)) for document in given]
+    """Makes the outside text fit for a model: no secrets, no hidden comments, and no invisible characters."""
+
+    def shown(text: str) -> str:
+        return escape_invisible(redact(text))
 
     return replace(
         brief,
-        title=redact(brief.title),
-        description=redact(visible_text(brief.description)),
-        issues=documents([Document(issue.name, visible_text(issue.text)) for issue in brief.issues]),
-        ci_results=documents(brief.ci_results),
+        title=shown(brief.title),
+        description=shown(visible_text(brief.description)),
+        issues=[Document(shown(issue.name), shown(visible_text(issue.text))) for issue in brief.issues],
+        ci_results=[Document(shown(result.name), shown(result.text)) for result in brief.ci_results],
     )

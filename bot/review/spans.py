@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from bot.core.escapes import escape_invisible
 from bot.core.finding import Span
 from bot.core.markup import restore
 from bot.core.quoting import QuoteError, locate, occurrences
@@ -18,7 +19,8 @@ async def find_span(desk: Desk, claimed: SpanRecord) -> tuple[Span, Text]:
     text = await desk.text(path, claimed.side)
     if text is None:
         raise QuoteError(f"there is no readable file of that path on the {claimed.side} side")
-    quote = claimed.quote if occurrences(text, claimed.quote) else restore(claimed.quote)
+    # A model's JSON can turn an escape that it copied back into the character.
+    quote = claimed.quote if occurrences(text, claimed.quote) else escape_invisible(restore(claimed.quote))
     lines = locate(text, quote, claimed.start, claimed.end)
     return _span(path, claimed, text, lines), text
 

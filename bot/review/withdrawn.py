@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from bot.core.fact import ChangeReviewed, ScopeKept
-from bot.core.globs import matches
 from bot.core.markup import clipped, tag
 from bot.core.names import names_in
 from bot.core.scope import Scope
@@ -51,7 +50,7 @@ async def find_withdrawals(desk: Desk) -> list[Withdrawal]:
     kept = {entry.fact.key: entry.fact for entry in entries if isinstance(entry.fact, ScopeKept)}
     by_path: dict[str, list[ScopeKept]] = defaultdict(list)
     for content in gone:
-        if content in kept and not matches(desk.rules.config.ignore, kept[content].path):
+        if content in kept and not desk.rules.is_ignored(kept[content].path):
             by_path[kept[content].path].append(kept[content])
     unchanged = set(before)
     withdrawals = []

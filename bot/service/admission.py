@@ -93,6 +93,12 @@ def pushed_only_by_author(pull: PullRequest, history: Sequence[Entry]) -> bool:
     )
 
 
+def awaits_delivery(pull: PullRequest, config: Config, history: Sequence[Entry]) -> bool:
+    """Whether `skip_authors` names the author, and the delivery that says who pushed this head has yet to come."""
+    heads = {entry.fact.head for entry in history if isinstance(entry.fact, Pushed)}
+    return _login(pull.author) in map(_login, config.skip_authors) and bool(heads) and pull.head not in heads
+
+
 def hold(
     pull: PullRequest, config: Config, history: Sequence[Entry], *, rounds: int, is_blocked: bool
 ) -> tuple[Hold, Problem] | None:

@@ -27,6 +27,7 @@ from bot.store import spending
 from bot.store.ledger import RunLedger
 
 PROGRESS_SECONDS = 30
+_DELIVERY_SECONDS = 5
 _ACCEPTED = DiffproofError("it was not sent to a model", "Comment `/review` to have it reviewed.")
 
 
@@ -158,6 +159,10 @@ async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, 
 async def _reason_to_hold(
     runtime: Runtime, run: Run, pull: PullRequest, config: Config, history: Sequence[Entry]
 ) -> tuple[Hold, Problem] | None:
+    # A head can be seen on GitHub a moment before its delivery arrives.
+    while admission.awaits_delivery(pull, config, history) and time.time() < run.created + _DELIVERY_SECONDS:
+        await asyncio.sleep(0.25)
+        history = await runtime.facts.history(run.place, before=run.id)
     still_open = (await standing_report(runtime.facts, run)).findings
     rounds = admission.rounds_used(await runtime.runs.of(run.place), history)
     return admission.hold(pull, config, history, rounds=rounds, is_blocked=any(map(config.policy().blocks, still_open)))

@@ -90,13 +90,13 @@ class Tree:
             return Text((f"Subproject commit {entry.blob}",), pointer="submodule")
         return await self._objects.text(entry.blob, path)
 
-    async def data(self, path: str) -> bytes | None:
+    async def data(self, path: str, max_bytes: int | None = None) -> bytes | None:
         """Not redacted, so for config and parsers only. None if absent, too large, missing or a submodule.
 
-        UTF-16 is converted to UTF-8.
+        UTF-16 is converted to UTF-8. `max_bytes` replaces the usual limit on the size of a file.
         """
         entry = self.entries.get(path)
-        if entry is None or entry.size is None or self.obstacle(entry):
+        if entry is None or entry.size is None or entry.size > (max_bytes or self._objects.limits.max_file_bytes):
             return None
         return as_utf8(await self._objects.read(entry.blob))
 

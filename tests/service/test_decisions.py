@@ -4,7 +4,7 @@ import pytest
 
 from tests.fakes.model import error, no_credit, stall
 from tests.harness import until
-from tests.scripts import finding, record, reviewer
+from tests.scripts import finding, record, reviewer, verdicts
 from tests.service.reading import answer_to, findings_on, id_of, summary, title
 from tests.source.helpers import github_token
 
@@ -182,3 +182,40 @@ async def test_an_issue_is_linked_from_after_a_code_span_that_holds_a_comment_ma
     body = f"Escapes `<!--`.\n\nFixes #{shown} <!-- Fixes #{hidden} -->"
     text = summary(await (await repo.open_pull({"a.py": "a\n"}, body=body)).wait_for_check())
     assert (f"issue {shown}" in text, f"issue {hidden}" in text) == (True, False)
+
+
+@pytest.mark.parametrize(("verdict", "expected"), [("refuted", "success"), ("supported", "failure")])
+async def test_verify_judges_a_key_that_may_be_public_without_its_value(world, verdict, expected):
+    key = "AIza" + "SyB4x9Qm2Lr7Tn0Vc5Wd8Ke3Hf6Zj1Pa-uG"
+    world.model.script = lambda seen: verdicts(seen, verdict) if seen.candidates else record(seen)
+    pull = await world.repo().open_pull({"maps.py": f'MAPS = "{key}"\n'})
+    assert await conclusion(world, pull) == expected
+    assert not any(key in seen.text for seen in world.model.requests)
+    await pull.comment("/review")
+    assert (await conclusion(world, pull), world.calls()) == (expected, ["review", "verdicts"])
+
+
+async def test_a_secret_keeps_its_thread_when_its_file_is_renamed(world):
+    source = f'K = "{github_token()}"\n'
+    pull = await world.repo().open_pull({"a.py": source})
+    for before, after in (("a.py", "b.py"), ("b.py", "lib/c.py")):
+        await pull.wait_for_check()
+        await pull.push({before: None, after: source})
+    check, (comment,) = await pull.wait_for_check(), findings_on(pull)
+    assert (check["conclusion"], id_of(comment) in summary(check), comment["body"][:8]) == ("failure", True, "**High**")
+
+
+async def test_a_key_in_a_path_blocks_and_is_never_shown(world):
+    token = github_token()
+    check = await (await world.repo().open_pull({f"keys/{token}.txt": "x\n"})).wait_for_check()
+    assert (check["conclusion"], "name of a file" in summary(check)) == ("failure", True)
+    assert token not in summary(check) + world.model.requests[0].text + world.server.log
+
+
+async def test_a_lock_file_is_checked_however_large_it_is(world):
+    def lock_file(host):
+        return f'{"#" * 2000}\nleft-pad@1:\n  version "1"\n  resolved "https://{host}/left-pad-1.tgz"\n'
+
+    repo = world.repo({"yarn.lock": lock_file("registry.yarnpkg.com"), CONFIG: "limits: {max_file_bytes: 1000}"})
+    check = await (await repo.open_pull({"yarn.lock": lock_file("packages.elsewhere.io")})).wait_for_check()
+    assert (check["conclusion"], "packages.elsewhere.io" in summary(check)) == ("failure", True)

@@ -65,7 +65,7 @@ def test_a_secret_is_hidden_in_place(name, start):
 )
 def test_a_private_key_is_hidden_however_it_is_written(written):
     text = to_text(f"before\n{written}\nafter\n".encode(), "a")
-    assert (text.lines[0], text.lines[-1], len(text.lines)) == ("before", "after", written.count("\n") + 3)
+    assert (text.lines[0][:6], text.lines[-1][:5], len(text.lines)) == ("before", "after", written.count("\n") + 3)
     assert not any(line[at : at + 6] in "".join(text.lines) for line in KEY_LINES for at in range(len(line) - 6))
     assert [(secret.start, secret.end) for secret in text.secrets] == [(2, len(text.lines) - 1)]
 
@@ -119,8 +119,8 @@ def test_an_image_is_elided_after_it_is_scanned():
 
 def test_lines_end_at_line_feeds_only():
     text = to_text(b"a\x0cb\rc\r\ncaf\xe9\r\n\xef\xbf\xbd\r\n\r\nend", "a")
-    assert text.lines == ("a\x0cb\rc", "caf\ufffd", "\ufffd", "", "end")
-    assert (text.lossy, text.crlf, text.final_newline) == ({2}, True, False)
+    assert text.lines == ("a\x0cb\\x0dc", "caf\\xe9", "\ufffd", "", "end")
+    assert (text.escaped, text.crlf, text.final_newline) == ({1, 2}, True, False)
     assert (to_text(b"", "a").lines, to_text(b"\n", "a").lines) == ((), ("",))
 
 

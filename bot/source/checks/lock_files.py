@@ -1,0 +1,78 @@
+"""Finds the hosts and git repositories that a lock file newly takes packages from."""
+
+import asyncio
+import posixpath
+from collections.abc import Iterator, Sequence
+
+from bot.core.change import FileChange
+from bot.core.text import Text
+from bot.source.checks.fault import Fault, added_lines, span_of
+from bot.source.classes import built_in_class
+from bot.source.lockfiles import Source, is_text_lock_file, new_sources, read_sources
+from bot.source.redaction import redact
+from bot.source.rules import Rules
+from bot.source.snapshot import Snapshot
+
+# For one lock file. Any more share one finding.
+MOST_NAMED_SOURCES = 20
+# A lock file is only parsed, so it may be far larger than a file that is reviewed.
+MOST_BYTES = 128 * 1024 * 1024
+
+
+async def lock_file_faults(snapshot: Snapshot, rules: Rules) -> list[Fault]:
+    """Reports each host or git repository that a lock file newly takes packages from, since no model reads it."""
+    faults: list[Fault] = []
+    for change in snapshot.changes:
+        is_ignored = rules.is_ignored(change.path) and rules.is_ignored(change.old_path)
+        if is_ignored or not is_text_lock_file(change.path) or not change.new_blob:
+            continue
+        if (data := await snapshot.new.data(change.path, MOST_BYTES)) is None:
+            faults.append(_source_fault(change.path, Text(), 0, change.new_blob, "sources that could not be read"))
+            continue
+        before = []
+        for path in _base_versions(change, snapshot.changes):
+            before += await asyncio.to_thread(read_sources, path, await snapshot.old.data(path, MOST_BYTES) or b"")
+        after = await asyncio.to_thread(read_sources, change.path, data)
+        if sources := new_sources(change.path, before, after):
+            text = await snapshot.new.text(change.path) or Text()
+            faults += _source_faults(change, text, sources)
+    return faults
+
+
+def _base_versions(change: FileChange, changes: Sequence[FileChange]) -> list[str]:
+    """Returns the lock files of the base that this one continues: its old self, or those that it replaces."""
+    if change.status == "modified":
+        return [change.path]
+    removed = [change] if change.old_blob else [other for other in changes if other.status == "deleted"]
+    # Nothing was installed from a file of another name, or from a lock file inside vendored code.
+    return [
+        other.old_path
+        for other in removed
+        if is_text_lock_file(other.old_path) and not built_in_class(posixpath.dirname(other.old_path) + "/")
+    ]
+
+
+def _source_faults(change: FileChange, text: Text, sources: Sequence[Source]) -> Iterator[Fault]:
+    added = added_lines(change) or range(1, len(text.lines) + 1)
+    lines = [(number, text.lines[number - 1].lower()) for number in sorted(added) if number <= len(text.lines)]
+    for source in sources[:MOST_NAMED_SOURCES]:
+        spellings = (str(source), source.repository or source.host, posixpath.basename(source.repository))
+        places = (number for spelling in spellings if spelling for number, line in lines if spelling in line)
+        line_number = next(places, 0)
+        kind, address = "git repository" if source.repository else "host", redact(str(source))[:200]
+        yield _source_fault(change.path, text, line_number, str(source), f"a new {kind} ({address})")
+    if rest := sources[MOST_NAMED_SOURCES:]:
+        yield _source_fault(change.path, text, 0, sorted(map(str, rest)), f"further new sources ({len(rest)})")
+
+
+def _source_fault(path: str, text: Text, line: int, identity: object, described: str) -> Fault:
+    return Fault(
+        "dependency",
+        identity,
+        span_of(path, text, line, line),
+        title=f"A lock file takes packages from {described}",
+        trigger="Installing from this lock file fetches code from an address that its base version did not use.",
+        impact="Whoever controls that address can run code wherever the project is built or run.",
+        fix="If the address is intended, dismiss this finding. Otherwise generate the lock file again from the "
+        "project's usual registry.",
+    )
