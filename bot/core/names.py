@@ -17,6 +17,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from bot.core.scope import Line, Scope
 from bot.core.value import digest
@@ -27,12 +28,15 @@ _UNCOMMON = 16
 _NAME = re.compile(r"[^\W\d]\w+")
 _HYPHENATED = re.compile(r"(?<![\w-])-*[^\W\d]\w*(?:-\w+)+")
 _LOOKS_LIKE_CODE = re.compile(r"\b(?=\w*?(?:[^\W_]_[^\W_]|[a-z][A-Z]|[A-Z]{3}))\w+|(?<=`)\w{2,}|\b\w{2,}(?=\()")
-_OUTWARD = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`|(?<=[.>@])\w+|\b\w+(?=\??:[^:=]|=[^=])|\b(?=\w*[A-Z_])\w+""")
+_OUTWARD = re.compile(r""""[^"\n]*"|'[^'\n]*'|`[^`\n]*`|(?<=[.>@])\w+|\b\w+(?=\??:[^:=]|=[^=])|\b(?=\w*[A-Z_])\w+""")
+_DOTTED = re.compile(r"\b\w+(?:\.\w+)*")
 _COMMENT = re.compile(r"""^\s*(?:#(?![a-z!\[])|//|/\*|\*(?:/|\s|$)|--\s|<!--).*|\s\s(?:#|//)\s[^"'`]*$""")
 _PROSE = re.compile(
     r"^(?!.*(?:requirements|constraints|CMakeLists)[^/]*$).*\.(?:md|markdown|mdx|rst|adoc|po|txt)$"
     r"|(?:^|/)(?:README|CHANGES|CHANGELOG|LICENSE|NOTICE)$"
 )
+# Marks a definition that only an import can reach, so that a namesake in a string or a field is not tied to it.
+_IMPORTED = "import:"
 _NAMED_AFTER_ITS_FOLDER = ("__init__", "index", "mod")
 _KEYWORDS = frozenset(
     """and as assert async await bool break case catch class const continue def default do elif else end enum except
@@ -42,14 +46,23 @@ _KEYWORDS = frozenset(
 )
 
 
+class Defined(NamedTuple):
+    """A definition, under the name by which other code uses it. A member is a method or a field."""
+
+    name: str
+    is_member: bool
+
+
 @dataclass(frozen=True, slots=True)
 class FileNames:
     """What is known of a changed file besides its scopes.
 
     `definitions` gives the definitions that hold each changed line, and is None for a file that has no parser.
+    `imported` holds the names in its imports, and is None where any word can refer to another file without one.
     """
 
-    definitions: Mapping[Line, Collection[str]] | None
+    definitions: Mapping[Line, Collection[Defined]] | None
+    imported: frozenset[str] | None
     gained: frozenset[str]
     lost: frozenset[str]
 
@@ -78,6 +91,7 @@ class NameIndex:
         self._gaining_or_losing: _Table = defaultdict(set)
         self._defined_by: dict[str, set[str]] = defaultdict(set)
         self._outward_in: dict[str, set[str]] = defaultdict(set)
+        self._mentioned_in: dict[str, set[str]] = defaultdict(set)
         for scope in scopes:
             self._add(scope, files[scope.path])
         self._spread = {name: len({owner for owner, _ in changes}) for name, changes in self._sharing.items()}
@@ -93,12 +107,13 @@ class NameIndex:
 
     def _ties(self, scopes: Sequence[Scope], other_lines: Iterable[str]) -> set[tuple[str, str]]:
         ties: set[tuple[str, str]] = set()
-        for name in names_in("\n".join(other_lines)):
+        text = "\n".join(other_lines)
+        for name in names_in(" ".join(_OUTWARD.findall(text))) | _anywhere(_distinctive(text)):
             ties.update(self._defining.get(name, ()))
         for scope in scopes:
             defined = self._defined_by[scope.id]
-            for name in defined | names_used(scope.path, (line.text for hunk in scope.hunks for line in hunk)):
-                ties.update(self._defining.get(name, ()), self._defining.get(f"{scope.path}:{name}", ()))
+            for name in defined | self._mentioned_in[scope.id]:
+                ties.update(self._defining.get(name, ()))
             for name in defined:
                 ties.update(self._mentioning.get(name, ()))
             for name in self._outward_in[scope.id]:
@@ -111,40 +126,82 @@ class NameIndex:
 
     def _add(self, scope: Scope, file: FileNames) -> None:
         if scope.note:
-            self._define(scope, _names_of_file(scope.path) | _names_of_file(scope.old_path), scope.path + scope.note)
+            self._add_note(scope, file)
         for hunk in scope.hunks:
             codes = _code_of(scope.path, (line.text for line in hunk))
             for line, code in zip(hunk, codes, strict=True):
                 # Without a parser, nothing tells a local name from another.
                 outward = names_in(code if file.definitions is None else " ".join(_OUTWARD.findall(code)))
+                mentioned = _mentions(scope.path, file, code, outward)
                 self._outward_in[scope.id] |= outward
+                self._mentioned_in[scope.id] |= mentioned
                 if line.mark != " " and code.strip():
-                    self._add_line(scope, file, line, code, outward)
+                    change = f"{scope.path}{line.mark}{code}"
+                    holders = names_in(" ".join(each.name for each in (file.definitions or {}).get(line, ())))
+                    self._outward_in[scope.id] |= holders
+                    self._define(scope, _definitions(scope.path, file, line, code), change)
+                    self._add_line(scope, file, line, change, mentioned, outward | holders)
 
-    def _add_line(self, scope: Scope, file: FileNames, line: Line, code: str, outward: frozenset[str]) -> None:
-        """Files a changed line under its names."""
-        change, names = (scope.id, f"{scope.path}{line.mark}{code}"), names_in(code)
+    def _add_note(self, scope: Scope, file: FileNames) -> None:
+        """Files what happened to a file as a whole, such as a rename, under the file's names."""
+        names, change = _names_of_file(scope.path) | _names_of_file(scope.old_path), scope.path + scope.note
+        self._define(scope, names if file.imported is None else {f"{_IMPORTED}{name}" for name in names}, change)
+        self._outward_in[scope.id] |= names
         for name in names:
-            self._mentioning[name].add(change)
+            self._sharing[name].add((scope.id, change))
+
+    def _add_line(
+        self, scope: Scope, file: FileNames, line: Line, change: str, mentioned: Iterable[str], outward: frozenset[str]
+    ) -> None:
+        """Files a changed line under the names that it mentions."""
+        for name in mentioned:
+            self._mentioning[name].add((scope.id, change))
         for name in outward:
-            self._sharing[name].add(change)
+            self._sharing[name].add((scope.id, change))
         for name in outward & (file.gained if line.mark == "+" else file.lost):
             self._gaining_or_losing[name].add((scope.id, f"{scope.path}{line.mark}{name}"))
-        if _is_prose(scope.path):
-            return
-        if file.definitions is None:
-            # Without a parser, any word may be a definition.
-            self._define(scope, names | _names_of_file(scope.path), change[1])
-        elif holders := file.definitions.get(line):
-            self._define(scope, set(map(_normal, holders)), change[1])
-        else:
-            # Imports and other statements at the top level bind names for their own file.
-            self._define(scope, {f"{scope.path}:{name}" for name in names}, change[1])
 
     def _define(self, scope: Scope, names: Collection[str], change: str) -> None:
         self._defined_by[scope.id].update(names)
         for name in names:
             self._defining[name].add((scope.id, change))
+
+
+def _mentions(path: str, file: FileNames, code: str, outward: frozenset[str]) -> frozenset[str]:
+    """Returns the names by which a line can refer to other files, and all of its names as those of its own file."""
+    names = names_in(code)
+    if file.imported is None:
+        return names | _anywhere(_distinctive(code)) | _in_file(path, names)
+    imported = (each for each in _DOTTED.findall(code) if _normal(each.partition(".")[0]) in file.imported)
+    return outward | _anywhere(_distinctive(code) | names_in(" ".join(imported))) | _in_file(path, names)
+
+
+def _definitions(path: str, file: FileNames, line: Line, code: str) -> frozenset[str]:
+    """Returns the names whose meaning a changed line bears on."""
+    if _is_prose(path):
+        return frozenset()
+    if file.definitions is None:
+        # Without a parser, any word may be a definition.
+        return names_in(code) | _names_of_file(path)
+    if not (holders := file.definitions.get(line)):
+        # Imports and other statements at the top level bind names for their own file.
+        return _in_file(path, names_in(code))
+    names = {_normal(each.name): each.is_member or file.imported is None for each in holders}
+    return _in_file(path, names) | {name if is_free else f"{_IMPORTED}{name}" for name, is_free in names.items()}
+
+
+def _distinctive(code: str) -> frozenset[str]:
+    """Returns the names that are called, or that no ordinary word could be mistaken for."""
+    return names_in(" ".join(_LOOKS_LIKE_CODE.findall(code)))
+
+
+def _anywhere(names: frozenset[str]) -> frozenset[str]:
+    """Returns the names both as they are and as those of definitions that must be imported."""
+    return names | {f"{_IMPORTED}{name}" for name in names}
+
+
+def _in_file(path: str, names: Iterable[str]) -> frozenset[str]:
+    return frozenset(f"{path}:{name}" for name in names)
 
 
 def _code_of(path: str, lines: Iterable[str]) -> list[str]:

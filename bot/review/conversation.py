@@ -337,7 +337,7 @@ class _Conversation:
     ) -> Request:
         asks = [clipped("\n".join(["Not accepted; send these again, corrected:", *faults]), 1500)] if faults else []
         if missing:
-            asks.append(f"Answer with `{self.stage.tool.name}` for all that you have not yet recorded.")
+            asks.append(f"Finish with `{self.stage.tool.name}` for all that you have not yet recorded.")
         results = {call.id: "Noted." for call in reply.calls if call.id}
         bare = _extended(request, reply, Prompt("\n".join([*asks, _ANSWER_NOW]), results))
         retrievals = [call for call in reply.calls if call.name == retrieval.TOOL.name and call.arguments]

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterable, Sequence
 
 from bot.core.fact import Dependencies
-from bot.core.names import FileNames, NameIndex, names_used
+from bot.core.names import FileNames, NameIndex, names_in, names_used
 from bot.core.pin import Lookup, Pin
 from bot.core.scope import Scope
 from bot.core.text import Text
@@ -81,7 +81,13 @@ async def _file_names(desk: Desk, scopes: Sequence[Scope]) -> FileNames:
     path = scopes[0].path
     old, new = [await desk.text(path, side) or Text() for side in ("old", "new")]
     before, after = names_used(path, old.lines), names_used(path, new.lines)
-    return FileNames(await desk.symbols.definitions_by_line(scopes), gained=after - before, lost=before - after)
+    imports = await desk.symbols.imported_by(path)
+    return FileNames(
+        definitions=await desk.symbols.definitions_by_line(scopes),
+        imported=None if imports is None else names_in(" ".join(imports)),
+        gained=after - before,
+        lost=before - after,
+    )
 
 
 def _short(path: str) -> str:

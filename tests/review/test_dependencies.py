@@ -91,7 +91,9 @@ async def test_an_import_that_is_taken_back_reopens_its_uses_in_the_same_file(pr
     assert (await project.review()).files[0].reused == 0
 
 
-@pytest.mark.parametrize("push", [{"README.md": "Return the value of a step.\n"}, {"other.py": module("other", 1)}])
+@pytest.mark.parametrize(
+    "push", [{"README.md": "Return the value of a step.\n"}, {"other.py": module("other", 1)}, {"z.py": "value = 1\n"}]
+)
 async def test_an_unrelated_push_sends_only_itself(project, push):
     project.change(BASE, new_forms(CONTRACTS[0]) | new_forms(CONTRACTS[1]) | BULK)
     await project.review()
@@ -144,11 +146,11 @@ async def test_a_refutation_lapses_when_code_that_it_named_changes(project):
 
 
 async def test_what_was_withdrawn_from_a_file_that_is_now_ignored_is_not_sent(project):
-    project.change({"x": "x\n"}, {"private.py": "salary = 1\n", "a.py": "print(salary)\n"})
+    project.change({"x": "x\n"}, {"private.py": "SALARY = 1\n", "a.py": "print(SALARY)\n"})
     await project.review()
     project.rebase_onto({".github/diffproof.yml": "ignore: [private.py]"})
     await project.review()
-    assert (paths_sent(project), "salary = 1" in project.requests[0].text) == (["a.py"], False)
+    assert (paths_sent(project), "SALARY = 1" in project.requests[0].text) == (["a.py"], False)
 
 
 @pytest.mark.parametrize("seed", range(20))

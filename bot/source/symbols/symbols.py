@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
+from bot.core.names import Defined
 from bot.core.scope import Line, Scope
 from bot.core.text import Excerpt, Side
 from bot.source.snapshot import Snapshot
@@ -16,6 +17,7 @@ from bot.source.symbols.outline import Definition
 from bot.source.symbols.spans import between, commented_start, window
 from bot.source.symbols.syntax import adds_errors
 
+_IMPORT_EACH_NAME = ("python", "script")
 _OLD: Side = "old"
 _NEW: Side = "new"
 
@@ -60,7 +62,7 @@ class Symbols:
         changed = changed_definitions(scope, old, await self._index.file(scope.path, "new"))
         return list(dict.fromkeys(each.title for each in changed if not each.within))
 
-    async def definitions_by_line(self, scopes: Sequence[Scope]) -> dict[Line, list[str]] | None:
+    async def definitions_by_line(self, scopes: Sequence[Scope]) -> dict[Line, list[Defined]] | None:
         """For the changed lines of one file, the names by which other code uses them. None if it cannot be parsed."""
         if not language_of(scopes[0].path).module:
             return None
@@ -77,6 +79,12 @@ class Symbols:
             names[line] = _used_as(file.outline.around(line.new or line.old or 0))
         return names
 
+    async def imported_by(self, path: str) -> frozenset[str] | None:
+        """Returns the words of a file's imports. None where a name of another file needs no import of its own."""
+        if language_of(path).family not in _IMPORT_EACH_NAME or (file := await self._index.file(path, "new")) is None:
+            return None
+        return None if any("import *" in line for line in file.lines) else file.outline.imported
+
     async def still_parses(self, path: str, start: int, end: int, replacement: str) -> bool:
         """False if replacing these lines of the new side adds syntax errors. An empty replacement deletes them."""
         if (text := await self._index.snapshot.new.text(path)) is None:
@@ -90,12 +98,16 @@ class Symbols:
         return not await asyncio.to_thread(adds_errors, path, before, after)
 
 
-def _used_as(holders: Sequence[Definition]) -> list[str]:
+def _used_as(holders: Sequence[Definition]) -> list[Defined]:
     """Names the definitions round a line, innermost first, up to the first function or type that is not local."""
     names = []
-    for definition in holders:
-        if not definition.within:
-            names.append(definition.called_as)
-            if definition.kind in ("function", "type"):
-                break
+    for definition in (each for each in holders if not each.within):
+        # The language calls a method such as `__eq__` wherever its type is used.
+        is_special = definition.kind == "function" and definition.name[:2] == definition.name[-2:] == "__"
+        if not (is_special or definition.is_constructor):
+            names.append(Defined(definition.name, is_member=bool(definition.owner)))
+        elif definition.owner:
+            names.append(Defined(definition.owner, is_member=False))
+        if definition.kind in ("function", "type"):
+            break
     return names
