@@ -125,12 +125,17 @@ class Server:
     async def idle(self):
         """Waits until a server on SQLite has no job left, so that all it had to say has been said."""
 
-        def jobs_left():
-            with closing(sqlite3.connect(self.data_dir / "jobs.sqlite", timeout=30)) as jobs:
-                query = "SELECT count(*) FROM workflow_status WHERE status IN ('ENQUEUED', 'DELAYED', 'PENDING')"
-                return jobs.execute(query).fetchone()[0]
+        def count(file, query):
+            with closing(sqlite3.connect(self.data_dir / file, timeout=30)) as database:
+                return database.execute(f"SELECT count(*) FROM {query}").fetchone()[0]
 
-        await until(lambda: not jobs_left())
+        # A delayed job of the review queue only comes back to see whether a run is unfinished.
+        jobs = (
+            "workflow_status WHERE status IN ('ENQUEUED', 'PENDING') OR (status = 'DELAYED' AND queue_name = 'events')"
+        )
+        runs = "runs WHERE state != 'done'"
+        looks = [("jobs.sqlite", jobs), ("ledger.sqlite", runs), ("jobs.sqlite", jobs)]
+        await until(lambda: not any(count(*look) for look in looks))
 
     def back_up(self, folder):
         """Copies the databases of an idle server."""

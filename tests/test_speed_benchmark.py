@@ -15,7 +15,7 @@ async def test_the_counts_of_the_smallest_change(tmp_path):
         rig.world.github.git_requests.clear()
         measured = await rig.measure(pull)
         advertisements = [each for each in rig.world.github.git_requests if each.method == "GET"]
-    assert len(advertisements) == 1, "the mirror was fetched, so git only asks for the branches' tips"
+    assert len(advertisements) == 2, "git only asks for the branches' tips, before the review and after it"
     assert (measured.conclusion, measured.changed, measured.unreviewed) == ("success", small.changed_lines, 0)
     assert measured.reached == measured.added > 0
     assert measured.calls == TARGETS["calls"]["small"]

@@ -59,6 +59,12 @@ class Docket:
         status = _judged(case)
         return "duplicate" if status == "open" and self._is_covered(case) else status
 
+    def forget_rejections(self) -> None:
+        """Takes back each verdict that closed a finding of the model's, so that it is checked again."""
+        for case in self.with_status("refuted", "pre_existing", "fixed"):
+            if case.finding.needs_verdict:
+                self.cases[case.finding.id] = replace(case, verdict=None)
+
     def with_status(self, *wanted: FindingStatus) -> list[Case]:
         return [case for name, case in self.cases.items() if self.status(name) in wanted]
 

@@ -136,6 +136,10 @@ class Dependencies(Value):
     files_seen: tuple[str, ...] = ()
     # The merge base at which it was last found to hold.
     base: str
+    # A hash of the whole change that it was made for.
+    change: str = ""
+    # The key of the findings that its run made outside the scopes. Any scope may be their cause.
+    outside: str = ""
 
 
 class ScopeCompleted(Keyed):
@@ -155,10 +159,12 @@ class ScopeKept(Keyed):
 
 
 class ChangeReviewed(Value):
-    """Every scope has been completed. `scopes` holds the content hash of each."""
+    """Every scope has been completed. `scopes` holds the content hash of each, and `paths` their files."""
 
     kind: Literal["change_reviewed"] = "change_reviewed"
+    head: str = ""
     scopes: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
 
 
 class LimitationNoted(Keyed):
@@ -169,7 +175,7 @@ class LimitationNoted(Keyed):
 
 
 class FindingProposed(Keyed):
-    """`key` is the scope that it travels with. A later one with the same finding id replaces it and its verdict."""
+    """`key` is the result that it travels with. A later one with the same finding id replaces it and its verdict."""
 
     kind: Literal["finding_proposed"] = "finding_proposed"
     finding: Finding
@@ -273,6 +279,7 @@ class ThreadAnswered(Value):
     rechecked: bool = False
     withdrawal: str | None = None
     basis: tuple[Pin, ...] = ()
+    dependencies: Dependencies | None = None
 
 
 class Decided(Value):
@@ -287,6 +294,7 @@ class Decided(Value):
     origin: str = ""
     # The source that a withdrawal rests on. When that changes, the finding is reinstated.
     basis: tuple[Pin, ...] = ()
+    dependencies: Dependencies | None = None
     # What an acceptance covers. None for one from before gaps were recorded.
     gaps: tuple[str, ...] | None = None
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import count
 
 from bot.core.finding import Finding, reaches
+from bot.core.quoting import NO_SUCH_FILE
 from bot.core.value import digest
 
 # Thai, Lao, Myanmar, Khmer, kana and Han, which are written without spaces.
@@ -95,8 +96,9 @@ def supersedes(new: Finding, old: Finding) -> bool:
 def _restates(new: Finding, old: Finding) -> bool:
     if old.unlocatable:
         # The record that is corrected may have lacked its title.
-        is_alike = new.path == old.path and _shared(_words(_details(new)), _words(_details(old))) >= _MUCH_ALIKE
-        return same_claim(new, old) or (is_alike and (old.title == UNTITLED or _reworded(new, old)))
+        is_alike = _shared(_words(_details(new)), _words(_details(old))) >= _MUCH_ALIKE
+        says_the_same = same_claim(new, old) or (is_alike and old.title == UNTITLED)
+        return says_the_same and (new.path == old.path or old.unlocatable.startswith(NO_SUCH_FILE) or not old.path)
     if new.unlocatable:
         return new.path == old.path and reaches(old.severity, new.severity) and same_claim(new, old)
     if old.original_quote and not reaches(new.severity, old.severity):

@@ -55,6 +55,7 @@ class RunState:
                 if self.prepared and self.prepared.base != fact.base:
                     # The results must be checked against the new base, as those of another run would be.
                     self.completed = {}
+                    self.docket.forget_rejections()
                 # A new attempt keeps results and charges, and gets a new chance at what failed.
                 self.prepared, self.follow_ups, self.unfinished, self.notes = fact, None, {}, []
             case facts.FollowUpsPlanned():

@@ -8,6 +8,7 @@ from bot.core.finding import Finding
 from bot.core.text import Text
 
 SURROUNDING_LINES = 3
+NO_SUCH_FILE = "there is no readable file of that path"
 _MOST_MATCHES = 5000
 
 

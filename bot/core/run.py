@@ -58,8 +58,9 @@ class Run(Value):
     by_insider: bool | None = None
     # The policy that holds until the run has read the change, and recorded its own.
     policy: Policy = Policy()
-    # The tip of the base branch at which the merge base was last checked, and the commits that build on the base.
+    # The tip of the base branch at which the merge bases were last checked, and the commits that build on the base.
     base_tip: str = ""
+    merge_bases: tuple[str, ...] = ()
     first_commits: tuple[str, ...] = ()
     # `new` lasts until its check exists.
     state: Literal["new", "queued", "running", "parked", "done"] = "new"

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from bot.core.cases import Docket
 from bot.core.fact import FindingProposed
-from bot.core.finding import RANK, Finding
+from bot.core.finding import RANK, Finding, reaches
 from bot.core.identity import (
     UNTITLED,
     is_repeat,
@@ -35,6 +35,8 @@ class Claim:
     same_as: str = ""
     distinct_from: Collection[str] = ()
     faults: Sequence[str] = ()
+    # For a reused claim: the findings that were kept apart from it when it was made.
+    filed_apart_from: Collection[str] = ()
 
 
 async def check_claim(desk: Desk, given: object) -> Claim:
@@ -78,7 +80,12 @@ def file_claims(
         spoken_for = {*claim.distinct_from, *(other.id for other in filed)}
         free = {name: case.finding for name, case in docket.cases.items() if name not in spoken_for}
         known = next((other for other in filed if is_repeat(new, other)), None)
-        known = known or _named(claim, free) or same_fault(new, free.values())
+        may_be = {
+            name: finding
+            for name, finding in free.items()
+            if name not in claim.filed_apart_from and not _goes_beyond_decision(new, name, docket)
+        }
+        known = known or _named(claim, may_be) or same_fault(new, may_be.values())
         if known and not (supersedes(new, known) or _reopens(new, known, docket)):
             filed.append(known)
             continue
@@ -105,13 +112,27 @@ def _reopens(new: Finding, known: Finding, docket: Docket) -> bool:
     """Whether a claim that verify has rejected comes again with evidence that verify did not have."""
     if new.unlocatable or known.id not in docket.cases or known.id in docket.dismissals:
         return False
-    has_new_evidence = {span.quote for span in new.evidence} - {span.quote for span in known.evidence}
-    return bool(has_new_evidence) and docket.status(known.id) in ("refuted", "pre_existing", "fixed")
+    return _has_new_evidence(new, known) and docket.status(known.id) in ("refuted", "pre_existing", "fixed")
+
+
+def _goes_beyond_decision(new: Finding, name: str, docket: Docket) -> bool:
+    """Whether a claim is graver than a dismissed or withdrawn finding, or has evidence that a withdrawn one lacked."""
+    if (decision := docket.dismissals.get(name)) is None:
+        return False
+    known = docket.cases[name].finding
+    return not reaches(known.severity, new.severity) or (
+        decision.action == "withdraw" and _has_new_evidence(new, known)
+    )
+
+
+def _has_new_evidence(new: Finding, known: Finding) -> bool:
+    return not {span.quote for span in new.evidence} <= {span.quote for span in known.evidence}
 
 
 def _id_for(new: Finding, in_use: Collection[str], past: Docket) -> str:
     """Chooses the id of a finding that is new to this run. A fault that comes back gets its former one."""
-    former = returning_fault(new, (case.finding for name, case in past.cases.items() if name not in in_use))
+    free = (name for name in past.cases if name not in in_use and not _goes_beyond_decision(new, name, past))
+    former = returning_fault(new, (past.cases[name].finding for name in free))
     if former:
         return former.id
     taken = {*in_use, *past.cases, *past.dismissals}

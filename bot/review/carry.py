@@ -7,6 +7,7 @@ from bot.core.cases import Case
 from bot.core.fact import Decided, Fact, FindingProposed, Keyed, VerdictGiven
 from bot.core.finding import Finding, is_about
 from bot.core.quoting import follow, placed
+from bot.review.dependencies import Validator
 from bot.review.desk import Desk
 from bot.review.spans import follow_spans
 from bot.source.checks import run_checks
@@ -15,12 +16,17 @@ Result = TypeVar("Result", bound=Keyed)
 
 
 async def recall(desk: Desk, kind: type[Result], keys: Collection[str]) -> dict[str, Result]:
-    """For each key, the latest result whose basis still holds."""
+    """For each key, the latest result whose basis still holds. None is taken from before a confirmed finding."""
     found: dict[str, Result] = {}
+    outdated: set[str] = set()
     for entry in reversed(await desk.journal.ledger.recall(keys) if keys and not desk.brief.full else ()):
         fact = entry.fact
-        if isinstance(fact, kind) and fact.key not in found and await desk.holds(getattr(fact, "basis", ())):
+        if not isinstance(fact, kind) or fact.key in found or fact.key in outdated:
+            continue
+        if await desk.holds(getattr(fact, "basis", ())):
             found[fact.key] = fact.model_copy(update={"reused": True})
+        elif isinstance(fact, VerdictGiven) and fact.verdict in ("supported", "uncertain"):
+            outdated.add(fact.key)
     return found
 
 
@@ -28,7 +34,7 @@ async def carry_findings(desk: Desk) -> None:
     """Runs the checks that need no model, and moves the pull request's findings to where their code is now."""
     past, own = desk.past, desk.state.docket.cases
     for withdrawal in list(past.dismissals.values()):
-        if not await desk.holds(withdrawal.basis):
+        if not await _still_refuted(desk, withdrawal):
             reason = "The source that refuted it has changed."
             await desk.journal.commit(
                 lapse := Decided(action="reinstate", by="Diffproof", reason=reason, subject=withdrawal.subject)
@@ -41,7 +47,7 @@ async def carry_findings(desk: Desk) -> None:
     facts: list[Fact] = [
         FindingProposed(key="", finding=finding, earlier=name in was_open) for name, finding in firing.items()
     ]
-    for case in past.with_status("open", "dismissed", "uncertain", "unverified", "refuted", "duplicate"):
+    for case in past.with_status("open", "dismissed", "uncertain", "unverified", "refuted", "duplicate", "fixed"):
         finding, is_open = case.finding, case.finding.id in was_open
         # After a restore, a resumed run can hold as a mere candidate what a comment shows to be confirmed.
         if finding.id in firing or (finding.id in own and (own[finding.id].earlier or not is_open)):
@@ -53,18 +59,22 @@ async def carry_findings(desk: Desk) -> None:
     await desk.journal.commit(*facts)
 
 
+async def _still_refuted(desk: Desk, decision: Decided) -> bool:
+    """Whether all that a withdrawal relied on is unchanged. A person's dismissal relies on nothing."""
+    if decision.dependencies is None or decision.subject not in desk.past.cases:
+        return await desk.holds(decision.basis)
+    finding = await followed(desk, desk.past.cases[decision.subject].finding)
+    return await Validator(desk).still_holds(desk.shown_with(finding), decision.basis, decision.dependencies)
+
+
 async def _carried(desk: Desk, case: Case, is_open: bool) -> list[Fact]:
     """An open finding always comes along. Any other only while the lines that it was about are unchanged."""
     finding = await followed(desk, await _with_its_quote(desk, case))
     if not is_open and (finding.original_quote or not is_about(finding, desk.changes)):
         return []
-    # The reviewer is told not to repeat it, so some scope must bring it to whoever reuses this run's results.
-    homes = [
-        *(scope for scope in desk.scopes.values() if scope.key == case.scope_key),
-        *(scope for span in (finding, *finding.evidence) for scope in desk.scopes_near(span)),
-        *desk.scopes.values(),
-    ]
-    key = homes[0].key if homes else ""
+    # The reviewer is told not to repeat it, so it must travel to whoever reuses this run's results.
+    homes = desk.scopes_holding(finding)
+    key = homes[0].key if homes else desk.outside_key
     return [FindingProposed(key=key, finding=finding, earlier=is_open, confirmed_at=case.confirmed_at)]
 
 

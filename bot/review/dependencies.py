@@ -28,6 +28,8 @@ async def dependencies_of(
         lookups=tuple(dict.fromkeys(lookups)),
         files_seen=tuple(sorted(set(map(_short, paths_seen)))),
         base=desk.snapshot.old.commit,
+        change=desk.change_hash,
+        outside=desk.outside_key,
     )
 
 

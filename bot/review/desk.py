@@ -10,13 +10,14 @@ from bot.core.config import Config
 from bot.core.description import visible_text
 from bot.core.escapes import escape_invisible
 from bot.core.fact import Decided
-from bot.core.finding import Span
+from bot.core.finding import Finding, Span
 from bot.core.ledger import Journal, Ledger
 from bot.core.limits import Limits
 from bot.core.names import NameIndex
 from bot.core.pin import Pin
 from bot.core.scope import Scope
 from bot.core.text import Excerpt, Side, Text
+from bot.core.value import digest
 from bot.model.meter import Meter
 from bot.review.inputs import Brief, Document
 from bot.source.exclusions import apply_exclusions
@@ -41,6 +42,7 @@ class Desk:
         self._new_paths = {change.old_path: change.path for change in snapshot.changes if change.status == "renamed"}
         self.scopes: dict[str, Scope] = {}
         self.scopes_by_path: dict[str, list[Scope]] = defaultdict(list)
+        self.change_hash = ""
         self.names = NameIndex()
         # The findings of the pull request's earlier runs.
         self.past = Docket.of(entry.fact for entry in brief.history)
@@ -50,6 +52,12 @@ class Desk:
         for scope in scopes:
             self.scopes[scope.id] = scope
             self.scopes_by_path[scope.path].append(scope)
+        self.change_hash = digest([scope.key for scope in self.scopes.values()])
+
+    @property
+    def outside_key(self) -> str:
+        """The key of the findings that lie in none of the scopes under review, which travel with all of them."""
+        return digest("outside", self.change_hash)
 
     def scopes_with_id(self, item: str) -> list[Scope]:
         """Returns the scope with this id in a list, which is empty for an item of synthesis."""
@@ -84,6 +92,17 @@ class Desk:
             return min(gaps, default=min((abs(span.start - n) for n in scope.shown(span.side)), default=0) + 1)
 
         return sorted(self.scopes_by_path.get(span.path, ()), key=distance)
+
+    def scopes_holding(self, finding: Finding) -> list[Scope]:
+        """Returns the scopes whose changed lines a finding is on. One about a whole file is on all of its scopes."""
+        scopes = self.scopes_near(finding)
+        if finding.unlocatable or not finding.start:
+            return scopes
+        return [each for each in scopes if any(finding.start <= n <= finding.end for n in each.changed(finding.side))]
+
+    def shown_with(self, finding: Span) -> list[Scope]:
+        """Returns the scopes that the verifier is shown with a finding."""
+        return self.scopes_near(finding)[: 1 if finding.start else 4]
 
     async def holds(self, basis: Iterable[Pin]) -> bool:
         """Whether all the lines that a result rested on are still there."""

@@ -24,8 +24,12 @@ class FindingStage(Stage):
         self._filing = asyncio.Lock()
 
     @abstractmethod
-    def home_of(self, finding: Finding, talk: Talk) -> str:
-        """The item that a finding travels with when results are reused."""
+    def home_of(self, finding: Finding, talk: Talk) -> str | None:
+        """The item that a finding travels with when results are reused. None if it lies in none of them."""
+
+    def _key_for(self, finding: Finding, talk: Talk) -> str:
+        item = self.home_of(finding, talk)
+        return self._keys[item] if item else self.desk.outside_key
 
     def ledger_name(self, item: str) -> str:
         return self._keys[item]
@@ -42,9 +46,7 @@ class FindingStage(Stage):
         # Findings and completions go in together, so that no crash leaves a scope complete without its findings.
         async with self._filing:
             docket = self.desk.state.docket
-            proposals, names = file_claims(
-                claims, docket, self.desk.past, lambda finding: self._keys[self.home_of(finding, talk)]
-            )
+            proposals, names = file_claims(claims, docket, self.desk.past, lambda finding: self._key_for(finding, talk))
             closing = await self._completions(talk, arguments) if whole and not lost else []
             await self.desk.journal.commit(*self._reopened(arguments), *proposals, *closing)
         return lost + [

@@ -28,6 +28,8 @@ class Brief:
     description: str = ""
     issues: Sequence[Document] = ()
     ci_results: Sequence[Document] = ()
+    # All merge bases of the head and the base branch. The change is taken from one of them.
+    merge_bases: tuple[str, ...] = ()
     # Paths or globs. If there are any, nothing else is sent.
     only: tuple[str, ...] = ()
     # Reuse nothing.

@@ -62,6 +62,7 @@ async def prepare(desk: Desk, models: Models | None) -> Capacity:
         ),
         *desk.brief.notes,
         *_notes_on_rules(desk, reviewable),
+        *_notes_on_the_merge(desk),
         *await _notes_on_deceptive_text(desk, [path for path in sorted(cuts) if cuts[path]]),
     )
     return capacity
@@ -143,6 +144,25 @@ def _inputs(desk: Desk, paths: list[str]) -> tuple[str, ...]:
         *dict.fromkeys(rule.name.partition(" for ")[0] for rule in rules_for(desk, paths)),
         *([f"CI results of this head ({len(brief.ci_results)})"] if brief.ci_results else []),
     )
+
+
+def _notes_on_the_merge(desk: Desk) -> list[Noted]:
+    """Names the ways in which a merge could bring code that the diff against the merge base does not show."""
+    texts = [
+        f"The edit of `{change.old_path}` (blob `{change.new_blob[:12]}`) is excluded, but the base branch has since "
+        "moved or deleted that file. A merge could carry the edit to a path that is reviewed."
+        for change in desk.snapshot.changes
+        if change.old_blob
+        and change.new_blob
+        and change.old_path not in desk.snapshot.tip.entries
+        and desk.rules.exclusion(change)
+    ]
+    if others := sorted(set(desk.brief.merge_bases) - {desk.snapshot.old.commit}):
+        texts.append(
+            f"The head has several merge bases with its base branch, and was not compared with `{others[0][:12]}`. "
+            "A merge could change more than the diff shows."
+        )
+    return [Noted(topic="error", text=text, remedy="Merge the base branch into this one, or rebase.") for text in texts]
 
 
 def _notes_on_rules(desk: Desk, paths: list[str]) -> list[Noted]:

@@ -60,7 +60,9 @@ async def reply(
     await desk.journal.commit(FindingProposed(key="", finding=cited))
     await verify(desk, models.verifier, capacity)
     verdict = desk.state.docket.cases[finding.id].verdict
-    grounds = {"withdrawal": verdict.reason, "basis": verdict.basis} if verdict and verdict.verdict == "refuted" else {}
+    grounds: dict[str, object] = {}
+    if verdict and verdict.verdict == "refuted":
+        grounds = {"withdrawal": verdict.reason, "basis": verdict.basis, "dependencies": verdict.dependencies}
     return stage.answered.model_copy(update={"rechecked": verdict is not None, **grounds})
 
 

@@ -1,16 +1,26 @@
 """Completes scopes from earlier runs, where a fresh review would be shown nothing that the earlier one was not."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from bot.core.cases import Docket
-from bot.core.fact import Dependencies, Fact, FindingProposed, Keyed, LimitationNoted, PlannedScope, ScopeCompleted
+from bot.core.fact import (
+    ChangeReviewed,
+    Dependencies,
+    Fact,
+    FindingProposed,
+    Keyed,
+    LimitationNoted,
+    PlannedScope,
+    ScopeCompleted,
+)
 from bot.core.scope import Scope
 from bot.review.candidates import Claim, file_claims
 from bot.review.carry import followed
 from bot.review.dependencies import Validator, with_new_context
 from bot.review.desk import Desk
+from bot.review.review import SMALL_CHANGE_BYTES
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +33,7 @@ class FreshSegment:
 
 @dataclass(frozen=True, slots=True)
 class _Result:
+    run: str
     completed: ScopeCompleted
     relied_on: Dependencies
     claims: Sequence[Claim]
@@ -35,14 +46,18 @@ async def reuse_results(desk: Desk, items: Sequence[Scope | PlannedScope], fresh
     for segment in fresh:
         for item in await _outdated_by_the_base(desk, segment, results):
             del results[item]
+    for item in _never_seen_together(desk, results):
+        del results[item]
     docket = Docket(dict(desk.state.docket.cases), desk.state.docket.dismissals)
     facts: list[Fact] = []
+    claims = {result.completed.key: result.claims for result in results.values()}
+    claims[desk.outside_key] = await _claims_outside(desk, results.values())
+    ids = {claim.finding.id for each in claims.values() for claim in each}
+    for key, each in claims.items():
+        facts += _file(desk, [replace(claim, filed_apart_from=ids - {claim.finding.id}) for claim in each], docket, key)
     for result in results.values():
-        proposals = _proposals(desk, result, docket)
-        for proposal in proposals:
-            docket.apply(proposal)
-        relied_on = result.relied_on.model_copy(update={"base": desk.snapshot.old.commit})
-        facts += [*proposals, result.completed.model_copy(update={"reused": True, "dependencies": relied_on})]
+        relied_on = result.relied_on.model_copy(update={"base": desk.snapshot.old.commit, "outside": desk.outside_key})
+        facts += [result.completed.model_copy(update={"reused": True, "dependencies": relied_on})]
         facts += [limitation.model_copy(update={"reused": True}) for limitation in result.limitations]
     await desk.journal.commit(*facts)
 
@@ -53,15 +68,19 @@ async def _valid_results(desk: Desk, ids: Mapping[str, str]) -> dict[str, _Resul
     for entry in await desk.journal.ledger.recall(ids) if ids and not desk.brief.full else ():
         if isinstance(entry.fact, Keyed):
             stored[entry.fact.key, entry.run].append(entry.fact)
-    validator, results = Validator(desk), {}
-    for (key, _), facts in reversed(stored.items()):
-        item = ids[key]
-        if item not in results and (result := await _if_valid(desk, validator, item, facts)):
-            results[item] = result
+    validator, results, undecided = Validator(desk), {}, set(ids)
+    for (key, run), facts in reversed(stored.items()):
+        if key not in undecided:
+            continue
+        if result := await _if_valid(desk, validator, ids[key], run, facts):
+            results[ids[key]] = result
+        # An older result may lack what this one found, so it does not stand in for it.
+        if result or {"scope_completed", "finding_proposed"} <= {fact.kind for fact in facts}:
+            undecided.remove(key)
     return results
 
 
-async def _if_valid(desk: Desk, validator: Validator, item: str, facts: Sequence[Fact]) -> _Result | None:
+async def _if_valid(desk: Desk, validator: Validator, item: str, run: str, facts: Sequence[Fact]) -> _Result | None:
     """Returns one run's result for an item, or None if it is unfinished or any source that it used has changed."""
     completed = next((fact for fact in reversed(facts) if isinstance(fact, ScopeCompleted)), None)
     if completed is None or completed.dependencies is None:
@@ -76,7 +95,7 @@ async def _if_valid(desk: Desk, validator: Validator, item: str, facts: Sequence
             return None
         claims.append(Claim(moved))
     limitations = [fact for fact in facts if isinstance(fact, LimitationNoted)]
-    return _Result(completed, completed.dependencies, claims, limitations)
+    return _Result(run, completed, completed.dependencies, claims, limitations)
 
 
 async def _outdated_by_the_base(desk: Desk, segment: FreshSegment, results: Mapping[str, _Result]) -> set[str]:
@@ -92,5 +111,44 @@ async def _outdated_by_the_base(desk: Desk, segment: FreshSegment, results: Mapp
     return outdated
 
 
-def _proposals(desk: Desk, result: _Result, docket: Docket) -> list[FindingProposed]:
-    return file_claims(result.claims, docket, desk.past, lambda _: result.completed.key, reused=True)[0]
+def _never_seen_together(desk: Desk, results: Mapping[str, _Result]) -> list[str]:
+    """Returns the scopes to review again because the results come from different changes, and no review saw this one.
+
+    Those are the scopes that went back to an older form. If a small change has no other scope to review, one is chosen,
+    since all of it is then shown.
+    """
+    scopes, last = desk.scopes.values(), desk.brief.last_reviewed or ChangeReviewed()
+    reusable = [scope for scope in scopes if scope.id in results and results[scope.id].completed.key == scope.key]
+    if (
+        any(results[scope.id].relied_on.change == desk.change_hash for scope in reusable)
+        or {scope.content for scope in scopes} == set(last.scopes)
+        or desk.snapshot.new.commit == last.head
+    ):
+        return []
+    before, paths = set(last.scopes), set(last.paths)
+    new_here = [scope for scope in reusable if scope.content not in before]
+    chosen = [scope for scope in new_here if scope.path in paths]
+    if len(reusable) == len(scopes) and sum(scope.size for scope in scopes) <= SMALL_CHANGE_BYTES:
+        chosen = chosen or new_here[:1] or reusable[:1]
+    return [scope.id for scope in chosen]
+
+
+async def _claims_outside(desk: Desk, results: Collection[_Result]) -> list[Claim]:
+    """Returns the findings that the reused results' runs made outside their scopes, where that code is unchanged."""
+    keys, runs = {result.relied_on.outside for result in results}, {result.run for result in results}
+    facts = [entry.fact for entry in await desk.journal.ledger.recall(keys) if entry.run in runs]
+    latest = {(fact.finding.id, fact.finding.title): fact for fact in facts if isinstance(fact, FindingProposed)}
+    claims = []
+    for fact in latest.values():
+        moved = await followed(desk, fact.finding)
+        if not fact.gone and not moved.original_quote and len(moved.evidence) == len(fact.finding.evidence):
+            claims.append(Claim(moved))
+    return claims
+
+
+def _file(desk: Desk, claims: Sequence[Claim], docket: Docket, key: str) -> list[FindingProposed]:
+    """Files reused claims under a result's key, and adds them to the docket."""
+    proposals, _ = file_claims(claims, docket, desk.past, lambda _: key, reused=True)
+    for proposal in proposals:
+        docket.apply(proposal)
+    return proposals

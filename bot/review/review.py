@@ -98,8 +98,8 @@ class ReviewStage(FindingStage):
         text = prompt(*review_prompt(self.desk), *(part for part, used in parts.items() if used))
         return with_rules(self.desk, text, self._paths(items))
 
-    def home_of(self, finding: Finding, talk: Talk) -> str:
-        return next((scope.id for scope in self.desk.scopes_near(finding) if scope.id in talk.items), talk.items[0])
+    def home_of(self, finding: Finding, talk: Talk) -> str | None:
+        return next((scope.id for scope in self.desk.scopes_holding(finding) if scope.id in talk.items), None)
 
     async def opening(self, talk: Talk, room: int) -> list[str]:
         scopes = [self._scopes[item] for item in talk.items]

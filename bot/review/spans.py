@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from bot.core.escapes import escape_invisible
 from bot.core.finding import Span
 from bot.core.markup import restore
-from bot.core.quoting import QuoteError, locate, occurrences
+from bot.core.quoting import NO_SUCH_FILE, QuoteError, locate, occurrences
 from bot.core.text import Text
 from bot.review.desk import Desk
 from bot.review.records import SpanRecord
@@ -18,7 +18,7 @@ async def find_span(desk: Desk, claimed: SpanRecord) -> tuple[Span, Text]:
     path = desk.current_path(claimed.path, claimed.side)
     text = await desk.text(path, claimed.side)
     if text is None:
-        raise QuoteError(f"there is no readable file of that path on the {claimed.side} side")
+        raise QuoteError(f"{NO_SUCH_FILE} on the {claimed.side} side")
     # A model's JSON can turn an escape that it copied back into the character.
     quote = claimed.quote if occurrences(text, claimed.quote) else escape_invisible(restore(claimed.quote))
     lines = locate(text, quote, claimed.start, claimed.end)

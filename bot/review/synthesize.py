@@ -71,9 +71,9 @@ class _SynthesisStage(FindingStage):
     def system(self, items: Sequence[str]) -> str:
         return prompt("synthesize")
 
-    def home_of(self, finding: Finding, talk: Talk) -> str:
+    def home_of(self, finding: Finding, talk: Talk) -> str | None:
         holders = (item for item in talk.items if any(scope.path == finding.path for scope in self._seams[item].scopes))
-        return next(holders, talk.items[0])
+        return next(holders, None)
 
     async def opening(self, talk: Talk, room: int) -> list[str]:
         seams = [self._seams[item] for item in talk.items]

@@ -64,7 +64,7 @@ async def _still_stands(desk: Desk, validator: Validator, finding: Finding, verd
     # A refutation may rest on what the change set out to do.
     if verdict.verdict == "refuted" and verdict.description != _intent(desk):
         return False
-    return await validator.still_holds(_shown_with(desk, finding), verdict.basis, verdict.dependencies)
+    return await validator.still_holds(desk.shown_with(finding), verdict.basis, verdict.dependencies)
 
 
 async def verify(desk: Desk, model: Model, capacity: Capacity) -> None:
@@ -96,6 +96,8 @@ def claim_key(desk: Desk, model: Model, finding: Finding) -> str:
         [span.quote for span in finding.evidence],
         bool(change and change.touches(finding.side, finding.start, finding.end)),
         [scope.key for scope in scopes],
+        # Its cause may be in any changed file, so it may go when one of them does.
+        [] if desk.scopes_holding(finding) else sorted(desk.changes),
     )
 
 
@@ -112,14 +114,10 @@ async def candidate_of(desk: Desk, model: Model, case: Case, room: int) -> Candi
     if finding.original_quote:
         lines.append(f"Those lines have been rewritten or removed. They were:\n{finding.original_quote}")
     claim = clipped(defuse("\n".join(lines)), room // 2)
-    diffs = [show_diff(scope, "the change") for scope in _shown_with(desk, finding)]
+    diffs = [show_diff(scope, "the change") for scope in desk.shown_with(finding)]
     excerpts = {show_excerpt(excerpt): excerpt for excerpt in await _source_of(desk, finding)}
     blocks = within([*diffs, *excerpts], room - sent_size(claim) - 200)
     return Candidate(case, claim_key(desk, model, finding), "\n".join([claim, *blocks]), list(excerpts.values()))
-
-
-def _shown_with(desk: Desk, finding: Finding) -> list[Scope]:
-    return desk.scopes_near(finding)[: 1 if finding.start else 4]
 
 
 def _pushed(desk: Desk) -> list[Scope]:
@@ -134,7 +132,7 @@ def _new_lines(scopes: Sequence[Scope]) -> list[Excerpt]:
 
 
 def _intent(desk: Desk) -> str:
-    return digest(desk.brief.description.split())
+    return digest(desk.brief.title.split(), desk.brief.description.split())
 
 
 def _unjudged(desk: Desk, model: Model) -> list[Case]:
@@ -247,7 +245,7 @@ class _VerifyStage(Stage):
         # A confirmed finding does not become someone else's while it sits on a line of this change.
         still_ours = case.earlier and change is not None and change.touches(finding.side, finding.start, finding.end)
         fix = _new_lines(_pushed(desk)) if record.verdict == "fixed" else []
-        scopes = _shown_with(desk, finding)
+        scopes = desk.shown_with(finding)
         # A confirmed finding is not paid for again whenever the code near it changes. Any other verdict may turn on it.
         diff = [] if record.verdict == "supported" and record.introduced else _new_lines(scopes)
         basis = pins([*candidate.shown, *evidence, *talk.read, *fix, *diff])

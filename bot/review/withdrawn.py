@@ -36,7 +36,11 @@ async def remember_change(desk: Desk) -> None:
             for scope in desk.scopes.values()
             if scope.content not in known
         ),
-        ChangeReviewed(scopes=tuple(scope.content for scope in desk.scopes.values())),
+        ChangeReviewed(
+            head=desk.snapshot.new.commit,
+            scopes=tuple(scope.content for scope in desk.scopes.values()),
+            paths=tuple(desk.scopes_by_path),
+        ),
     )
 
 

@@ -14,8 +14,6 @@ from bot.core.value import digest
 from bot.github.values import PullRequest
 
 MOST_LINKED_ISSUES = 5
-# How long after a push its run is usually ordered.
-_DELIVERY_SECONDS = 10
 HOW_TO_ACCEPT = "To merge without the review, a writer can comment `/review accept REASON`; open findings still block."
 
 
@@ -31,11 +29,16 @@ def last_review(runs: Sequence[Run]) -> Run | None:
     return next((run for run in reversed(runs) if run.order.kind == "review"), None)
 
 
-def was_head_at(moment: datetime | None, runs: Sequence[Run], pull: PullRequest) -> bool:
+def was_head_at(moment: datetime | None, runs: Sequence[Run], history: Sequence[Entry], pull: PullRequest) -> bool:
     """Whether the present head was already known at this moment, so that someone who wrote then could mean it."""
     reviews = [run for run in runs if run.order.kind == "review"]
     at_head = list(takewhile(lambda run: is_at(run, pull), reversed(reviews)))
-    return bool(at_head) and (moment is None or at_head[-1].created <= moment.timestamp() + _DELIVERY_SECONDS)
+    if not at_head:
+        return False
+    pushes = [(entry.fact.before, entry.fact.head) for entry in history if isinstance(entry.fact, Pushed)]
+    is_first_head = len(at_head) == len(reviews) and pushes == [(None, pull.head)]
+    # GitHub gives the time of a comment in whole seconds.
+    return is_first_head or moment is None or at_head[-1].created < moment.timestamp() + 1
 
 
 def needs_review(pull: PullRequest, last: Run | None, config: Config | None, paused: bool) -> bool:

@@ -55,6 +55,7 @@ async def answer(runtime: Runtime, run: Run) -> list[Job]:
             subject=name,
             origin=run.id,
             basis=answered.basis,
+            dependencies=answered.dependencies,
         )
         await runtime.facts.decide(run.place, withdrawal)
         await runtime.runs.add(_restatement(run))

@@ -172,9 +172,9 @@ async def _others_holding(occasion: Occasion, name: str) -> list[Sharer]:
 async def _accept(request: _Request) -> str:
     await _ensure_may_decide(request, request.occasion.pull.author)
     occasion, runtime, reason = request.occasion, request.occasion.runtime, request.command.argument
-    runs = await runtime.runs.of(occasion.place)
+    runs, history = await runtime.runs.of(occasion.place), await runtime.facts.history(occasion.place)
     last = admission.last_review(runs)
-    if last is None or not admission.was_head_at(occasion.event.written, runs, occasion.pull):
+    if last is None or not admission.was_head_at(occasion.event.written, runs, history, occasion.pull):
         await orders.review_if_needed(occasion)
         raise _Refused(
             "The head may have changed since that comment, so nothing was accepted. Look at it, and comment again."

@@ -72,6 +72,7 @@ async def review_locally(
         brief = Brief(
             title=_as_text(order.title),
             description=_as_text(order.description),
+            merge_bases=local.merge_bases,
             only=local.paths,
             full=order.full,
             audit=order.audit,

@@ -6,6 +6,8 @@ from contextlib import suppress
 from bot.core.errors import RunRevoked, SourceError
 from bot.core.run import Run
 from bot.github.events import Event
+from bot.github.repository import Repository
+from bot.github.values import Comparison
 from bot.service.runtime import Runtime
 
 
@@ -14,18 +16,32 @@ def first_commits(parents: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
     return tuple(commit for commit, own in parents.items() if not any(parent in parents for parent in own))
 
 
+async def merge_bases(repository: Repository, tip: str, head: str, comparison: Comparison) -> tuple[str, ...]:
+    """Returns GitHub's merge base, and then any other commit of both sides that it does not descend from.
+
+    There are others only where the two branches have merged the same commits separately.
+    """
+    parents = comparison.parents or (await repository.history(tip, head) if comparison.messages else {})
+    found = [comparison.merge_base]
+    for commit in sorted({parent for own in parents.values() for parent in own} - {*parents, *found}):
+        if (await repository.compare(comparison.merge_base, commit)).merge_base != commit:
+            found.append(commit)
+    return tuple(found)
+
+
 async def has_moved(runtime: Runtime, run: Run) -> bool:
     """Whether a review's change is no longer what the pull request would bring into its base."""
     if not run.reviewed or (prepared := await runtime.facts.prepared(run.id)) is None:
         return False
+    repository = runtime.repository_of(run)
     tip = (await runtime.mirror_of(run).tips([run.base_ref])).get(run.base_ref)
     if tip is None or tip == run.base_tip:
         return False
     try:
-        comparison = await runtime.repository_of(run).compare(tip, run.head)
+        now = await merge_bases(repository, tip, run.head, await repository.compare(tip, run.head))
     except SourceError:
         return True
-    if comparison.merge_base != prepared.base:
+    if now != (run.merge_bases or (prepared.base,)):
         return True
     with suppress(RunRevoked):
         await runtime.runs.update(run, base_tip=tip)

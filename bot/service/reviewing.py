@@ -135,11 +135,13 @@ async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, 
     reading = [Problem(text="Fetching and reading the change.", remedy="")]
     await _show(runtime, run, notice_check("Reviewing", reading, checks.links_of(runtime, run)))
     comparison = await runtime.repository_of(run).compare(base_tip, run.head)
-    await runtime.runs.update(run, base_tip=base_tip, first_commits=merge_base.first_commits(comparison.parents))
+    merge_bases = await merge_base.merge_bases(runtime.repository_of(run), base_tip, run.head, comparison)
+    first_commits = merge_base.first_commits(comparison.parents)
+    run = await runtime.runs.update(run, base_tip=base_tip, merge_bases=merge_bases, first_commits=first_commits)
     models = runtime.models.for_change(comparison.messages, run.order.model)
     brief = await _brief_of(runtime, run, pull, history, notes)
     ledger, limits = await ledger_of(runtime, run, pull), runtime.settings.limits.lowered_by(config.limits)
-    commits = {"base": comparison.merge_base, "head": run.head, "rules": rules_commit}
+    commits = {"base": comparison.merge_base, "head": run.head, "rules": rules_commit, "tip": base_tip}
     async with runtime.mirror_of(run).snapshot(**commits, limits=limits) as snapshot:
         desk = await open_desk(snapshot, config, limits, brief, ledger)
         if held or run.order.accept is not None:
@@ -176,6 +178,7 @@ async def _brief_of(
         description=pull.body,
         issues=await _if_allowed("linked issues", _linked_issues(runtime, run, pull), notes),
         ci_results=await _if_allowed("CI results", _ci_results(runtime, run), notes),
+        merge_bases=run.merge_bases,
         only=run.order.only,
         full=run.order.full,
         so_far=await runtime.facts.of_run(run.id),

@@ -74,14 +74,17 @@ async def sharers_of(runs: Runs, repository: str, head: str, base_ref: str) -> l
 async def commit_verdict(facts: Facts, sharers: Sequence[Sharer]) -> CommitVerdict | None:
     """Decides the check of the commit that these pull requests share.
 
-    Once an insider's pull request is at it, an outsider's has no say, except for what it had found before.
+    Once an insider's pull request is at it, an outsider's has no say, except for what it had found before, and
+    what it finds in a review that a writer asks for.
     """
     insiders = [sharer for sharer in sharers if sharer.is_insider and sharer.is_present]
     since = min((sharer.runs[0].created for sharer in insiders), default=None)
     standings = []
     for sharer in sharers:
         if since is not None and not sharer.is_insider:
-            sharer = Sharer([run for run in sharer.runs if run.created < since], is_present=False)
+            sharer = Sharer(
+                [run for run in sharer.runs if run.created < since or run.order.by_writer], is_present=False
+            )
         if sharer.runs:
             standings.append(await _standing_of(facts, sharer))
     return verdict_of(standings)

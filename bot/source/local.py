@@ -39,6 +39,7 @@ class Local:
     messages: tuple[str, ...]
     # The paths that were named, from the top of the repository.
     paths: tuple[str, ...]
+    merge_bases: tuple[str, ...]
 
 
 @asynccontextmanager
@@ -62,7 +63,8 @@ async def open_local(
         rules: str | None = await _named(git, base)
     else:
         rules = tip if whole else await _trunk(git, required=tip is not None)
-    old = None if whole or rules is None else await _merge_base(git, rules, tip, working)
+    merge_bases = () if whole or rules is None else await _merge_bases(git, rules, tip, working)
+    old = merge_bases[0] if merge_bases else None
 
     with TemporaryDirectory(prefix="diffproof-") as name:
         scratch = Path(name)
@@ -84,6 +86,7 @@ async def open_local(
                 branch=_printable(await _branch(git, head)),
                 messages=await _messages(git, rules, tip) if old and rules and tip else (),
                 paths=named,
+                merge_bases=merge_bases,
             )
 
 
@@ -137,11 +140,11 @@ async def _trunk(git: Git, *, required: bool) -> str | None:
     return None
 
 
-async def _merge_base(git: Git, base: str, tip: str | None, working: bool) -> str:
+async def _merge_bases(git: Git, base: str, tip: str | None, working: bool) -> tuple[str, ...]:
     # In the middle of a merge the working tree descends from both sides.
     parents = [commit for commit in (tip, await git.commit("MERGE_HEAD") if working else None) if commit]
-    if parents and (found := await git.line("merge-base", base, *parents, ok=(0, 1))):
-        return found
+    if parents and (found := await git.line("merge-base", "--all", base, *parents, ok=(0, 1))):
+        return tuple(found.split())
     if await git.line("rev-parse", "--is-shallow-repository") == "true":
         raise UsageError(
             "The base and the head have no common history in this shallow clone.", "Run `git fetch --unshallow`."

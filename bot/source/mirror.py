@@ -55,13 +55,15 @@ class Mirror:
         refs = (decode_path(line).partition("\t") for line in listing.splitlines())
         return {name.removeprefix("refs/heads/"): commit for commit, _, name in refs}
 
-    def snapshot(self, *, base: str, head: str, rules: str, limits: Limits) -> AbstractAsyncContextManager[Snapshot]:
+    def snapshot(
+        self, *, base: str, head: str, rules: str, limits: Limits, tip: str | None = None
+    ) -> AbstractAsyncContextManager[Snapshot]:
         async def read(objects: Objects) -> Snapshot:
-            snapshot = await read_snapshot(objects, base=base, head=head, rules=rules)
+            snapshot = await read_snapshot(objects, base=base, head=head, rules=rules, tip=tip)
             _require_whole(snapshot.old, snapshot.new, snapshot.rules)
             return snapshot
 
-        return self._open((base, head, rules), limits, read)
+        return self._open((base, head, rules, tip or rules), limits, read)
 
     def tree(self, sha: str, limits: Limits) -> AbstractAsyncContextManager[Tree]:
         async def read(objects: Objects) -> Tree:

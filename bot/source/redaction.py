@@ -1,5 +1,6 @@
 """Hides secrets and inline images, so that outside text is fit for a model, a log or a comment."""
 
+import base64
 import hashlib
 import re
 from bisect import bisect_left
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from bot.core.text import Secret
+from bot.source.media import is_media
 from bot.source.secrets import Hit, find_secrets, load_scanner
 
 REDACTED = "[REDACTED]"
@@ -82,6 +84,9 @@ def _secret_covers(hits: Iterable[Hit]) -> list[_Cover]:
 
 def _image_covers(data: bytes) -> Iterator[_Cover]:
     for match in _IMAGE.finditer(data):
+        # Text under a picture's type, SVG included, can hold a script, so it stays in view.
+        if not is_media(base64.b64decode(match[2][: len(match[2].rstrip(b"=")) // 4 * 4])):
+            continue
         size, digest = len(match[2].rstrip(b"=")) * 3 // 4, hashlib.sha256(match[2]).hexdigest()[:12]
         yield _Cover(*match.span(2), f"[image/{match[1].decode()}, {size} bytes, hash {digest}, not shown]".encode())
 

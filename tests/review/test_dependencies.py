@@ -190,3 +190,56 @@ def test_a_description_loses_its_comments_and_nothing_else(seed):
     text = visible_text(choose.choice(["\n\n", "\r\n\r\n"]).join(blocks))
     assert "HID" not in text
     assert all(f"word{number}." in text for number, block in enumerate(blocks) if "word" in block)
+
+
+async def test_a_finding_outside_the_scopes_travels_with_every_scope(project):
+    before = {"z.py": "def rate():\n    return 1\n", "use.py": "from z import rate\n\nprint(10 / rate())\n"}
+    project.change(before, {"a.py": "hello = 1\n", "z.py": "def rate():\n    return 0\n"})
+    claim = finding("use.py", 3, "print(10 / rate())")
+    project.model.script = in_turn(lambda seen: record(seen, [claim]))
+    assert (await project.review()).verdict == "blocked"
+    for branch in ("feature", "other"):
+        project.repo.git("switch", "--quiet", "--force-create", branch)
+        project.repo.commit({"a.py": f"hello = '{branch}'\n"})
+        assert ((await project.review()).verdict, paths_sent(project)) == ("blocked", ["a.py"])
+
+
+async def test_an_older_clean_result_does_not_stand_in_for_a_newer_one_with_a_finding(project):
+    project.change({"n.txt": "1\n"}, {"a.py": "x = 1  # BUG\n"})
+    project.model.script = record
+    await project.review()
+    project.model.script = in_turn(lambda seen: call("retrieve", {"requests": [{"kind": "read", "path": "n.txt"}]}))
+    await project.review(full=True)
+    project.rebase_onto({"n.txt": "2\n"})
+    project.repo.git("switch", "--quiet", "--create", "other")
+    assert (await project.review()).verdict == "blocked"
+
+
+@pytest.mark.parametrize("bulk", [{}, BULK], ids=["small", "large"])
+async def test_a_file_that_goes_back_to_an_older_form_is_reviewed_again(project, bulk):
+    unguarded = {"b.py": "def boot():\n    start(1)\n"}
+    project.change({}, {"a.py": "first = 1\n"} | unguarded | bulk)
+    await project.review()
+    project.repo.commit({"a.py": "first = 2\n", "b.py": "def boot():\n    lock()\n    start(1)\n"})
+    await project.review()
+    project.repo.commit(unguarded)
+    await project.review()
+    assert (paths_sent(project), "-     lock()" in project.requests[0].opening) == (["b.py"], True)
+    assert ((await project.review()).verdict, project.requests) == ("pass", [])
+
+
+async def test_small_changes_that_passed_apart_and_share_no_name_are_shown_together(project):
+    project.change({"x": "x\n"}, {"a.py": "first = 1\n"})
+    await project.review()
+    project.repo.git("switch", "--quiet", "--create", "other", "main")
+    project.repo.commit({"b.py": "second = 2\n"})
+    await project.review()
+    project.repo.commit({"a.py": "first = 1\n"})
+    await project.review()
+    assert all(line in project.requests[0].opening for line in ("+ first = 1", "+ second = 2"))
+
+
+async def test_a_refutation_lapses_with_the_title_that_it_may_rest_on(project):
+    project.change({}, {"a.py": "x = 1  # BUG\n"})
+    project.model.script = in_turn(reviewer, lambda seen: verdicts(seen, "refuted"))
+    assert [(await project.review(title=title)).verdict for title in ("On purpose", "Tidy")] == ["pass", "blocked"]

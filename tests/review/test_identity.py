@@ -92,3 +92,13 @@ async def test_a_refuted_claim_that_comes_with_new_evidence_is_verified_again(qu
     claim = finding("a.py", 2, LINE, evidence=[{"path": "view.py", "quote": "handle(request)"}], **INJECTION)
     query.model.script = lambda seen: verdicts(seen) if seen.candidates else record(seen, [claim])
     assert (await query.review()).verdict == "blocked"
+
+
+@pytest.mark.parametrize("path", ["a.py", "b.py"])
+async def test_a_misquoted_claim_does_not_merge_with_a_namesake_when_both_are_reused(project, path):
+    project.change({}, {"a.py": "x = pay(1)\ny = show(2)\n", "b.py": "y = show(2)\n"})
+    claims = [finding("a.py", 1, "x = pay(1)"), finding(path, 2, "y = show(two)")]
+    project.model.script = lambda seen: (
+        verdicts(seen, "refuted") if seen.candidates else record(seen, claims if len(seen.turns) == 1 else [])
+    )
+    assert [(await project.review()).verdict for _ in range(2)] == ["incomplete", "incomplete"]

@@ -1,8 +1,10 @@
 """What an acceptance and a dismissal cover, and the heads that must not be red."""
 
+import asyncio
+
 import pytest
 
-from tests.fakes.model import error, no_credit, stall
+from tests.fakes.model import call, error, no_credit, stall
 from tests.harness import until
 from tests.scripts import finding, record, reviewer, verdicts
 from tests.service.reading import answer_to, findings_on, id_of, summary, title
@@ -219,3 +221,40 @@ async def test_a_lock_file_is_checked_however_large_it_is(world):
     repo = world.repo({"yarn.lock": lock_file("registry.yarnpkg.com"), CONFIG: "limits: {max_file_bytes: 1000}"})
     check = await (await repo.open_pull({"yarn.lock": lock_file("packages.elsewhere.io")})).wait_for_check()
     assert (check["conclusion"], "packages.elsewhere.io" in summary(check)) == ("failure", True)
+
+
+async def test_nor_to_one_that_was_pushed_while_the_comment_was_on_its_way(world):
+    pull = await world.repo().open_pull({"tool.dat": b"\0"})
+    await pull.wait_for_check()
+    await pull.comment(ACCEPT, deliver=False)
+    late = pull.last_delivery
+    await asyncio.sleep(1)
+    await pull.push({"tool.dat": b"\0\1"})
+    await pull.wait_for_check()
+    await world.github.redeliver(late)
+    assert await conclusion(world, pull) == "action_required"
+
+
+async def test_a_dismissal_does_not_cover_the_same_claim_once_it_is_graver(world):
+    pull = await world.repo().open_pull({"a.py": "eval(text)  # BUG medium\n"})
+    await pull.wait_for_check()
+    await pull.comment(f"/review dismiss {id_of(pull.review_comments[0])} Only constants reach it")
+    world.model.script = lambda seen: reviewer(seen, severity="critical")
+    for _ in range(2):
+        await world.server.idle()
+        await pull.comment("/review full")
+        assert (await conclusion(world, pull), len(findings_on(pull))) == ("failure", 2)
+
+
+async def test_a_withdrawal_lapses_when_the_code_gets_a_caller(world):
+    pull = await world.repo().open_pull({"a.py": "def run(text):\n    return eval(text)  # BUG\n"})
+    await pull.wait_for_check()
+    dispute = call("record_reply", {"answer": "Nothing calls it.", "disputed": True})
+    world.model.script = lambda seen: dispute if seen.stage == "reply" else verdicts(seen, "refuted")
+    await pull.reply(pull.review_comments[0], "Nothing calls it.")
+    assert await conclusion(world, pull) == "success"
+    world.model.script = reviewer
+    await pull.push({"notes.md": "Unrelated.\n"})
+    assert await conclusion(world, pull) == "success"
+    await pull.push({"public.py": "from a import run\nrun(request.args)\n"})
+    assert (await conclusion(world, pull), len(findings_on(pull))) == ("failure", 1)

@@ -196,3 +196,27 @@ async def test_an_author_is_skipped_only_while_every_push_was_theirs(world, push
         await pull.push(BUG if number == len(pushes) - 1 else {"c.py": "c\n"}, user=user, deliver=deliver)
         await world.server.idle()
     assert (await pull.wait_for_check())["conclusion"] == expected
+
+
+@pytest.mark.parametrize(("main_has_its_own_merge", "expected"), [(True, "action_required"), (False, "success")])
+async def test_a_head_with_two_merge_bases_does_not_pass(world, main_has_its_own_merge, expected):
+    repo = public_repo(world)
+    fix, side = repo.commit(None, {"fix.py": "1\n"}), repo.commit(None, {"side.py": "2\n"})
+    merged = repo.git.combine(fix, side, [fix, side], "Merge on main")
+    repo.set_branch("main", merged)
+    second_parent = fix if main_has_its_own_merge else merged
+    own = repo.commit(None, {"own.py": "3\n"}, side)
+    pull = await repo.open_pull(CLEAN, head=repo.git.combine(own, second_parent, [own, second_parent], "Merge"))
+    assert await conclusions(world, repo, pull.head) == [expected]
+
+
+async def test_what_a_writers_review_finds_on_an_outsiders_twin_blocks_the_commit(world):
+    repo = public_repo(world)
+    world.model.script = record
+    first = await repo.open_pull(BUG)
+    await first.wait_for_check()
+    second = await repo.open_pull(head=first.head, **OUTSIDER)
+    await world.server.idle()
+    world.model.script = reviewer
+    await second.comment("/review full", user="maria")
+    assert await conclusions(world, repo, first.head) == ["success", "failure"]
