@@ -1,130 +1,36 @@
-"""The one conversation loop. A stage supplies a prompt, a record tool, and which items are open."""
+"""The one conversation loop: retrieval, correction, and sending again what is missing."""
 
 import asyncio
-import json
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from bot.core.budget import Amount
 from bot.core.errors import DiffproofError, LimitReached
-from bot.core.exchange import Json, Model, ModelError, Prompt, Reply, Request, Tool
+from bot.core.exchange import Json, ModelError, Prompt, Reply, Request
 from bot.core.fact import Fact, ItemUnfinished, LimitationNoted, Noted, Purpose, SourceRetrieved, StageName
 from bot.core.markup import clipped
-from bot.core.pin import Lookup
-from bot.core.text import Excerpt
 from bot.core.value import sent_size
 from bot.model.meter import Why
 from bot.review import receipts, retrieval
 from bot.review.desk import Desk
-from bot.review.receipts import SentItem
+from bot.review.opening import (
+    ALWAYS_KEPT_BYTES,
+    ANSWER_NOW,
+    ENVELOPE_BYTES,
+    LEAST_RETRIEVAL_BYTES,
+    Opening,
+    PromptCut,
+    affordable_rounds,
+    first_request,
+    prefix_size,
+    rounds_notice,
+)
 from bot.review.records import listed
+from bot.review.stage import Stage, Talk
 from bot.source.redaction import redact
 
-_ENVELOPE_BYTES = 700
-# Every server keeps this much of the end of a prompt, so a request that adds no more to the fixed prefix is safe.
-_ALWAYS_KEPT_BYTES = 2000
-_LEAST_RETRIEVAL_BYTES = 3000
-_SENT_AGAIN = "This is sent again, because an earlier request for it did not get an answer that could be accepted."
 _ASK_AGAIN = "Review again. If it happens again, choose a more capable model."
-_ANSWER_NOW = "No retrieval is left. Answer now, and say what you could not check."
-
-
-@dataclass
-class Talk:
-    """What one conversation has been shown."""
-
-    items: list[str]
-    read: list[Excerpt] = field(default_factory=list)
-    context: dict[str, list[Excerpt]] = field(default_factory=dict)
-    lookups: list[Lookup] = field(default_factory=list)
-    # The changed files that were shown, as scopes or beside them.
-    changed_paths: set[str] = field(default_factory=set)
-
-
-class Stage(ABC):
-    name: StageName
-    tool: Tool
-
-    def __init__(self, desk: Desk, model: Model) -> None:
-        self.desk = desk
-        self.model = model
-
-    @abstractmethod
-    def system(self, items: Sequence[str]) -> str: ...
-
-    @abstractmethod
-    async def opening(self, talk: Talk, room: int) -> list[str]:
-        """The blocks of the first message. Only the items themselves may pass `room`.
-
-        Each scope or candidate must be a block of its own, and no other block may name its id: see `receipts`.
-        """
-
-    @abstractmethod
-    async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:
-        """Commits what is valid and returns the faults of the rest. A reply that is not `whole` closes nothing."""
-
-    @abstractmethod
-    def is_open(self, item: str) -> bool: ...
-
-    def ledger_name(self, item: str) -> str:
-        return item
-
-    def still_open(self, items: Sequence[str]) -> list[str]:
-        return [item for item in items if self.is_open(item)]
-
-
-def opening_room(max_request_bytes: int, system: str, tool: Tool) -> int:
-    """Half of what the fixed prefix leaves. The other half is for retrieval and corrections."""
-    return (max_request_bytes - prefix_size(system, tool)) // 2
-
-
-def prefix_size(system: str, tool: Tool) -> int:
-    tools = [(each.description, each.schema) for each in (retrieval.TOOL, tool)]
-    return sent_size(system) + len(json.dumps(tools, separators=(",", ":"))) + _ENVELOPE_BYTES
-
-
-@dataclass(frozen=True, slots=True)
-class Opening:
-    """A conversation's first request, with what the later turns need to know of it."""
-
-    request: Request
-    items: Sequence[SentItem]
-    retrieval_rounds: int
-    # The size that the conversation should stay within.
-    max_bytes: int
-    # Its one item was sent twice, so the item's id proves receipt at any size of request.
-    has_copy: bool
-
-
-async def first_request(stage: Stage, talk: Talk, retry_after: DiffproofError | None = None) -> Opening:
-    """Builds the first request. `retry_after` is why an earlier conversation about the same single item failed."""
-    desk, system = stage.desk, stage.system(talk.items)
-    window = desk.meter.window(stage.model)
-    prefix = prefix_size(system, stage.tool)
-    # After a cut prompt, the last attempt gets the least room.
-    safe_bytes = 0 if isinstance(retry_after, _PromptCut) else window.safe_bytes
-    max_bytes = desk.limits.max_request_bytes
-    if safe_bytes is not None:
-        max_bytes = min(max_bytes, max(safe_bytes, prefix + _ALWAYS_KEPT_BYTES))
-    blocks = await stage.opening(talk, opening_room(max_bytes, system, stage.tool) - 100)
-    supporting, items = receipts.separate_items(blocks)
-    size = prefix + sum(sent_size(block) + 4 for block in blocks if block)
-
-    may_be_cut = size > max_bytes or retry_after is not None
-    has_copy = len(items) == 1 and may_be_cut and safe_bytes is not None and not window.counts_tokens
-    if has_copy:
-        supporting.append(receipts.copy_of(items[0]))
-        size += sent_size(supporting[-1])
-        max_bytes = min(desk.limits.max_request_bytes, max(max_bytes, size + 2 * _LEAST_RETRIEVAL_BYTES))
-
-    can_retrieve = safe_bytes is None or max_bytes - size > _LEAST_RETRIEVAL_BYTES
-    rounds = _affordable_rounds(stage, size, desk.limits.max_retrieval_rounds) if can_retrieve else 0
-    preface = [_SENT_AGAIN] if retry_after else []
-    turn = Prompt("\n\n".join([*preface, *supporting, *(item.block for item in items), _rounds_notice(desk, rounds)]))
-    request = Request(system, (retrieval.TOOL, stage.tool), (turn,), desk.limits.max_output_tokens)
-    return Opening(request, items, rounds, max_bytes, has_copy)
 
 
 async def converse_all(stage: Stage, batches: Sequence[Sequence[str]], holds: Sequence[Amount] = ()) -> None:
@@ -166,7 +72,7 @@ async def converse(
         if cause and len(conversation.talk.items) > 1 and splits < desk.limits.max_calls // 2:
             for part in _parts(left, error):
                 await converse(stage, part, why=Why(stage.name, "split", cause))
-        elif len(left) == 1 and isinstance(error, _PromptCut | _ItemsMissing) and retry_after is None:
+        elif len(left) == 1 and isinstance(error, PromptCut | _ItemsMissing) and retry_after is None:
             await converse(stage, left, why=Why(stage.name, "correction", cause), retry_after=error)
         else:
             await give_up(desk, stage.name, [stage.ledger_name(item) for item in left], error)
@@ -179,7 +85,7 @@ def _cause_to_send_again(error: DiffproofError) -> str:
     match error:
         case _ItemsMissing():
             return "missing items"
-        case _PromptCut():
+        case PromptCut():
             return "cut prompt"
         case _Cut():
             return "cut reply"
@@ -214,14 +120,6 @@ class Unusable(DiffproofError):
 class _Cut(ModelError):
     def __init__(self) -> None:
         super().__init__("overflow", "the model's reply was cut off", "Raise `max_output_tokens`, or lower the effort.")
-
-
-class _PromptCut(DiffproofError):
-    def __init__(self) -> None:
-        super().__init__(
-            "the model may have read only part of the prompt",
-            "Give the model a larger context window (num_ctx in Ollama), or lower DIFFPROOF_MAX_REQUEST_BYTES.",
-        )
 
 
 class _ItemsMissing(Unusable):
@@ -261,7 +159,7 @@ class _Conversation:
         self._opening = await first_request(self.stage, self.talk, self._retry_after)
         request, self._rounds = self._opening.request, self._opening.retrieval_rounds
         if len(self.talk.items) > 1 and self._is_over_window(request):
-            raise _PromptCut()
+            raise PromptCut()
         corrected = False
         while True:
             reply = await self.desk.meter.call(self.stage.model, request, why)
@@ -277,7 +175,7 @@ class _Conversation:
             if is_final_answer:
                 self._learn_from_gap(request, reply)
             if not is_trusted:
-                raise _PromptCut()
+                raise PromptCut()
             if reply.ending == "cut":
                 raise _Cut()
             # Faults get their correction first. Only items that have all arrived can then be given up for them.
@@ -296,7 +194,7 @@ class _Conversation:
         """Uses the window as it is known now, since a conversation beside this one may have revealed it."""
         if self._window.safe_bytes is None:
             return False
-        always_safe = prefix_size(request.system, self.stage.tool) + _ALWAYS_KEPT_BYTES
+        always_safe = prefix_size(request.system, self.stage.tool) + ALWAYS_KEPT_BYTES
         return self.stage.model.size(request) > max(self._window.safe_bytes, always_safe)
 
     def _check_prompt_arrived(self, request: Request, reply: Reply) -> bool:
@@ -339,7 +237,7 @@ class _Conversation:
         if missing:
             asks.append(f"Finish with `{self.stage.tool.name}` for all that you have not yet recorded.")
         results = {call.id: "Noted." for call in reply.calls if call.id}
-        bare = _extended(request, reply, Prompt("\n".join([*asks, _ANSWER_NOW]), results))
+        bare = _extended(request, reply, Prompt("\n".join([*asks, ANSWER_NOW]), results))
         retrievals = [call for call in reply.calls if call.name == retrieval.TOOL.name and call.arguments]
         if retrievals:
             wanted = {"requests": [each for call in retrievals for each in _requests_of(call.arguments or {})]}
@@ -352,20 +250,20 @@ class _Conversation:
                 results[first.id] = text or "Not served."
             elif text:
                 asks.insert(0, text)
-        asks.append(_rounds_notice(self.desk, self._rounds))
+        asks.append(rounds_notice(self.desk, self._rounds))
         return _extended(request, reply, Prompt("\n\n".join(asks), results))
 
     async def _retrieve(self, arguments: Json, size_so_far: int) -> str:
         limits = self.desk.limits
-        free = int((self._opening.max_bytes - size_so_far - _ENVELOPE_BYTES) * 0.95)
+        free = int((self._opening.max_bytes - size_so_far - ENVELOPE_BYTES) * 0.95)
         self._rounds -= 1
         room = int(free * (0.5 if self._rounds else 0.75))
         served = await retrieval.serve(self.desk, arguments, room, limits.max_retrieval_requests)
         self.talk.read += served.read
         self.talk.lookups += served.lookups
         size = sent_size(served.text)
-        has_room = free - size > _LEAST_RETRIEVAL_BYTES
-        self._rounds = _affordable_rounds(self.stage, size_so_far + size, self._rounds) if has_room else 0
+        has_room = free - size > LEAST_RETRIEVAL_BYTES
+        self._rounds = affordable_rounds(self.stage, size_so_far + size, self._rounds) if has_room else 0
         await self.desk.journal.commit(
             SourceRetrieved(
                 stage=self.stage.name, requests=served.requests, result_bytes=size, left_out=served.left_out
@@ -385,19 +283,6 @@ def _requests_of(arguments: Json) -> list[Any]:
 
 def _extended(request: Request, reply: Reply, turn: Prompt) -> Request:
     return replace(request, turns=(*request.turns, reply, turn))
-
-
-def _affordable_rounds(stage: Stage, size: int, most: int) -> int:
-    """A round is promised only if the budget holds the call that it takes, besides the one about to be made."""
-    meter = stage.desk.meter
-    call = meter.price(stage.model, size)
-    return next((rounds for rounds in range(most, 0, -1) if meter.affords(call * (rounds + 1), stage.name)), 0)
-
-
-def _rounds_notice(desk: Desk, rounds: int) -> str:
-    if not rounds:
-        return _ANSWER_NOW
-    return f"Retrieval rounds left: {rounds}, of {desk.limits.max_retrieval_requests} requests each."
 
 
 def _what_is_wrong(reply: Reply, faults: Sequence[str], asked_for_source: bool) -> str:

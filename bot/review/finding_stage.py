@@ -8,10 +8,10 @@ from bot.core.exchange import Json, Model
 from bot.core.fact import Fact, FindingProposed, LimitationNoted, ScopeCompleted
 from bot.core.finding import Finding
 from bot.review.candidates import check_claim, file_claims
-from bot.review.conversation import Stage, Talk
 from bot.review.dependencies import dependencies_of
 from bot.review.desk import Desk, pins
 from bot.review.records import ReviewRecord, Summary, each, listed, strings
+from bot.review.stage import Stage, Talk
 
 MOST_FINDINGS_IN_A_REPLY = 100
 _MOST_LIMITATIONS = 5

@@ -13,14 +13,16 @@ from bot.core.report import Estimate, Report, SegmentEstimate
 from bot.core.scope import Scope
 from bot.core.verdict import build_report
 from bot.review.carry import carry_findings
-from bot.review.conversation import Talk, converse_all, first_request, give_up
+from bot.review.conversation import converse_all, give_up
 from bot.review.desk import Desk
 from bot.review.inputs import Models
+from bot.review.opening import first_request
 from bot.review.plan import plan, reuse_risk_answers
 from bot.review.prepare import SHARE_FOR_SCOPES, prepare
 from bot.review.requirements import Requirements
 from bot.review.reuse import FreshSegment, reuse_results
 from bot.review.review import ReviewStage, fresh_context_room, second_looks
+from bot.review.stage import Talk
 from bot.review.synthesize import Seam, seams_of, synthesize
 from bot.review.verify import reuse_verdicts, verify
 from bot.review.withdrawn import find_withdrawals, remember_change

@@ -7,11 +7,12 @@ from bot.core.fact import Noted, PlanMade, Risk, RiskAnswered
 from bot.core.value import digest, sent_size
 from bot.review.briefing import described, outline
 from bot.review.carry import recall
-from bot.review.conversation import Stage, Talk, converse
+from bot.review.conversation import converse
 from bot.review.desk import Desk
 from bot.review.prompting import prompt
 from bot.review.records import Group, PlanRecord, RiskRecord, Wanted, each, tool_of
 from bot.review.requirements import Requirements
+from bot.review.stage import Stage, Talk
 
 MOST_RISKS = 8
 _PLAN = "plan"

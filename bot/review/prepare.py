@@ -13,10 +13,10 @@ from bot.core.scope import Scope
 from bot.core.text import Text
 from bot.core.value import digest, sent_size
 from bot.review.briefing import guide_room, rules_for
-from bot.review.conversation import opening_room
 from bot.review.dependencies import index_names
 from bot.review.desk import Desk
 from bot.review.inputs import Models
+from bot.review.opening import opening_room
 from bot.review.prompting import prompt
 from bot.review.review import review_prompt, review_tool
 

@@ -13,13 +13,14 @@ from bot.core.ledger import Ledger
 from bot.core.markup import wrap
 from bot.core.value import sent_size
 from bot.review.briefing import shared_out
-from bot.review.conversation import Stage, Talk, converse
+from bot.review.conversation import converse
 from bot.review.desk import Desk
 from bot.review.inputs import Document, Models
 from bot.review.prepare import prepare
 from bot.review.prompting import prompt
 from bot.review.records import ReplyRecord, explain, tool_of
 from bot.review.spans import check_spans
+from bot.review.stage import Stage, Talk
 from bot.review.verify import candidate_of, verify
 from bot.source.redaction import redact
 

@@ -11,12 +11,13 @@ from bot.core.packing import Capacity, pack
 from bot.core.value import digest, sent_size
 from bot.review.briefing import outline
 from bot.review.carry import recall
-from bot.review.conversation import Stage, Talk, converse_all
+from bot.review.conversation import converse_all
 from bot.review.desk import Desk, pins
 from bot.review.inputs import Document
 from bot.review.prompting import prompt
 from bot.review.records import Judgement, RequirementAnswer, RequirementsRecord, Wanted, each, tool_of
 from bot.review.spans import check_spans, follow_spans
+from bot.review.stage import Stage, Talk
 
 MOST_REQUIREMENTS = 20
 _TEMPLATE = re.compile(r"(^|^\.github/|^docs/)(pull_request|issue)_template", re.IGNORECASE)

@@ -11,12 +11,12 @@ from bot.core.markup import show_by_file, show_diff, show_scope, tag, within
 from bot.core.scope import Scope
 from bot.core.value import digest, sent_size
 from bot.review.briefing import described, saved_findings, with_rules
-from bot.review.conversation import Talk
 from bot.review.desk import Desk
 from bot.review.finding_stage import FindingStage
 from bot.review.prompting import prompt
 from bot.review.records import ReviewRecord, RiskAnswer, WantedAndJudged, each, tool_of
 from bot.review.requirements import Requirements, show_requirement
+from bot.review.stage import Talk
 from bot.review.withdrawn import Withdrawal, show_withdrawals
 
 OPTIONAL_FIELDS = ("summaries", "risks", "requirements", "new_requirements", "maybe_fixed")

@@ -12,11 +12,12 @@ from bot.core.packing import Capacity, pack
 from bot.core.scope import Scope
 from bot.core.value import digest, sent_size
 from bot.review.briefing import saved_findings
-from bot.review.conversation import Talk, converse_all, give_up
+from bot.review.conversation import converse_all, give_up
 from bot.review.desk import Desk
 from bot.review.finding_stage import FindingStage
 from bot.review.prompting import prompt
 from bot.review.review import OPTIONAL_FIELDS, review_tool
+from bot.review.stage import Talk
 
 # Summaries of parts that an earlier synthesis has already seen together.
 _ROOM_FOR_UNCHANGED = 1500

@@ -15,13 +15,14 @@ from bot.core.text import Excerpt
 from bot.core.value import digest, sent_size
 from bot.review.briefing import described, rules_for, shared_out, with_rules
 from bot.review.carry import recall
-from bot.review.conversation import Stage, Talk, converse_all
+from bot.review.conversation import converse_all
 from bot.review.dependencies import Validator, dependencies_of
 from bot.review.desk import Desk, pins
 from bot.review.inputs import Document
 from bot.review.prompting import prompt
 from bot.review.records import VerdictRecord, VerdictsRecord, each, tool_of
 from bot.review.spans import check_spans, follow_spans
+from bot.review.stage import Stage, Talk
 
 CANDIDATES_IN_A_BATCH = 10
 _LARGEST_CANDIDATE = 16_000

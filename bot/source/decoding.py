@@ -1,6 +1,7 @@
 """Turns a file's bytes into the numbered lines that a review sees. Only a byte order mark names an encoding."""
 
 import codecs
+import re
 
 from bot.core.escapes import escape_lines, is_deceptive
 from bot.core.text import Encoding, Text
@@ -8,15 +9,16 @@ from bot.source.media import is_lfs_pointer
 from bot.source.redaction import mask
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_ASCII_RUN = re.compile(rb"[\t\n -~]{24,}")
 
 
 def as_utf8(data: bytes) -> bytes:
     """Converts a file with a UTF-16 byte order mark to UTF-8. Any other file, or a malformed one, keeps its bytes.
 
-    In UTF-16 every line break has a NUL. Without any, the mark may have been put in front of a script or a key that
-    conversion would make unreadable, while showing the bytes loses nothing.
+    The mark may have been put in front of a script or a key, which conversion would make unreadable. So a file is left
+    as it is if it has no NUL, which every line break in UTF-16 has, or if its bytes already read as words.
     """
-    if not data.startswith(UTF16_MARKS) or b"\0" not in data:
+    if not data.startswith(UTF16_MARKS) or b"\0" not in data or any(b" " in run for run in _ASCII_RUN.findall(data)):
         return data
     try:
         return data.decode("utf-16").encode()

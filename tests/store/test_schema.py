@@ -92,3 +92,16 @@ async def test_each_released_schema_opens_whole(revision, tmp_path):
         assert (
             Config.model_validate_json(await runs.last_valid_config(first.place.repository)).limits["max_calls"] == 20
         )
+
+
+async def test_runs_from_before_the_commit_columns_are_found_by_their_commit(url):
+    async with open_database(url) as database:
+        run = await Runs(database).update(await new_run(database), head="abc", base_ref="main")
+        undo = ["DROP TABLE group_members", "DROP INDEX runs_of_commit", "DROP INDEX runs_of_base"]
+        undo += [f"ALTER TABLE runs DROP COLUMN {name}" for name in ("head", "base_ref")]
+        async with database.write() as connection:
+            for statement in (*undo, "UPDATE alembic_version SET version_num = '0001'"):
+                await connection.execute(text(statement))
+    async with open_database(url) as database:
+        assert await Runs(database).of_commit(run.place.repository, "abc", "main") == [run]
+        assert [each.id for each in await Runs(database).one_for_each_base()] == [run.id]

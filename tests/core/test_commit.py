@@ -1,0 +1,39 @@
+"""Properties of the verdict of a commit, and of a merge group."""
+
+import random
+from typing import get_args
+
+import pytest
+
+from bot.core.commit import Stage, Standing, verdict_of, worst
+
+GREEN = ("success", "neutral", "skipped")
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_a_commit_is_green_only_on_a_current_pass_or_if_all_are_skipped(seed):
+    choose = random.Random(seed)
+    stages = [None, *get_args(Stage)[1:]]
+    standings = [
+        Standing(
+            n, choose.choice(stages), ["finding"] * (choose.random() < 0.1), merge_base=choose.choice("ab"), ordered=n
+        )
+        for n in range(choose.randint(1, 4))
+    ]
+    verdict, present = verdict_of(standings), [each for each in standings if each.stage]
+    assert verdict == verdict_of(choose.sample(standings, len(standings)))
+    if not present:
+        assert verdict is None
+    elif any(each.blocking for each in standings):
+        assert verdict.conclusion == "failure"
+    elif verdict.conclusion == "success":
+        assert (verdict.by.stage, verdict.by.merge_base) == ("passed", present[-1].merge_base)
+        assert all(each.stage != "undecided" for each in present)
+    elif verdict.conclusion == "skipped":
+        assert {each.stage for each in present} <= {"skipped", "passed"}
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_a_group_is_green_exactly_if_all_its_members_are(seed):
+    members = random.Random(seed).choices([*GREEN, *GREEN, None, "failure", "action_required"], k=3)
+    assert (worst(members) in GREEN) == all(each in GREEN for each in members)
