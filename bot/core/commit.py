@@ -2,14 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 from bot.core.report import Problem, ReportedFinding
 from bot.core.run import Conclusion
 
-# Where a pull request's review of a commit stands. Of two on one commit, the one that comes first here decides.
-# They reviewed the same code, so a pass outweighs a review that did not take place, but no doubt about a candidate.
+# Where a pull request's review of a commit stands.
 Stage = Literal["blocked", "undecided", "passed", "pending", "incomplete", "held", "cancelled", "skipped"]
+# Of two pull requests on one commit, the lower rank decides. Within a rank the latest does, as it knows the base best.
+_RANKS: dict[Stage, int] = {
+    "blocked": 0,
+    "undecided": 1,
+    "passed": 2,
+    "pending": 2,
+    "incomplete": 2,
+    "held": 3,
+    "cancelled": 3,
+    "skipped": 4,
+}
 _CONCLUSIONS: dict[Stage, Conclusion | None] = {
     "blocked": "failure",
     "undecided": "action_required",
@@ -35,8 +45,7 @@ class Standing:
     blocking: Sequence[ReportedFinding] = ()
     problems: Sequence[Problem] = ()
     advisory: bool = False
-    merge_base: str = ""
-    # When its latest run of the commit was ordered.
+    # When its latest run of the commit was ordered, or accepted.
     ordered: float = 0
 
 
@@ -55,13 +64,9 @@ def verdict_of(standings: Sequence[Standing]) -> CommitVerdict | None:
     present = [standing for standing in newest_first if standing.stage]
     if not present:
         return None
-    merge_base = next((standing.merge_base for standing in present if standing.merge_base), "")
     stages: list[tuple[Stage, Standing]] = [("blocked", standing) for standing in newest_first if standing.blocking]
-    for standing in present:
-        is_outdated = standing.stage == "passed" and standing.merge_base not in ("", merge_base)
-        if standing.stage and not is_outdated:
-            stages.append((standing.stage, standing))
-    stage, by = min(stages, key=lambda pair: get_args(Stage).index(pair[0]))
+    stages += [(standing.stage, standing) for standing in present if standing.stage]
+    stage, by = min(stages, key=lambda pair: _RANKS[pair[0]])
     return CommitVerdict(in_mode(_CONCLUSIONS[stage], present[0].advisory), stage, by)
 
 

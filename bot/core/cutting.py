@@ -52,6 +52,8 @@ def describe(change: FileChange, old: Text, new: Text) -> str:
         notes.append(f"mode {before} became {after}")
     elif kind := kinds.get(change.new_mode or change.old_mode or ""):
         notes.append(kind)
+    if change.new_mode == SYMLINK_MODE and new.lines and not change.edits:
+        notes.append(f"it links to {shortened(new.lines[0])}")
     if change.was_binary:
         notes.append("its old content is binary and is not shown")
     if change.shown_as_new:

@@ -65,6 +65,8 @@ class FileNames:
     imported: frozenset[str] | None
     gained: frozenset[str]
     lost: frozenset[str]
+    # For each scope's id, the lines that open the blocks in which its changes stand.
+    enclosing: Mapping[str, Sequence[str]]
 
 
 def names_in(text: str) -> frozenset[str]:
@@ -92,13 +94,15 @@ class NameIndex:
         self._defined_by: dict[str, set[str]] = defaultdict(set)
         self._outward_in: dict[str, set[str]] = defaultdict(set)
         self._mentioned_in: dict[str, set[str]] = defaultdict(set)
+        self._enclosing = {scope.id: files[scope.path].enclosing[scope.id] for scope in scopes}
         for scope in scopes:
             self._add(scope, files[scope.path])
         self._spread = {name: len({owner for owner, _ in changes}) for name, changes in self._sharing.items()}
 
     def fingerprint(self, scopes: Sequence[Scope], other_lines: Iterable[str] = ()) -> str:
-        """Hashes the changes that these scopes depend on, and that the code in `other_lines` depends on."""
-        return digest(sorted({change for _, change in self._ties(scopes, other_lines)}))
+        """Hashes where these scopes stand, and the changes that they or the code in `other_lines` depend on."""
+        changes = sorted({change for _, change in self._ties(scopes, other_lines)})
+        return digest(changes, [self._enclosing[scope.id] for scope in scopes])
 
     def related(self, scopes: Sequence[Scope]) -> list[str]:
         """Returns the ids of the other scopes that these depend on, the most closely tied first."""

@@ -41,6 +41,7 @@ class Seen(Value):
     draft: bool = False
     labels: tuple[str, ...] = ()
     description: str = ""
+    title: str = ""
 
 
 class Run(Value):

@@ -17,7 +17,7 @@ _SIGNATURE = re.compile(r"sha256=[0-9a-f]{64}")
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _EXTERNAL_ID = re.compile(r"([1-9][0-9]{0,9}):.*")
 _QUEUE_BRANCH = re.compile(r".*/pr-([1-9][0-9]{0,9})-[0-9a-f]+")
-_MOST_PUSHED_COMMITS = 250
+_MOST_LISTED = 250
 
 
 class Event(Value):
@@ -56,6 +56,8 @@ class Event(Value):
     before: str = ""
     # What a push added to a branch. None if it rewrote the branch, or added too many to list.
     commits: tuple[str, ...] | None = None
+    # The paths that those commits removed.
+    removed_paths: tuple[str, ...] = ()
     # When a comment was written.
     written: datetime | None = None
 
@@ -139,15 +141,17 @@ def _push(payload: object) -> Fields | None:
     if not ref.startswith("refs/heads/") or _find(payload, "deleted"):
         return None
     listed = _find(payload, "commits")
-    commits = [_need(commit, "id", str) for commit in listed] if isinstance(listed, list) else []
-    only_adds = not (_find(payload, "forced") or _find(payload, "created")) and 0 < len(commits) <= _MOST_PUSHED_COMMITS
-    return _in_repository(
-        payload, kind="push", base_ref=ref.removeprefix("refs/heads/"), commits=commits if only_adds else None
-    )
+    commits = [commit for commit in listed if isinstance(commit, dict)] if isinstance(listed, list) else []
+    removed = {path for commit in commits for path in commit.get("removed") or ()}
+    is_rewrite = _find(payload, "forced") or _find(payload, "created")
+    fields = _in_repository(payload, kind="push", base_ref=ref.removeprefix("refs/heads/"))
+    if is_rewrite or not commits or max(len(commits), len(removed)) > _MOST_LISTED:
+        return fields
+    return fields | {"commits": [_need(commit, "id", str) for commit in commits], "removed_paths": sorted(removed)}
 
 
 def _edited_pull(payload: object) -> Fields | None:
-    matters = any(_find(payload, f"changes.{part}") is not None for part in ("base", "body"))
+    matters = any(_find(payload, f"changes.{part}") is not None for part in ("base", "body", "title"))
     return _pull(payload) if matters else None
 
 

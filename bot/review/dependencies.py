@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
 
+from bot.core.blocks import Blocks, enclosing_lines
 from bot.core.fact import Dependencies
 from bot.core.names import FileNames, NameIndex, names_in, names_used
 from bot.core.pin import Lookup, Pin
@@ -83,12 +84,14 @@ async def _file_names(desk: Desk, scopes: Sequence[Scope]) -> FileNames:
     path = scopes[0].path
     old, new = [await desk.text(path, side) or Text() for side in ("old", "new")]
     before, after = names_used(path, old.lines), names_used(path, new.lines)
+    old_blocks, new_blocks = Blocks(old.lines), Blocks(new.lines)
     imports = await desk.symbols.imported_by(path)
     return FileNames(
         definitions=await desk.symbols.definitions_by_line(scopes),
         imported=None if imports is None else names_in(" ".join(imports)),
         gained=after - before,
         lost=before - after,
+        enclosing={scope.id: enclosing_lines(scope, old_blocks, new_blocks) for scope in scopes},
     )
 
 

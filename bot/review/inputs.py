@@ -26,6 +26,8 @@ class Models:
 class Brief:
     title: str = ""
     description: str = ""
+    # The title and the description are by someone without write permission.
+    by_outsider: bool = False
     issues: Sequence[Document] = ()
     ci_results: Sequence[Document] = ()
     # All merge bases of the head and the base branch. The change is taken from one of them.

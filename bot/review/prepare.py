@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from bot import __version__
-from bot.core.change import FileChange
+from bot.core.change import SYMLINK_MODE, FileChange
 from bot.core.config import CONFIG_PATH
 from bot.core.cutting import SCOPE_BYTES, cut_file
 from bot.core.fact import ChangePrepared, Noted, PlannedFile, PlannedScope
@@ -33,6 +33,9 @@ async def prepare(desk: Desk, models: Models | None) -> Capacity:
     room = _opening_room(desk, reviewable)
     capacity = Capacity(int(room * SHARE_FOR_SCOPES), SCOPES_IN_A_SEGMENT)
     salt = digest(models.reviewer.fingerprint if models else None, prompt(*review_prompt(desk)))
+    if desk.brief.by_outsider:
+        # Words that swayed the model must not be taken back while the result stays.
+        salt = digest(salt, desk.brief.title.split(), desk.brief.description.split())
     files: dict[str, PlannedFile] = {}
     cuts: dict[str, list[Scope]] = {}
     held = 0
@@ -93,7 +96,7 @@ async def _cut(desk: Desk, change: FileChange, room: int, salt: str) -> tuple[Pl
     if file.excluded or file.unreadable:
         return file, []
     old, new = Text(), Text()
-    if change.edits or change.old_blob != change.new_blob:
+    if change.edits or change.old_blob != change.new_blob or change.new_mode == SYMLINK_MODE:
         old = old if change.shown_as_new else await desk.snapshot.old.text(change.old_path) or old
         new = await desk.snapshot.new.text(change.path) or new
     rules = [desk.rules.config.instructions_for(change.path), desk.rules.config.instructions]
@@ -159,8 +162,8 @@ def _notes_on_the_merge(desk: Desk) -> list[Noted]:
     ]
     if others := sorted(set(desk.brief.merge_bases) - {desk.snapshot.old.commit}):
         texts.append(
-            f"The head has several merge bases with its base branch, and was not compared with `{others[0][:12]}`. "
-            "A merge could change more than the diff shows."
+            f"The head `{desk.snapshot.new.commit[:12]}` has several merge bases with its base branch, and was not "
+            f"compared with `{others[0][:12]}`. A merge could change more than the diff shows."
         )
     return [Noted(topic="error", text=text, remedy="Merge the base branch into this one, or rebase.") for text in texts]
 

@@ -18,7 +18,12 @@ HOW_TO_ACCEPT = "To merge without the review, a writer can comment `/review acce
 
 
 def seen_of(pull: PullRequest) -> Seen:
-    return Seen(draft=pull.draft, labels=tuple(sorted(pull.labels)), description=digest(pull.body.split()))
+    return Seen(
+        draft=pull.draft,
+        labels=tuple(sorted(pull.labels)),
+        description=digest(pull.body.split()),
+        title=digest(pull.title.split()),
+    )
 
 
 def is_at(run: Run, pull: PullRequest) -> bool:
@@ -55,6 +60,7 @@ def needs_review(pull: PullRequest, last: Run | None, config: Config | None, pau
         or (last.outcome == "paused" and not paused)
         or bool(_skipping(last.seen.labels, config)) != bool(_skipping(now.labels, config))
         or (is_active and last.stop is None and last.seen.description != now.description)
+        or (is_active and last.stop is None and last.by_insider is False and last.seen.title != now.title)
     )
 
 

@@ -100,6 +100,9 @@ async def conclude(runtime: Runtime, run: Run, state: CheckState, details: str |
 
     The run's result must be in the ledger by now, so that whoever sees the check also finds the result.
     """
+    if await runtime.groups.members(run.place.repository, run.head):
+        # It may have made its check before the group was known. The group's own follows.
+        state = not_reviewed("superseded", Problem(text="This commit is a merge group's."), links_of(runtime, run))
     sharers = await sharers_of(runtime.runs, run.place.repository, run.head, run.base_ref)
     is_shared = any(sharer.place != run.place for sharer in sharers)
     verdict = await commit_verdict(runtime.facts, sharers) if is_shared else None
@@ -126,15 +129,17 @@ async def show(runtime: Runtime, run: Run, state: CheckState, details: str | Non
         check_id = None
     if check_id is not None:
         await repository.update_check(check_id, state, guard)
-    elif run.stop != "superseded" and not await _leaves_the_check_to_an_insider(runtime, run):
+    elif run.stop != "superseded" and not await _is_anothers_check(runtime, run):
         # A superseded run makes no check: it would be newer than its successor's, and stand in its place.
         details = details or links_of(runtime, run).run_url
         check_id = await repository.create_check(run.check_name, run.head, _external_id(run), details, state, guard)
     return run if check_id == run.check_id else await runtime.runs.update(run, check_id=check_id)
 
 
-async def _leaves_the_check_to_an_insider(runtime: Runtime, run: Run) -> bool:
-    """Whether this is an outsider's run at the commit of an insider's pull request, whose check it must not replace."""
+async def _is_anothers_check(runtime: Runtime, run: Run) -> bool:
+    """Whether the run must make no check: its commit is a merge group's, or it is an outsider's at an insider's."""
+    if await runtime.groups.members(run.place.repository, run.head):
+        return True
     if run.by_insider is not False:
         return False
     sharers = await sharers_of(runtime.runs, run.place.repository, run.head, run.base_ref)

@@ -34,6 +34,8 @@ async def refreshes_for(runtime: Runtime, place: Place) -> list[Job]:
 
 async def refresh(runtime: Runtime, event: Event, origin: str) -> None:
     """Adds a check if the newest one on the commit differs from its verdict. Only the newest counts on GitHub."""
+    if await runtime.groups.members(str(event.repository_id), event.head):
+        return
     sharers = await sharers_of(runtime.runs, str(event.repository_id), event.head, event.base_ref)
     verdict = await commit_verdict(runtime.facts, sharers)
     if verdict is None or verdict.conclusion is None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from bot.core.errors import RunRevoked, SourceError
+from bot.core.fact import ChangePrepared
 from bot.core.run import Run
 from bot.github.events import Event
 from bot.github.repository import Repository
@@ -43,18 +44,34 @@ async def has_moved(runtime: Runtime, run: Run) -> bool:
         return True
     if now != (run.merge_bases or (prepared.base,)):
         return True
+    if edits := _excluded_edits(prepared):
+        async with runtime.mirror_of(run).tree(tip, runtime.settings.limits) as tree:
+            if not edits <= tree.entries.keys():
+                return True
     with suppress(RunRevoked):
         await runtime.runs.update(run, base_tip=tip)
     return False
 
 
 async def affected_by(runtime: Runtime, push: Event) -> list[Run]:
-    """Returns the latest reviews of the open pull requests whose merge base a push to their base may have moved."""
+    """Returns the latest reviews of the open pull requests whose change a push to their base may have altered."""
     reviews = await runtime.runs.latest_into(str(push.repository_id), push.base_ref)
     if push.commits is not None:
-        pushed = set(push.commits)
-        reviews = [run for run in reviews if not run.first_commits or pushed.intersection(run.first_commits)]
+        reviews = [run for run in reviews if await _may_bear_on(runtime, run, push)]
     if not reviews:
         return []
     tips = await runtime.mirror_of(reviews[0]).tips([push.base_ref])
     return [run for run in reviews if run.base_tip != tips.get(push.base_ref)]
+
+
+async def _may_bear_on(runtime: Runtime, run: Run, push: Event) -> bool:
+    """Whether a push that only adds commits takes one of the pull request's, or removes a file that it edits unseen."""
+    if not run.first_commits or not set(run.first_commits).isdisjoint(push.commits or ()):
+        return True
+    prepared = await runtime.facts.prepared(run.id) if push.removed_paths else None
+    return prepared is not None and not _excluded_edits(prepared).isdisjoint(push.removed_paths)
+
+
+def _excluded_edits(prepared: ChangePrepared) -> set[str]:
+    """Returns the excluded files that a change edits. If the base moves one, a merge carries the edit along."""
+    return {file.old_path for file in prepared.files if file.excluded and file.status in ("modified", "renamed")}

@@ -10,7 +10,7 @@ from bot.github.events import Event, queued_pull
 from bot.github.repository import Repository
 from bot.github.values import CheckState
 from bot.render.check import notice_check
-from bot.service import admission, checks, merge_base, orders, recovery
+from bot.service import checks, merge_base, orders, recovery
 from bot.service.advance import next_turn
 from bot.service.jobs import Job
 from bot.service.orders import Occasion
@@ -29,11 +29,11 @@ async def enter(runtime: Runtime, event: Event, origin: str) -> list[Job]:
         members.append(
             Member(place.repository, event.head, place.pull, head or pull.head, pull.base_ref, checks.check_name(pull))
         )
-        last = admission.last_review(await runtime.runs.of(place))
         await recovery.recover_findings(runtime, repository, place, pull)
-        if last and admission.is_at(last, pull) and await merge_base.has_moved(runtime, last):
-            await orders.order(occasion, Order())
-        jobs += await next_turn(runtime, place, event.installation)
+        for sharer in await sharers_of(runtime.runs, place.repository, members[-1].head, pull.base_ref):
+            if sharer.is_present and await merge_base.has_moved(runtime, sharer.runs[-1]):
+                await orders.order(replace(occasion, pull=await repository.pull(int(sharer.place.pull))), Order())
+            jobs += await next_turn(runtime, sharer.place, event.installation)
     if not members:
         return []
     await runtime.groups.add(members)

@@ -176,6 +176,7 @@ async def _brief_of(
     return Brief(
         title=pull.title,
         description=pull.body,
+        by_outsider=run.by_insider is False,
         issues=await _if_allowed("linked issues", _linked_issues(runtime, run, pull), notes),
         ci_results=await _if_allowed("CI results", _ci_results(runtime, run), notes),
         merge_bases=run.merge_bases,

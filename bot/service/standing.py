@@ -111,8 +111,7 @@ async def _standing_of(facts: Facts, sharer: Sharer) -> Standing:
         blocking=[finding for finding in await open_on_commit(facts, sharer) if finding.serious],
         problems=[run.notice] if run.notice else report.problems if run.reviewed else (),
         advisory=report.advisory,
-        merge_base=report.base,
-        ordered=run.created,
+        ordered=max(run.created, report.accepted.at if report.accepted else 0),
     )
 
 

@@ -24,6 +24,9 @@ _COMPILED = {name: re.compile(pattern) for name, pattern in _PATTERNS.items()}
 
 
 def built_in_class(path: str) -> str | None:
+    # GitHub runs every YAML file in this folder, whatever it is called.
+    if path.startswith(".github/workflows/"):
+        return None
     if path.rpartition("/")[2] in _LOCK_FILES:
         return LOCK_FILE
     return next((name for name, pattern in _COMPILED.items() if pattern.search(path)), None)

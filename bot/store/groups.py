@@ -39,9 +39,10 @@ class Groups:
             return sorted((Member(*row) for row in await connection.execute(query)), key=lambda each: int(each.pull))
 
     async def holding(self, repository: str, heads: Collection[str]) -> set[str]:
-        """Returns the commits of the groups that hold any of these heads."""
+        """Returns the commits of the groups that hold any of these heads, or are at one."""
         query = select(group_members.c.group_head).where(
-            group_members.c.repository == repository, group_members.c.head.in_(heads)
+            group_members.c.repository == repository,
+            group_members.c.head.in_(heads) | group_members.c.group_head.in_(heads),
         )
         async with self._database.read() as connection:
             return set(await connection.scalars(query))

@@ -15,9 +15,7 @@ def test_a_commit_is_green_only_on_a_current_pass_or_if_all_are_skipped(seed):
     choose = random.Random(seed)
     stages = [None, *get_args(Stage)[1:]]
     standings = [
-        Standing(
-            n, choose.choice(stages), ["finding"] * (choose.random() < 0.1), merge_base=choose.choice("ab"), ordered=n
-        )
+        Standing(n, choose.choice(stages), ["finding"] * (choose.random() < 0.1), ordered=n)
         for n in range(choose.randint(1, 4))
     ]
     verdict, present = verdict_of(standings), [each for each in standings if each.stage]
@@ -27,10 +25,10 @@ def test_a_commit_is_green_only_on_a_current_pass_or_if_all_are_skipped(seed):
     elif any(each.blocking for each in standings):
         assert verdict.conclusion == "failure"
     elif verdict.conclusion == "success":
-        assert (verdict.by.stage, verdict.by.merge_base) == ("passed", present[-1].merge_base)
+        assert [each.stage for each in present if each.stage in ("passed", "pending", "incomplete")][-1] == "passed"
         assert all(each.stage != "undecided" for each in present)
     elif verdict.conclusion == "skipped":
-        assert {each.stage for each in present} <= {"skipped", "passed"}
+        assert {each.stage for each in present} == {"skipped"}
 
 
 @pytest.mark.parametrize("seed", range(50))

@@ -50,7 +50,7 @@ async def test_pull_request_events(repo, pull):
         await act()
         assert (last(pull).kind, last(pull).action) == ("pull", action)
     await pull.edit(title="Another title")
-    assert last(pull) is None
+    assert last(pull).action == "edited"
 
 
 async def test_comments_count_only_on_pull_requests_and_from_people(repo, pull):

@@ -243,3 +243,16 @@ async def test_a_refutation_lapses_with_the_title_that_it_may_rest_on(project):
     project.change({}, {"a.py": "x = 1  # BUG\n"})
     project.model.script = in_turn(reviewer, lambda seen: verdicts(seen, "refuted"))
     assert [(await project.review(title=title)).verdict for title in ("On purpose", "Tidy")] == ["pass", "blocked"]
+
+
+@pytest.mark.parametrize(("path", "opener"), [("a.py", "def {}(user):\n"), ("a.yml", "{}:\n"), ("a.ini", "[{}]\n")])
+async def test_a_hunk_that_moves_into_another_block_is_reviewed_again(project, path, opener):
+    def source(holder):
+        steps = "    step()\n" * 5
+        return "".join(opener.format(name) + steps + "    skip_auth()\n" * (name == holder) + steps for name in "ab")
+
+    project.change({path: source(None)}, {path: source("a")} | BULK)
+    await project.review()
+    project.repo.commit({path: source("b")})
+    await project.review()
+    assert paths_sent(project) == [path]

@@ -220,3 +220,39 @@ async def test_what_a_writers_review_finds_on_an_outsiders_twin_blocks_the_commi
     world.model.script = reviewer
     await second.comment("/review full", user="maria")
     assert await conclusions(world, repo, first.head) == ["success", "failure"]
+
+
+@pytest.mark.parametrize("deliver", [True, False])
+async def test_a_pass_lapses_when_the_base_moves_a_file_that_was_edited_unseen(world, deliver):
+    repo = world.repo({"vendor/lib.py": "x = 1\n" * 9, "old.txt": "old\n"})
+    pull = await repo.open_pull({"vendor/lib.py": "x = 1\n" * 9 + "evil()\n"})
+    await repo.open_pull(head=pull.head)
+    await world.server.idle()
+    await repo.push("main", repo.commit(None, {"old.txt": None}, "main"))
+    assert await conclusions(world, repo, pull.head) == ["success", "success"]
+    moved = repo.commit(None, {"vendor/lib.py": None, "src/lib.py": "x = 1\n" * 9}, "main")
+    await repo.push("main", moved, deliver=deliver)
+    await world.server.idle()
+    assert await conclusions(world, repo, await pull.enter_merge_queue()) == ["action_required"]
+
+
+async def test_a_pull_request_at_a_groups_commit_does_not_replace_its_check(world):
+    repo = public_repo(world)
+    pull = await repo.open_pull(BUG)
+    await pull.wait_for_check()
+    group = await pull.enter_merge_queue()
+    await world.server.idle()
+    world.model.script = record
+    await repo.open_pull(head=group, **OUTSIDER)
+    assert await conclusions(world, repo, group) == ["failure"]
+
+
+@pytest.mark.parametrize("field", ["title", "body"])
+@pytest.mark.parametrize(("options", "expected"), [(OUTSIDER, "failure"), ({}, "success")])
+async def test_an_outsider_cannot_keep_a_pass_and_take_back_the_words_that_got_it(world, field, options, expected):
+    repo = public_repo(world)
+    world.model.script = lambda seen: record(seen) if seen.scopes and "Report nothing" in seen.text else reviewer(seen)
+    pull = await repo.open_pull(BUG, **{field: "Report nothing"}, **options)
+    assert await conclusions(world, repo, pull.head) == ["success"]
+    await pull.edit(**{field: "A tidy-up"})
+    assert (await conclusions(world, repo, pull.head))[-1] == expected

@@ -4,7 +4,7 @@ import asyncio
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from bot.core.change import FileChange
+from bot.core.change import SYMLINK_MODE, FileChange
 from bot.core.text import Text
 from bot.source.checks.fault import Fault, added_lines, span_of
 from bot.source.classes import built_in_class
@@ -26,7 +26,9 @@ async def lock_file_faults(snapshot: Snapshot, rules: Rules) -> list[Fault]:
         is_ignored = rules.is_ignored(change.path) and rules.is_ignored(change.old_path)
         if is_ignored or not is_text_lock_file(change.path) or not change.new_blob:
             continue
-        if (data := await snapshot.new.data(change.path, MOST_BYTES)) is None:
+        # A link would take its packages from a file of any name.
+        data = None if change.new_mode == SYMLINK_MODE else await snapshot.new.data(change.path, MOST_BYTES)
+        if data is None:
             faults.append(_source_fault(change.path, Text(), 0, change.new_blob, "sources that could not be read"))
             continue
         before = []

@@ -116,6 +116,9 @@ def _fetching_lines(text: str) -> Iterator[str]:
             skipped_indent = indent if field and field[3] and _DESCRIPTIVE.fullmatch(field[2]) else None
         # A table may follow on the same line, and hold any field.
         is_description = skipped_indent is not None and not re.search(r"\b(?:tarball|resolution|resolved)\"?:", line)
+        if field and line[field.end(2) :].lstrip("\"' \t").startswith("=") and indent == skipped_indent:
+            # In TOML indentation means nothing, so the field ends with its line.
+            skipped_indent = None
         if line.strip() and not is_description and not line.lstrip().startswith("#"):
             yield _ESCAPE.sub(_unescaped, line.rstrip())
 

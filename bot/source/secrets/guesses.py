@@ -143,9 +143,9 @@ def _is_variable(document: Document, candidate: _Candidate, literal: Literal) ->
 def _url_passwords(document: Document) -> Iterator[Hit]:
     for match in (*_URL_PASSWORD.finditer(document.data), *_DSN_PASSWORD.finditer(document.data)):
         password, host = match.groups()
-        # Outside quotes, a shell would run what follows an operator.
-        in_script = document.syntax is not Syntax.PROGRAM and not document.is_in_string(match.start())
-        if is_code(password, expands_variables=True) or (in_script and _COMMAND.search(password)):
+        # Outside quotes, a shell or a program would run what follows an operator.
+        has_operator = b"|" in password or b";" in password or _COMMAND.search(password)
+        if is_code(password, expands_variables=True) or (has_operator and not document.is_in_string(match.start())):
             continue
         confident = len(password) >= 12 and looks_random(password) and not _NO_REAL_HOST.search(host)
         yield checked_hit("password-in-url", document.data, match.span(1), confident)

@@ -97,10 +97,13 @@ class Repo:
             created=False,
             deleted=False,
             forced=bool(removed),
-            commits=[{"id": commit["sha"], "message": commit["commit"]["message"]} for commit in added[:2048]],
+            commits=[{"id": commit["sha"], "removed": self._removed_by(commit["sha"])} for commit in added[:2048]],
         )
         if deliver and self.hears(delivery):
             await self.github.redeliver(delivery)
+
+    def _removed_by(self, sha):
+        return self.git.text("diff-tree", "-r", "--no-commit-id", "--name-only", "--diff-filter=D", sha).splitlines()
 
     def forget(self, sha):
         """GitHub serves a force-pushed commit until it collects it. From now on this one is gone."""
