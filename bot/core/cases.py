@@ -71,7 +71,7 @@ class Docket:
     def _is_covered(self, case: Case) -> bool:
         """Whether a duplicate yields to its original, which must be at least as severe, and open or dismissed.
 
-        Like words alone never close a finding, so only the verifier can put one under a dismissal.
+        A dismissal covers it only if the verifier names it a duplicate, or it has the very same title.
         """
         original = self.cases.get(case.repeats or "")
         if original is None or case.earlier or (original.repeats and not original.earlier):
@@ -79,7 +79,8 @@ class Docket:
         if not reaches(original.finding.severity, case.finding.severity):
             return False
         if decision := self.dismissals.get(original.finding.id):
-            return decision.action == "dismiss" and bool(case.verdict and case.verdict.duplicate_of)
+            is_named = bool(case.verdict and case.verdict.duplicate_of)
+            return decision.action == "dismiss" and (is_named or case.finding.title == original.finding.title)
         return _judged(original) == "open"
 
 

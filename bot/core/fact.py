@@ -132,8 +132,8 @@ class Dependencies(Value):
     # A hash of the other changed lines that share names with it.
     related: str
     lookups: tuple[Lookup, ...] = ()
-    # Hashes of the paths of the changed files that the model saw with it.
-    files_seen: tuple[str, ...] = ()
+    # The changed files that the model saw with it: a hash of each path, and its blob.
+    files_seen: dict[str, str] = {}
     # The merge base at which it was last found to hold.
     base: str
     # A hash of the whole change that it was made for.

@@ -20,6 +20,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from bot.core.scope import Line, Scope
+from bot.core.text import Side
 from bot.core.value import digest
 
 # In the changed lines of how many scopes a name may stand. Past these, it is general vocabulary.
@@ -65,6 +66,8 @@ class FileNames:
     imported: frozenset[str] | None
     gained: frozenset[str]
     lost: frozenset[str]
+    # The numbers of the lines that are docstrings, on each side.
+    docstrings: Mapping[Side, Collection[int]]
     # For each scope's id, the lines that open the blocks in which its changes stand.
     enclosing: Mapping[str, Sequence[str]]
 
@@ -77,6 +80,21 @@ def names_in(text: str) -> frozenset[str]:
 def names_used(path: str, lines: Iterable[str]) -> frozenset[str]:
     """Returns the names in lines of a file."""
     return names_in("\n".join(_code_of(path, lines)))
+
+
+def docstring_lines(path: str, lines: Sequence[str]) -> set[int]:
+    """Returns the numbers of a Python file's lines that are docstrings."""
+    numbers: set[int] = set()
+    may_open, quotes = path.endswith((".py", ".pyi")), ""
+    for number, line in enumerate(map(str.strip, lines) if may_open else (), 1):
+        if may_open and not quotes and line.startswith(('"""', "'''")):
+            quotes, line = line[:3], line[3:]
+        if quotes:
+            numbers.add(number)
+            quotes, may_open = "" if quotes in line else quotes, False
+        elif line and not line.startswith("#"):
+            may_open = line.endswith(":") and not line.startswith(("'", '"'))
+    return numbers
 
 
 # For each name, the changes that bear on it, each with the id of the scope that holds it.
@@ -134,6 +152,8 @@ class NameIndex:
         for hunk in scope.hunks:
             codes = _code_of(scope.path, (line.text for line in hunk))
             for line, code in zip(hunk, codes, strict=True):
+                if (line.new in file.docstrings["new"]) if line.new else (line.old in file.docstrings["old"]):
+                    code = _code_words(line.text)
                 # Without a parser, nothing tells a local name from another.
                 outward = names_in(code if file.definitions is None else " ".join(_OUTWARD.findall(code)))
                 mentioned = _mentions(scope.path, file, code, outward)
@@ -182,8 +202,8 @@ def _mentions(path: str, file: FileNames, code: str, outward: frozenset[str]) ->
 
 def _definitions(path: str, file: FileNames, line: Line, code: str) -> frozenset[str]:
     """Returns the names whose meaning a changed line bears on."""
-    if _is_prose(path):
-        return frozenset()
+    if is_prose(path):
+        return _names_of_file(path)
     if file.definitions is None:
         # Without a parser, any word may be a definition.
         return names_in(code) | _names_of_file(path)
@@ -211,16 +231,17 @@ def _in_file(path: str, names: Iterable[str]) -> frozenset[str]:
 def _code_of(path: str, lines: Iterable[str]) -> list[str]:
     """Returns the lines without their prose. Of a comment or a document, only the words that look like code stay."""
 
-    def code_words(text: str) -> str:
-        return "".join(f" {word}" for word in _LOOKS_LIKE_CODE.findall(text))
+    if is_prose(path):
+        return list(map(_code_words, lines))
+    return [_COMMENT.sub(lambda comment: _code_words(comment[0]), line) for line in lines]
 
-    if _is_prose(path):
-        return list(map(code_words, lines))
-    return [_COMMENT.sub(lambda comment: code_words(comment[0]), line) for line in lines]
+
+def _code_words(text: str) -> str:
+    return "".join(f" {word}" for word in _LOOKS_LIKE_CODE.findall(text))
 
 
 @lru_cache(maxsize=1024)
-def _is_prose(path: str) -> bool:
+def is_prose(path: str) -> bool:
     return _PROSE.search(path) is not None
 
 

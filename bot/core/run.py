@@ -80,6 +80,8 @@ class Run(Value):
     wake_at: float = 0
     # The review is over, and only posting is left.
     reviewed: bool = False
+    # It only worked out what an acceptance has to cover.
+    without_model: bool = False
     stop: Stop | None = None
     # Why it waits, or why it did not review.
     notice: Problem | None = None

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 
 from bot.core.blocks import Blocks, enclosing_lines
 from bot.core.fact import Dependencies
-from bot.core.names import FileNames, NameIndex, names_in, names_used
+from bot.core.names import FileNames, NameIndex, docstring_lines, is_prose, names_in, names_used
 from bot.core.pin import Lookup, Pin
 from bot.core.scope import Scope
 from bot.core.text import Text
@@ -27,7 +28,7 @@ async def dependencies_of(
     return Dependencies(
         related=desk.names.fingerprint(scopes, await desk.lines_of(basis) or ()),
         lookups=tuple(dict.fromkeys(lookups)),
-        files_seen=tuple(sorted(set(map(_short, paths_seen)))),
+        files_seen={_short(path): _blob_of(desk, path) for path in sorted(paths_seen) if not is_prose(path)},
         base=desk.snapshot.old.commit,
         change=desk.change_hash,
         outside=desk.outside_key,
@@ -44,7 +45,7 @@ class Validator:
 
     async def still_holds(self, scopes: Sequence[Scope], basis: Iterable[Pin], relied_on: Dependencies | None) -> bool:
         """Whether nothing that a result relied on has changed. One that does not say what it relied on never holds."""
-        if relied_on is None or not self._files.issuperset(relied_on.files_seen):
+        if relied_on is None or not all(self._is_kept(*file) for file in relied_on.files_seen.items()):
             return False
         lines = await self._desk.lines_of(basis)
         if lines is None or self._desk.names.fingerprint(scopes, lines) != relied_on.related:
@@ -55,6 +56,17 @@ class Validator:
             if not self._lookups[lookup]:
                 return False
         return True
+
+    def _is_kept(self, path_hash: str, blob: str) -> bool:
+        """Whether a file is still part of the change, or has left it only because the base now has it."""
+        if path_hash in self._files:
+            return True
+        path = self._paths_by_hash.get(path_hash, "")
+        return _blob_of(self._desk, path) == blob
+
+    @cached_property
+    def _paths_by_hash(self) -> dict[str, str]:
+        return {_short(path): path for path in self._desk.snapshot.new.entries}
 
 
 async def with_new_context(
@@ -91,8 +103,15 @@ async def _file_names(desk: Desk, scopes: Sequence[Scope]) -> FileNames:
         imported=None if imports is None else names_in(" ".join(imports)),
         gained=after - before,
         lost=before - after,
+        docstrings={"old": docstring_lines(path, old.lines), "new": docstring_lines(path, new.lines)},
         enclosing={scope.id: enclosing_lines(scope, old_blocks, new_blocks) for scope in scopes},
     )
+
+
+def _blob_of(desk: Desk, path: str) -> str:
+    """Returns the start of the id of a file's blob in the head, or nothing if there is no such file."""
+    entry = desk.snapshot.new.entries.get(path)
+    return entry.blob[:10] if entry else ""
 
 
 def _short(path: str) -> str:

@@ -121,7 +121,7 @@ def _never_seen_together(desk: Desk, results: Mapping[str, _Result]) -> list[str
     reusable = [scope for scope in scopes if scope.id in results and results[scope.id].completed.key == scope.key]
     if (
         any(results[scope.id].relied_on.change == desk.change_hash for scope in reusable)
-        or {scope.content for scope in scopes} == set(last.scopes)
+        or {scope.content for scope in scopes} <= set(last.scopes)
         or desk.snapshot.new.commit == last.head
     ):
         return []

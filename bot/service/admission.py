@@ -56,7 +56,7 @@ def needs_review(pull: PullRequest, last: Run | None, config: Config | None, pau
     may_be_held = last.outcome in (None, "draft") and not config.drafts and last.order.by is None
     is_active = not paused and (config.drafts or not pull.draft) and last.outcome not in ("skipped", "capped")
     return (
-        (may_be_held and last.seen.draft and not now.draft)
+        ((may_be_held or last.without_model) and last.seen.draft and not now.draft)
         or (last.outcome == "paused" and not paused)
         or bool(_skipping(last.seen.labels, config)) != bool(_skipping(now.labels, config))
         or (is_active and last.stop is None and last.seen.description != now.description)

@@ -79,7 +79,7 @@ async def _answered(runtime: Runtime, run: Run, report: Report, finding: Finding
     if models is None:
         raise NO_MODEL
     rules_commit, _ = await reviewing.tips_of(runtime, run, pull)
-    config, _ = await reviewing.config_at(runtime, run, rules_commit)
+    config, _ = await reviewing.config_at(runtime, repository, rules_commit)
     ledger, limits = await reviewing.ledger_of(runtime, run, pull), runtime.settings.limits.lowered_by(config.limits)
     commits = {"base": report.base, "head": report.head, "rules": rules_commit}
     async with runtime.mirror_of(run).snapshot(**commits, limits=limits) as snapshot:

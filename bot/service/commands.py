@@ -125,7 +125,11 @@ async def _pause(request: _Request) -> str:
 
 async def _resume(request: _Request) -> str:
     await request.record("resume")
-    await orders.review_if_needed(request.occasion)
+    last = admission.last_review(await request.occasion.runtime.runs.of(request.occasion.place))
+    if last and last.without_model:
+        await orders.order(request.occasion, Order())
+    else:
+        await orders.review_if_needed(request.occasion)
     return "+1"
 
 
@@ -212,7 +216,7 @@ _HANDLERS: dict[str, Callable[[_Request], Awaitable[str]]] = {
 
 
 async def _ensure_may_decide(request: _Request, author: str) -> None:
-    config = await orders.last_valid_config(request.occasion.runtime, request.occasion.place)
+    config = await orders.last_valid_config(request.occasion.runtime, request.occasion.place.repository)
     if config and not config.authors_may_decide and request.by.lower() == author.lower():
         raise _Refused(f"This repository's config lets no author `{request.command.name}` on their own pull request.")
 

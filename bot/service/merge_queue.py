@@ -1,16 +1,18 @@
 """The check of a merge group: the worst verdict of its pull requests, for as long as the group lasts."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from bot.core.commit import CommitVerdict, in_mode, worst
+from bot.core.errors import UsageError
 from bot.core.report import Problem
-from bot.core.run import Conclusion, Order, Place
+from bot.core.run import Conclusion, Order
 from bot.github.events import Event, queued_pull
 from bot.github.repository import Repository
 from bot.github.values import CheckState
 from bot.render.check import notice_check
-from bot.service import checks, merge_base, orders, recovery
+from bot.service import checks, merge_base, orders, recovery, reviewing
 from bot.service.advance import next_turn
 from bot.service.jobs import Job
 from bot.service.orders import Occasion
@@ -36,6 +38,12 @@ async def enter(runtime: Runtime, event: Event, origin: str) -> list[Job]:
             jobs += await next_turn(runtime, sharer.place, event.installation)
     if not members:
         return []
+    if await orders.last_valid_config(runtime, place.repository) is None:
+        # No run may have read it yet, and in advisory mode a member without a review must not hold up the queue.
+        tips = await runtime.mirror_at(repository).tips([pull.default_branch])
+        for commit in tips.values():
+            with suppress(UsageError):
+                await reviewing.config_at(runtime, repository, commit)
     await runtime.groups.add(members)
     return [*jobs, orders.event_job(event.model_copy(update={"kind": "group", "pull": None}), f"{origin}:check")]
 
@@ -44,7 +52,7 @@ async def refresh(runtime: Runtime, event: Event, origin: str) -> None:
     """Brings the group's check into line with the verdicts of its members."""
     if not (members := await runtime.groups.members(str(event.repository_id), event.head)):
         return
-    config = await orders.last_valid_config(runtime, Place(repository=members[0].repository, pull=members[0].pull))
+    config = await orders.last_valid_config(runtime, members[0].repository)
     verdicts = {member: await _verdict_of(runtime, member) for member in members}
     state = _state_of(verdicts, advisory=config is not None and config.mode == "advisory")
     repository, name = (

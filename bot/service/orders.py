@@ -120,18 +120,18 @@ async def is_insider(repository: Repository, pull: PullRequest) -> bool:
 
 async def is_outdated(runtime: Runtime, pull: PullRequest, place: Place, last: Run | None) -> bool:
     paused = admission.is_paused(await runtime.facts.history(place))
-    return admission.needs_review(pull, last, await last_valid_config(runtime, place), paused)
+    return admission.needs_review(pull, last, await last_valid_config(runtime, place.repository), paused)
 
 
-async def last_valid_config(runtime: Runtime, place: Place) -> Config | None:
-    stored = await runtime.runs.last_valid_config(place.repository)
+async def last_valid_config(runtime: Runtime, repository: str) -> Config | None:
+    stored = await runtime.runs.last_valid_config(repository)
     return Config.model_validate_json(stored) if stored else None
 
 
 async def order(occasion: Occasion, wanted: Order) -> None:
     """A review's check appears now, before the run has its turn."""
     runtime, pull = occasion.runtime, occasion.pull
-    config, by_insider = await last_valid_config(runtime, occasion.place) or Config(), False
+    config, by_insider = await last_valid_config(runtime, occasion.place.repository) or Config(), False
     # The run meets a refusal again in its turn, and ends on it.
     with suppress(GitHubRefused):
         by_insider = await is_insider(occasion.repository, pull)

@@ -13,6 +13,7 @@ from bot.core.fact import Entry, Noted
 from bot.core.report import Problem
 from bot.core.run import Hold, Run
 from bot.github.errors import GitHubRefused
+from bot.github.repository import Repository
 from bot.github.values import PullRequest
 from bot.render.check import CheckText, notice_check, progress_check
 from bot.review import pipeline
@@ -79,21 +80,21 @@ async def ledger_of(runtime: Runtime, run: Run, pull: PullRequest) -> RunLedger:
     return RunLedger(runtime.database, run, pool, account)
 
 
-async def config_at(runtime: Runtime, run: Run, commit: str) -> tuple[Config, list[Noted]]:
+async def config_at(runtime: Runtime, repository: Repository, commit: str) -> tuple[Config, list[Noted]]:
     """The default branch's config, or the last valid one with a warning. Raises UsageError if there is neither."""
-    async with runtime.mirror_of(run).tree(commit, runtime.settings.limits) as tree:
+    async with runtime.mirror_at(repository).tree(commit, runtime.settings.limits) as tree:
         try:
             config = redacted_config(await read_config(tree))
         except ConfigError as mistake:
             text = f"The config on the default branch is invalid. {mistake.message}"
-            if last_valid := await orders.last_valid_config(runtime, run.place):
+            if last_valid := await orders.last_valid_config(runtime, str(repository.id)):
                 return last_valid, [
                     Noted(topic="warning", text=f"{text} The last valid one serves.", remedy=mistake.remedy)
                 ]
             remedy = f"{mistake.remedy} A writer can let the correction through with `/review accept REASON`."
             raise UsageError(text, remedy) from None
         stored = config.model_dump_json(exclude_defaults=True) if CONFIG_PATH in tree.entries else None
-    await runtime.runs.keep_valid_config(run.place.repository, stored)
+    await runtime.runs.keep_valid_config(str(repository.id), stored)
     return config, []
 
 
@@ -126,7 +127,7 @@ async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, 
     """Reviews the head, or returns why an automatic run does not."""
     history = await runtime.facts.history(run.place, before=run.id)
     rules_commit, base_tip = await tips_of(runtime, run, pull)
-    config, notes = await config_at(runtime, run, rules_commit)
+    config, notes = await config_at(runtime, runtime.repository_of(run), rules_commit)
     run = await runtime.runs.update(run, policy=config.policy())
     held = None if run.order.by else await _reason_to_hold(runtime, run, pull, config, history)
     # Where something has been accepted, that may cover all that a held head leaves unreviewed.
@@ -145,6 +146,7 @@ async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, 
     async with runtime.mirror_of(run).snapshot(**commits, limits=limits) as snapshot:
         desk = await open_desk(snapshot, config, limits, brief, ledger)
         if held or run.order.accept is not None:
+            await runtime.runs.update(run, without_model=True)
             await pipeline.account_for(desk, models, _ACCEPTED)
         else:
             async with _showing_progress(runtime, run, desk):

@@ -1,10 +1,11 @@
 """Where a run, and a commit, stand now, from the ledger alone."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bot.core.acceptance import covering, gaps_of, only_unreadable
+from bot.core.cases import Docket
 from bot.core.commit import CommitVerdict, Stage, Standing, verdict_of
 from bot.core.ledger import RunState
 from bot.core.report import Decision, Report, ReportedFinding
@@ -79,6 +80,7 @@ async def commit_verdict(facts: Facts, sharers: Sequence[Sharer]) -> CommitVerdi
     """
     insiders = [sharer for sharer in sharers if sharer.is_insider and sharer.is_present]
     since = min((sharer.runs[0].created for sharer in insiders), default=None)
+    closed = {claim for sharer in insiders or sharers if sharer.is_present for claim in await _decided(facts, sharer)}
     standings = []
     for sharer in sharers:
         if since is not None and not sharer.is_insider:
@@ -86,7 +88,7 @@ async def commit_verdict(facts: Facts, sharers: Sequence[Sharer]) -> CommitVerdi
                 [run for run in sharer.runs if run.created < since or run.order.by_writer], is_present=False
             )
         if sharer.runs:
-            standings.append(await _standing_of(facts, sharer))
+            standings.append(await _standing_of(facts, sharer, () if sharer.is_present else closed))
     return verdict_of(standings)
 
 
@@ -102,13 +104,24 @@ async def open_on_commit(facts: Facts, sharer: Sharer) -> list[ReportedFinding]:
     return list(findings.values())
 
 
-async def _standing_of(facts: Facts, sharer: Sharer) -> Standing:
+async def _decided(facts: Facts, sharer: Sharer) -> set[tuple[str, str]]:
+    """Returns the id and title of each finding that has been dismissed or withdrawn in a pull request."""
+    docket = Docket.of(entry.fact for entry in await facts.history(sharer.place))
+    return {(name, docket.cases[name].finding.title) for name in docket.dismissals if name in docket.cases}
+
+
+async def _standing_of(facts: Facts, sharer: Sharer, closed: Collection[tuple[str, str]]) -> Standing:
+    """`closed` holds the findings that no longer count, since a successor of this pull request has closed them."""
     run = sharer.runs[-1]
     report = await standing_report(facts, run)
     return Standing(
         pull=int(run.place.pull),
         stage=_stage_of(run, report) if sharer.is_present else None,
-        blocking=[finding for finding in await open_on_commit(facts, sharer) if finding.serious],
+        blocking=[
+            finding
+            for finding in await open_on_commit(facts, sharer)
+            if finding.serious and (finding.id, finding.title) not in closed
+        ],
         problems=[run.notice] if run.notice else report.problems if run.reviewed else (),
         advisory=report.advisory,
         ordered=max(run.created, report.accepted.at if report.accepted else 0),

@@ -145,7 +145,8 @@ def test_githubs_own_examples():
         payload = {"installation": {"id": 1}} | json.loads(file.read_bytes())
         events[file.stem] = parse_event(file.name.split(".")[0], payload)
     pulls = (
-        "closed converted_to_draft edited.base labeled opened opened.null-body ready_for_review reopened synchronize"
+        "closed converted_to_draft edited.base edited.title labeled opened opened.null-body ready_for_review reopened"
+        " synchronize"
     )
     assert {name: event.kind for name, event in events.items() if event} == {
         **{f"pull_request.{action}": "pull" for action in pulls.split()},

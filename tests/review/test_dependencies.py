@@ -256,3 +256,26 @@ async def test_a_hunk_that_moves_into_another_block_is_reviewed_again(project, p
     project.repo.commit({path: source("b")})
     await project.review()
     assert paths_sent(project) == [path]
+
+
+async def test_a_file_that_the_base_takes_over_or_a_dropped_note_costs_nothing(project):
+    project.change({"x": "x\n"}, {"a.py": "first = 1\n", "b.py": "second = 2\n", "NOTES.md": "A note.\n"})
+    await project.review()
+    project.repo.commit({"NOTES.md": None})
+    assert ((await project.review()).verdict, project.requests) == ("pass", [])
+    project.rebase_onto({"b.py": "second = 2\n"})
+    assert ((await project.review()).verdict, project.requests) == ("pass", [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "sent"), [("Adds", "Sums", ["lib.py"]), ("SELECT a", "SELECT b", ["lib.py", "use.py"])]
+)
+async def test_a_docstring_is_tied_to_no_caller_but_a_string_is(project, old, new, sent):
+    source = (
+        'def total():\n    """Adds it up.\n\n    Adds all.\n    """\n    return run(\n        """SELECT a"""\n    )\n'
+    )
+    project.change({}, {"lib.py": source, "use.py": "total()\n"})
+    await project.review()
+    project.repo.commit({"lib.py": source.replace(old, new)})
+    await project.review()
+    assert paths_sent(project) == sent

@@ -258,3 +258,35 @@ async def test_a_withdrawal_lapses_when_the_code_gets_a_caller(world):
     assert await conclusion(world, pull) == "success"
     await pull.push({"public.py": "from a import run\nrun(request.args)\n"})
     assert (await conclusion(world, pull), len(findings_on(pull))) == ("failure", 1)
+
+
+@pytest.mark.parametrize(("more", "expected"), [({}, ("success", 1)), ({"distinct": True}, ("failure", 2))])
+async def test_a_dismissal_covers_its_title_in_other_words_unless_verify_tells_them_apart(world, more, expected):
+    pull = await world.repo().open_pull({"a.py": "x = 1  # BUG\n"})
+    await pull.wait_for_check()
+    await pull.comment(f"/review dismiss {id_of(pull.review_comments[0])} Wanted")
+    await world.server.idle()
+    words = {"trigger": "Whenever someone checks out a basket.", "impact": "Revenue drops on every single sale."}
+    world.model.script = lambda seen: verdicts(seen, **more) if seen.candidates else reviewer(seen, **words)
+    await pull.comment("/review full")
+    assert (await conclusion(world, pull), len(findings_on(pull))) == expected
+
+
+@pytest.mark.parametrize("is_draft", [True, False])
+async def test_an_accepted_head_is_still_reviewed_once_it_is_ready_or_resumed(world, is_draft):
+    pull = await world.repo().open_pull({"a.py": "a\n"}, draft=is_draft)
+    await world.server.idle()
+    if not is_draft:
+        await pull.comment("/review pause")
+    await pull.push({"a.py": "a  # BUG\n"})
+    await world.server.idle()
+    await pull.comment(ACCEPT)
+    assert await conclusion(world, pull) == "success"
+    await (pull.mark_ready() if is_draft else pull.comment("/review resume"))
+    assert await conclusion(world, pull) == "failure"
+
+
+async def test_advisory_mode_holds_for_a_queue_before_any_review(world):
+    repo = world.repo({CONFIG: "mode: advisory"})
+    pull = await repo.open_pull({"a.py": "a\n"}, deliver=False)
+    assert (await repo.wait_for_check(await pull.enter_merge_queue()))["conclusion"] == "neutral"
