@@ -52,6 +52,48 @@ def test_a_password_of_any_shape_is_hidden_whole(path, spelling, password):
     assert shown(spelling.replace("@@", password), path) == spelling.replace("@@", REDACTED)
 
 
+STRINGS_AND_DATA = [
+    ("a.py", "SECRET_KEY = '@@'"),
+    ("a.py", 'password = "@@"'),
+    ("a.sh", "PASSWORD='@@'"),
+    ("a.json", '{"password": "@@"}'),
+    ("a.xml", "<password>@@</password>"),
+    ("a.properties", "db.password=@@"),
+    ("a.yml", "run: |\n  make\npassword: @@"),
+    (".env", "DB_PASSWORD=@@"),
+    ("Dockerfile", "ENV DB_PASSWORD @@"),
+]
+DJANGO_ALPHABET = string.ascii_lowercase + string.digits + "!@#$%^&*(-_=+)"
+FULL_ALPHABET = string.ascii_letters + string.digits + "!@#$%^&*()-_=+[]{};:,.?/|~"
+
+
+@pytest.mark.parametrize(("path", "spelling"), STRINGS_AND_DATA)
+@pytest.mark.parametrize(
+    "password", ["abc(123)def9", "aB3{dE6}gH9", "Winter.Is2024", "p@ss;word99", "a%-=o8(za8p1k&lv&pe)89kly@b6n1pc7_m(6"]
+)
+def test_punctuation_does_not_make_a_password_code(path, spelling, password):
+    assert shown(spelling.replace("@@", password), path) == spelling.replace("@@", REDACTED)
+
+
+@pytest.mark.parametrize(("path", "spelling"), STRINGS_AND_DATA)
+@pytest.mark.parametrize(("alphabet", "length"), [(DJANGO_ALPHABET, 50), (FULL_ALPHABET, 20)], ids=["django", "full"])
+def test_a_random_password_is_hardly_ever_shown(path, spelling, alphabet, length):
+    rng = random.Random(1)
+    passwords = ["".join(rng.choices(alphabet, k=length)) for _ in range(400)]
+    leaked = [password for password in passwords if password in shown(spelling.replace("@@", password), path)]
+    # These may be read by a shell, so what it would expand or run stays in view.
+    assert len(leaked) <= {".env": 12, "a.yml": 12, "Dockerfile": 16}.get(path, 4)
+
+
+@pytest.mark.parametrize(("path", "spelling"), STRINGS_AND_DATA)
+@pytest.mark.parametrize(
+    "code", ["settings.S3_SECRET", "$dbPass2", "1;rm$IFS-rf$IFS/srv", "${K8S_PW}", "{{ pw2 }}", "shutil.rmtree(DIR2)"]
+)
+def test_a_reference_or_a_statement_stays_in_view_in_strings_and_data(path, spelling, code):
+    text = spelling.replace("@@", code)
+    assert shown(text, path) == text
+
+
 @pytest.mark.parametrize(("path", "code"), cases(CODE))
 def test_code_under_a_telling_name_stays_in_view(path, code):
     assert shown(code + "\n", path) == code + "\n"
@@ -96,6 +138,8 @@ def test_a_command_after_any_value_stays_in_view(path):
         ("a.py", 'password = "hunter2x9"\n'),
         ("a.py", 'f(password="hunter2x9",'),
         ("a.js", "token=a1b2c3d4e5,"),
+        ("a.js", "token = a.b(c) || "),
+        ("a.yml", "password: a1B;[x9Q;(k2Z\nrun: |\n  token=x\n"),
     ],
 )
 def test_time_grows_in_step_with_the_input(path, unit):

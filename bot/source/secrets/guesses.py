@@ -11,10 +11,25 @@ from typing import NamedTuple
 from bot.source.secrets import notations
 from bot.source.secrets.formats import checked_hit
 from bot.source.secrets.hit import Hit
-from bot.source.secrets.literals import Literal, read_bare, read_element_text, read_quoted, read_rest_of_line
+from bot.source.secrets.literals import (
+    Literal,
+    read_bare,
+    read_element_text,
+    read_quoted,
+    read_rest_of_line,
+    read_setting,
+)
 from bot.source.secrets.names import Kind, Name, find_names, words_of
 from bot.source.secrets.syntax import Document, Syntax
-from bot.source.secrets.values import could_be_secret, is_code, is_long_key, is_long_name, is_words, looks_random
+from bot.source.secrets.values import (
+    could_be_secret,
+    is_code,
+    is_long_key,
+    is_long_name,
+    is_words,
+    looks_random,
+    reads_as_code,
+)
 
 _AWS_SECRET = re.compile(rb"[A-Za-z0-9+/]{40}")
 _COMMAND = re.compile(rb"[;&|][a-z]{2,}[;&|$]")
@@ -80,24 +95,40 @@ def _is_secret(document: Document, candidate: _Candidate, literal: Literal) -> b
     kind = name.kind if is_explicit else min(name.kind, Kind.TOKEN)
     if not could_be_secret(literal.value, name.text, kind):
         return False
-    expands_variables = not literal.quote or (literal.quote == b'"' and document.syntax is not Syntax.PROGRAM)
-    if is_code(literal.value, expands_variables=expands_variables):
+    if _is_code_in_place(document, candidate, literal):
         return False
     if literal.quote:
         return document.is_string_content(literal.extent, literal.quote)
     return not _is_variable(document, candidate, literal)
 
 
+def _is_code_in_place(document: Document, candidate: _Candidate, literal: Literal) -> bool:
+    """Whether a value is code. One mark of code is enough in a word that may be a statement, but not in data."""
+    is_element = candidate.notation is notations.ELEMENT
+    is_quoted_parameter = _is_parameter(document, candidate) and document.syntax_at(literal.extent) is Syntax.PROSE
+    if not (literal.quote or is_element or is_quoted_parameter or document.is_setting_value(candidate.start)):
+        return is_code(literal.value, expands_variables=True)
+    expands_variables = not literal.quote or (literal.quote == b'"' and document.syntax is not Syntax.PROGRAM)
+    interpolates = document.may_interpolate(literal.extent, literal.quote)
+    return reads_as_code(literal.value, expands_variables=expands_variables, interpolates=interpolates)
+
+
 def _read_value(document: Document, candidate: _Candidate) -> Literal | None:
     data, start = document.data, candidate.start
     if candidate.notation is notations.ELEMENT:
         return read_element_text(data, start)
+    if candidate.notation is notations.FALLBACK and document.syntax in (Syntax.SHELL, Syntax.SETTINGS):
+        return None
     if quoted := read_quoted(data, start):
         return quoted
     if not candidate.notation.allows_bare:
         return None
     if _is_setting(document, candidate) and (phrase := read_rest_of_line(data, start)):
         return phrase
+    if document.is_setting_value(start) and (setting := read_setting(data, start, may_run=not document.is_inert)):
+        return setting
+    if candidate.notation is notations.SIGN_FIRST:
+        return None
     return read_bare(data, start, in_shell=document.syntax is Syntax.SHELL)
 
 

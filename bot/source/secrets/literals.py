@@ -1,10 +1,11 @@
 """Reads the value that starts at a position, with or without quotes, and finds where it ends."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from bot.source.secrets.hit import Extent
-from bot.source.secrets.values import is_words
+from bot.source.secrets.values import is_words, reads_as_command
 
 
 class Literal(NamedTuple):
@@ -35,6 +36,9 @@ _REST_OF_LINE = re.compile(rb"(\w[\w!@%^?-]{0,60}(?: [\w!@][\w!@%^?-]{0,60}){2,2
 _SHELL_OPERATOR = re.compile(rb"[;&|<>)]")
 # An operator, and the command, parameter or closing tag that follows it.
 _OPERATOR = re.compile(rb"[;&|<>,]+(?:$|(?=[$/.~({:\[])|(?P<word>\w+)(?=$|[=$;&|<>/.,(:-]))")
+_LINE_END = re.compile(rb"[ \t]{0,100}+(?:#|\r?$)", re.MULTILINE)
+# A shell runs nothing of a line in which a bracket opens in the middle of a word, outside a comment or an expansion.
+_SHELL_SYNTAX_ERROR = re.compile(rb"(?:(?![;&|<>()]#|\$\{|\(\(|\[).)*?[A-Za-z\d]\((?!\)|$)")
 _CLOSING_BRACKETS = {b")": b"(", b"]": b"[", b"}": b"{"}
 
 
@@ -72,17 +76,37 @@ def read_bare(data: bytes, start: int, *, in_shell: bool) -> Literal | None:
     return Literal(start, word) if word and not word.endswith(b":") else None
 
 
+def read_setting(data: bytes, start: int, *, may_run: bool) -> Literal | None:
+    """Reads a setting's value if it is one word that ends its line. Only what reads as a command is left out of it."""
+    match = _BARE.match(data, start)
+    if match is None or not _LINE_END.match(data, match.end()):
+        return None
+    word = match[0]
+    if may_run and b"$(" not in word and not _SHELL_SYNTAX_ERROR.match(word):
+        commands = (each.start() for each in _operators(word) if reads_as_command(_text_after(each)))
+        word = word[: next(commands, None)]
+    word = _without_closing_punctuation(word.rstrip(b";"))
+    return Literal(start, word) if word else None
+
+
 def _first_operator(word: bytes, in_shell: bool) -> int:
-    """In a shell every operator counts. Elsewhere one may be part of a password, as in `k9&Qz!x`."""
-    if in_shell:
-        operator = _SHELL_OPERATOR.search(word)
-        return operator.start() if operator else len(word)
+    """In a shell every operator counts."""
+    operators = _SHELL_OPERATOR.finditer(word) if in_shell else _operators(word)
+    return next((operator.start() for operator in operators), len(word))
+
+
+def _operators(word: bytes) -> Iterator[re.Match[bytes]]:
+    """Yields the operators that a command or a parameter may follow. Others are part of a password, as in `k9&Qz!x`."""
     for operator in _OPERATOR.finditer(word):
         following = operator["word"]
         is_parameter = following and following.islower() and word.startswith(b"=", operator.end())
         if not following or is_words(following) or is_parameter:
-            return operator.start()
-    return len(word)
+            yield operator
+
+
+def _text_after(operator: re.Match[bytes]) -> bytes:
+    """Returns what stands between an operator and the next one."""
+    return re.split(rb"[;&|<>]", operator.string[operator.start() :].lstrip(b";&|<>,"), maxsplit=1)[0]
 
 
 def _without_closing_punctuation(word: bytes) -> bytes:

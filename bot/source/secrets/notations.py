@@ -40,6 +40,16 @@ ELEMENT = _notation(
     allows_bare=True,
     is_explicit=True,
 )
+_OPERAND = rb"(?:await )?[\w$@](?:[\w$.?!:>-]|\([^()\n]{0,100}+\)|\[[^\[\]\n]{0,100}+\]){0,100}+"
+_OR_ELSE = _SPACE_OR_BREAK + rb"(?:\?\?|\|\||or\b)" + _SPACE_OR_BREAK
+# password = settings.value ?? "…". In a shell, what follows `||` is a command.
+FALLBACK = _notation(
+    _CLOSE + _TYPE + rb"?" + _SPACE + rb"(?::?=|=>|:)" + _SPACE_OR_BREAK + rb"(?:" + _OPERAND + _OR_ELSE + rb"){1,4}",
+    allows_bare=False,
+    is_explicit=False,
+)
+# PASSWORD==…, where the value starts with a sign that would make another operator in a program.
+SIGN_FIRST = _notation(rb"=(?=[=~>])", allows_bare=True, is_explicit=False)
 NOTATIONS = (
     # password = "…", "password": "…", --password=…, ${PASSWORD:-…}
     ASSIGNMENT,
@@ -79,6 +89,8 @@ NOTATIONS = (
         allows_bare=False,
         is_explicit=False,
     ),
+    FALLBACK,
+    SIGN_FIRST,
     # auth=("user", "…"), login(user, "…"), password = getenv("DB", "…")
     _notation(rb"(?: ?= ?[\w.]{0,40})?\([^\s,()]{1,60}," + _SPACE_OR_BREAK, allows_bare=False, is_explicit=False),
     # ENV PASSWORD …, --password …, #define PASSWORD "…"

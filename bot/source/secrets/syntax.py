@@ -1,11 +1,12 @@
 """Tells which kind of text surrounds a place in a file, and so whether a value there is a literal or code."""
 
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cached_property
 
 from bot.source.secrets.hit import Extent
-from bot.source.secrets.regions import Regions, find_regions
+from bot.source.secrets.regions import Extents, Regions, find_regions
 
 
 class Syntax(Enum):
@@ -29,6 +30,11 @@ _SYNTAX_BY_PATH = {
     r"(?:\.(?!md$)[\w-]+)*$|(?:^|/)(?:credentials|\.env[^/]*)$",
 }
 _PATH_PATTERNS = {syntax: re.compile(pattern, re.IGNORECASE) for syntax, pattern in _SYNTAX_BY_PATH.items()}
+_INERT_PATH = re.compile(r"\.(?:json[c5]?|xml|config|plist|properties)$", re.IGNORECASE)
+_SETTING_NAME = re.compile(rb"""\s*+(?:- |export )?["']?[\w.-]++["']? *+[:=] *+""")
+_DOCKER_SETTING_NAME = re.compile(rb"(?:ENV|ARG) +\w+[ =]")
+# The line that opens a YAML block scalar. The group ends where its key starts.
+_BLOCK_HEADER = re.compile(rb"( *+(?:- (?=[\w\"']))?)(?:[^#]*:|-) +[|>][\d+-]{0,2}(?: +#.*)?\s*")
 _SHEBANG = re.compile(rb"#![^\n]{0,100}")
 _COMMENT_LINE = re.compile(rb"\s*(?://|/\*|\* |# |-- )")
 _ESCAPE_OR_APOSTROPHE = re.compile(rb"\\.|(?<=[A-Za-z]{2})'(?=[a-z]{1,2} )")
@@ -42,6 +48,8 @@ class Document:
         self.data = data
         self._path = path
         self.syntax = _syntax_of(data, path)
+        # Unlike `.env` or YAML, the format is never handed to a shell.
+        self.is_inert = _INERT_PATH.search(path) is not None
 
     def syntax_at(self, extent: Extent) -> Syntax:
         """Returns the syntax of these bytes. In a program, strings and comments count as prose."""
@@ -72,6 +80,19 @@ class Document:
             return before in (b'"', b"'", b"=", b":") or self.line_before(start).endswith(b": ")
         return self.syntax_at(extent) is Syntax.PROSE
 
+    def is_setting_value(self, position: int) -> bool:
+        """Whether the value of a line's own setting starts here, outside any script that the file holds."""
+        line = self.line_before(position)
+        if self.syntax is Syntax.SHELL:
+            return _DOCKER_SETTING_NAME.fullmatch(line) is not None
+        if self.syntax is not Syntax.SETTINGS or not _SETTING_NAME.fullmatch(line):
+            return False
+        return not self._blocks.covers((position, position))
+
+    def may_interpolate(self, extent: Extent, quote: bytes) -> bool:
+        """Whether a part of this value may be run or replaced. What a parser calls a string's content is not."""
+        return quote != b"'" and not self.is_inert and not self.is_parsed(extent)
+
     def is_in_string(self, position: int) -> bool:
         """Whether a position is between quotes, as far as its line tells."""
         return any(self._is_after_open_quote(position, quote) for quote in (b'"', b"'"))
@@ -95,11 +116,27 @@ class Document:
     def _regions(self) -> Regions | None:
         return find_regions(self.data, self._path) if self.syntax is Syntax.PROGRAM else None
 
+    @cached_property
+    def _blocks(self) -> Extents:
+        return Extents(_block_scalar_lines(self.data))
+
     def _is_syntax_error(self, extent: Extent) -> bool:
         return self._regions is not None and self._regions.errors.covers(extent)
 
     def _is_text(self, extent: Extent) -> bool:
         return self._regions is not None and self._regions.text.covers(extent)
+
+
+def _block_scalar_lines(data: bytes) -> Iterator[Extent]:
+    """Yields the lines of YAML's `|` and `>` blocks, which often hold a script."""
+    start, key_indent = 0, None
+    for line in data.splitlines(keepends=True):
+        if key_indent is not None and (line.isspace() or len(line) - len(line.lstrip()) > key_indent):
+            yield start, start + len(line)
+        else:
+            header = _BLOCK_HEADER.fullmatch(line[:_LONGEST_LINE])
+            key_indent = header.end(1) if header else None
+        start += len(line)
 
 
 def _syntax_of(data: bytes, path: str) -> Syntax:

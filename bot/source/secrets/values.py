@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from math import log2
 
-from bot.source.secrets.names import Kind, words_of
+from bot.source.secrets.names import Kind, find_names, words_of
 
 # Words and short numbers, as in `dbPass2` or `S3_BUCKET`.
 _WORDS = re.compile(
@@ -18,6 +18,22 @@ _TEMPLATE = re.compile(
     rb"\$\(.*\)|\$\([a-z]+$|[$#%]\{|\{\{|\{%|<%|<\?|\{[\w.]*\}|%\(\w+\)|\\\(|`.*`|\.\.\.|://|^arn:"
     rb"|^(?:%[\w.]+%?|<.*>|@\w+@|__\w+__|\[[A-Za-z_ -]*\])$|(?:^|[\W_])%[sdvrq](?![A-Za-z\d])"
 )
+# What a shell, a template engine or an interpolating string would run or replace.
+_EXPANSION = re.compile(rb"\$\(.*\)|[$#]\{.*\}|\{\{.*\}\}|\{%.*%\}|<%.*%>|<\?.*\?>|\\\(.*\)|`.*`")
+# Marks of code that a random value hardly ever has by chance.
+_SURE_CODE = re.compile(
+    # The whole value is a template, an address or a pattern.
+    rb"^(?:[$#%]\{|\$\(|\{[{%]|<[%?]|\(+\?[:=!<P]|[a-z][a-z\d+]*://|arn:)"
+    rb"|^(?:\{[\w.]*\}|%[\w.]+%|<.*>|@\w+@|__\w+__|\^.*\$)$"
+    # A part of it is a well-formed command, variable, placeholder or character class.
+    rb"|\$\((?:[a-z]{2,}+\d?|[.~]?/[\w./-]++)(?:[ )<>$|;]|$)|\$\{[A-Za-z_]{2,}+\d?[}:.(]|\$IFS|\{\{ |%\([a-z_]++\)[sdr]"
+    rb"|\[[^\]]{0,30}(?:a-[fz]|A-[FZ]|0-9)|\\[dswDSW][+*{]"
+)
+_RUN = re.compile(rb"[A-Za-z\d]{2,}")
+# No language lets a word follow a call or an index directly.
+_WORD_AFTER_BRACKET = re.compile(rb"[)\]][A-Za-z\d]")
+_RARE_SIGN = re.compile(rb"[!@#$%^&*]")
+_WORD_AND_NUMBER = re.compile(rb"[A-Za-z]+\d{2,}\W?")
 _REGULAR_EXPRESSION = re.compile(rb"\[\^|\[[\w-]*\w-\w[\w-]*\]|\\[dswDSW][+*{]|\(\?[:=!<P]|\.[*+][?)$]|^\^.*\$$")
 _VARIABLE = re.compile(rb"\$(?:env:)?([A-Za-z_]\w*|\d$)")
 _CALL_OR_INDEX = re.compile(rb"(?<!\w)([A-Za-z_]\w*+)!?(?:\((?=.*\)|[\w.]*,?$)|\[(?=.*\]|$))")
@@ -38,6 +54,7 @@ _KEYWORD = re.compile(
 )
 _TECHNICAL_TERM = re.compile(rb"(?:base|sha|md|utf|aes|rsa|[hre]s|oauth|pbkdf|x|u?int)-?\d+(?:[_-]?[a-z]+)?$", re.I)
 _EMAIL_OR_URN = re.compile(rb"[\w.+-]+@[a-z\d.-]+\.[a-z]{2,}$|urn:")
+_VERSION = re.compile(rb"[v^~<>=]{0,2}\d{1,4}(?:\.\d{1,4}){2}(?:[-+.]?(?:[a-z]+\d{0,4}|\d{1,14})){0,3}$")
 _SHORTEST_PASSWORD = 6
 _SHORTEST_TOKEN = 8
 _SHORTEST_KEY = 20
@@ -48,8 +65,7 @@ def is_code(value: bytes, *, expands_variables: bool) -> bool:
     return bool(
         _TEMPLATE.search(value)
         or _REGULAR_EXPRESSION.search(value)
-        or (_CONSTANT.fullmatch(value) and not _is_random_word(value))
-        or (_PATH.fullmatch(value) and _is_made_of_words(value))
+        or _is_constant_or_path(value)
         or _has_variable(value, expands_variables)
         or _has_call(value)
         # Where quotes make it plain text, one dot is more likely to be part of a password.
@@ -58,6 +74,31 @@ def is_code(value: bytes, *, expands_variables: bool) -> bool:
         # A YAML alias, or a pointer.
         or (value.startswith((b"*", b"&")) and is_words(value[1:]))
     )
+
+
+def reads_as_code(value: bytes, *, expands_variables: bool, interpolates: bool) -> bool:
+    """Whether a string or a setting is code, and not a password that happens to hold some of code's punctuation.
+
+    Nothing there is run, except what the place interpolates. So it takes a whole template or reference, or words.
+    """
+    if interpolates and (_EXPANSION.search(value) or _has_variable(value, expands_variables, shortest=4)):
+        return True
+    if not is_code(value, expands_variables=expands_variables):
+        return False
+    if _is_attribute(value):
+        return not _is_dotted_password(value)
+    is_reference = _is_constant_or_path(value) or (expands_variables and _VARIABLE.fullmatch(value))
+    return bool(is_reference or _SURE_CODE.search(value)) or not _is_scrambled(value)
+
+
+def reads_as_command(text: bytes) -> bool:
+    """Whether what follows an operator in a setting is a command or a parameter, and not the rest of a password."""
+    if _WORD_AND_NUMBER.fullmatch(text):
+        return bool(_TECHNICAL_TERM.match(text))
+    first_word = re.match(rb"[{(]?([a-z_]{3,})[=,/$]", text)
+    if first_word or _PATH.fullmatch(text) or _VARIABLE.fullmatch(text) or _SURE_CODE.search(text):
+        return True
+    return re.search(rb"[A-Za-z]{2}", text) is not None and not _is_scrambled(text)
 
 
 def could_be_secret(value: bytes, name: bytes, kind: Kind) -> bool:
@@ -72,7 +113,7 @@ def could_be_secret(value: bytes, name: bytes, kind: Kind) -> bool:
     if kind is Kind.TOKEN:
         is_mixed = looks_random(value) or re.search(rb"[A-Za-z][!@#$%^&]|^(?=[A-Za-z]+$).*[a-z][A-Z]", value)
         is_name = _TECHNICAL_TERM.match(value) or _EMAIL_OR_URN.match(value) or (value.isalpha() and is_words(value))
-        return len(value) >= _SHORTEST_TOKEN and bool(is_mixed) and not is_name
+        return len(value) >= _SHORTEST_TOKEN and bool(is_mixed) and not is_name and not _VERSION.match(value)
     return is_long_key(value)
 
 
@@ -119,13 +160,33 @@ def _is_made_of_words(value: bytes) -> bool:
     return not any(map(_is_random_word, re.split(rb"[./\\:_-]", value)))
 
 
-def _has_variable(value: bytes, expands_variables: bool) -> bool:
+def _is_scrambled(value: bytes) -> bool:
+    """Whether a value is not words joined as in code: a quarter of it spells nothing, or its signs make no sense."""
+    runs = _RUN.findall(value)
+    noise = sum(len(run) for run in runs if not is_words(run) and not _TECHNICAL_TERM.match(run))
+    has_odd_signs = _WORD_AFTER_BRACKET.search(value) or len(set(_RARE_SIGN.findall(value))) >= 4
+    return noise * 4 > sum(map(len, runs)) or bool(has_odd_signs)
+
+
+def _is_constant_or_path(value: bytes) -> bool:
+    if _CONSTANT.fullmatch(value):
+        return not _is_random_word(value)
+    return _PATH.fullmatch(value) is not None and _is_made_of_words(value)
+
+
+def _is_dotted_password(value: bytes) -> bool:
+    """Whether it is two words and a number, as in `Winter.Is2024`, and not a secret's name like `env.dbPass2`."""
+    match = re.fullmatch(rb"[A-Za-z\d]+\.[A-Za-z]+(\d+)", value)
+    return match is not None and (len(match[1]) > 1 or not any(find_names(value)))
+
+
+def _has_variable(value: bytes, expands_variables: bool, shortest: int = 1) -> bool:
     """A `$` is also common inside passwords, as in `Sup3r$ecret`, so what is round it decides."""
     if expands_variables and _VARIABLE.fullmatch(value):
         return True
     for match in _VARIABLE.finditer(value):
         before, variable, after = value[: match.start()], match[1], value[match.end() :]
-        if not is_words(variable) or after[:1] not in b"$/.:-_[ ":
+        if len(variable) < shortest or not is_words(variable) or after[:1] not in b"$/.:-_[ ":
             continue
         stands_apart = before[-1:] in b"/.:-_=; " or (expands_variables and is_words(before))
         if stands_apart or b"_" in variable or re.fullmatch(rb"[A-Z]{3,}\d?", variable):
