@@ -42,6 +42,8 @@ class PlannedFile(Value):
     remedy: str = ""
     # A digest of the old and new blob ids and modes.
     content: str = ""
+    # For a file that leaves an excluded path: the blob that it had there.
+    excluded_blob: str = ""
 
 
 class PlannedScope(Value):
@@ -134,12 +136,16 @@ class Dependencies(Value):
     lookups: tuple[Lookup, ...] = ()
     # The changed files that the model saw with it: a hash of each path, and its blob.
     files_seen: dict[str, str] = {}
+    # Hashes of the scopes that must still be in the change, and of those that must stay out of it.
+    scopes_seen: tuple[str, ...] = ()
+    scopes_withdrawn: tuple[str, ...] = ()
     # The merge base at which it was last found to hold.
     base: str
     # A hash of the whole change that it was made for.
     change: str = ""
-    # The key of the findings that its run made outside the scopes. Any scope may be their cause.
+    # The key of the findings that its run made outside the scopes, and their number. Any scope may be their cause.
     outside: str = ""
+    outside_count: int = 0
 
 
 class ScopeCompleted(Keyed):

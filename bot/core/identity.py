@@ -40,6 +40,11 @@ def same_claim(one: Finding, other: Finding) -> bool:
     return _shared(_words(one.title), _words(other.title)) >= _NEARLY_EQUAL and likeness(one, other) >= _NEARLY_EQUAL
 
 
+def is_covered_by(finding: Finding, decided: Finding) -> bool:
+    """Whether a decision about one pull request's finding holds for another's. An id alone names only a place."""
+    return (finding.id, finding.title) == (decided.id, decided.title) and reaches(decided.severity, finding.severity)
+
+
 def resembles(one: Finding, other: Finding) -> bool:
     """Whether they may be one fault seen from two places, or two faults of one kind. Only the source can tell."""
     return one.title == other.title or likeness(one, other) >= _ALIKE

@@ -13,6 +13,9 @@ from bot.core.fact import Entry, Fact
 class Ledger(Protocol):
     """One run's handle on the ledger."""
 
+    @property
+    def run_id(self) -> str: ...
+
     async def append(self, new: Sequence[Fact]) -> None:
         """All or none, durably. Raises RunRevoked, or LimitReached for a charge that a daily limit refuses."""
 

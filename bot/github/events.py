@@ -56,8 +56,8 @@ class Event(Value):
     before: str = ""
     # What a push added to a branch. None if it rewrote the branch, or added too many to list.
     commits: tuple[str, ...] | None = None
-    # The paths that those commits removed.
-    removed_paths: tuple[str, ...] = ()
+    # The paths that those commits edited or removed.
+    touched_paths: tuple[str, ...] = ()
     # When a comment was written.
     written: datetime | None = None
 
@@ -142,12 +142,12 @@ def _push(payload: object) -> Fields | None:
         return None
     listed = _find(payload, "commits")
     commits = [commit for commit in listed if isinstance(commit, dict)] if isinstance(listed, list) else []
-    removed = {path for commit in commits for path in commit.get("removed") or ()}
+    touched = {path for commit in commits for how in ("removed", "modified") for path in commit.get(how) or ()}
     is_rewrite = _find(payload, "forced") or _find(payload, "created")
     fields = _in_repository(payload, kind="push", base_ref=ref.removeprefix("refs/heads/"))
-    if is_rewrite or not commits or max(len(commits), len(removed)) > _MOST_LISTED:
+    if is_rewrite or not commits or max(len(commits), len(touched)) > _MOST_LISTED:
         return fields
-    return fields | {"commits": [_need(commit, "id", str) for commit in commits], "removed_paths": sorted(removed)}
+    return fields | {"commits": [_need(commit, "id", str) for commit in commits], "touched_paths": sorted(touched)}
 
 
 def _edited_pull(payload: object) -> Fields | None:

@@ -86,7 +86,7 @@ def file_claims(
             if name not in claim.filed_apart_from and not _goes_beyond_decision(new, name, docket)
         }
         known = known or _named(claim, may_be) or same_fault(new, may_be.values())
-        if known and not (supersedes(new, known) or _reopens(new, known, docket)):
+        if known and not (supersedes(new, known) or _reopens(new, known, docket, reused)):
             filed.append(known)
             continue
         if known:
@@ -108,11 +108,17 @@ def _named(claim: Claim, known: Mapping[str, Finding]) -> Finding | None:
     return known[new.id] if new.id in known and same_claim(new, known[new.id]) else None
 
 
-def _reopens(new: Finding, known: Finding, docket: Docket) -> bool:
-    """Whether a claim that verify has rejected comes again with evidence that verify did not have."""
+def _reopens(new: Finding, known: Finding, docket: Docket, reused: bool) -> bool:
+    """Whether a claim that verify has rejected comes again with new evidence, or from a review of a newer tree."""
     if new.unlocatable or known.id not in docket.cases or known.id in docket.dismissals:
         return False
-    return _has_new_evidence(new, known) and docket.status(known.id) in ("refuted", "pre_existing", "fixed")
+    verdict = docket.cases[known.id].verdict
+    is_newer = not reused and verdict is not None and verdict.reused
+    return (is_newer or _has_new_evidence(new, known)) and docket.status(known.id) in (
+        "refuted",
+        "pre_existing",
+        "fixed",
+    )
 
 
 def _goes_beyond_decision(new: Finding, name: str, docket: Docket) -> bool:

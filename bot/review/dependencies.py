@@ -22,16 +22,28 @@ async def index_names(desk: Desk) -> NameIndex:
 
 
 async def dependencies_of(
-    desk: Desk, scopes: Sequence[Scope], basis: Iterable[Pin], lookups: Iterable[Lookup], paths_seen: Iterable[str] = ()
+    desk: Desk,
+    scopes: Sequence[Scope],
+    basis: Iterable[Pin],
+    lookups: Iterable[Lookup],
+    *,
+    paths_seen: Iterable[str] = (),
+    scopes_seen: Iterable[Scope] = (),
+    withdrawn: Iterable[str] = (),
 ) -> Dependencies:
-    """Describes what a result about these scopes relied on, besides the lines in its `basis`."""
+    """Describes what a result about these scopes relied on, besides the lines in its `basis`.
+
+    The files in `paths_seen` must stay in the change, and `scopes_seen` must stay exactly as they are. The scopes
+    whose content hashes are in `withdrawn` must not come back.
+    """
     return Dependencies(
         related=desk.names.fingerprint(scopes, await desk.lines_of(basis) or ()),
         lookups=tuple(dict.fromkeys(lookups)),
         files_seen={_short(path): _blob_of(desk, path) for path in sorted(paths_seen) if not is_prose(path)},
+        scopes_seen=tuple(sorted({_short(scope.content) for scope in scopes_seen})),
+        scopes_withdrawn=tuple(sorted(map(_short, withdrawn))),
         base=desk.snapshot.old.commit,
         change=desk.change_hash,
-        outside=desk.outside_key,
     )
 
 
@@ -41,11 +53,14 @@ class Validator:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self._files = {_short(path) for path in desk.changes}
+        self._scopes = {_short(scope.content) for scope in desk.scopes.values()}
         self._lookups: dict[Lookup, bool] = {}
 
     async def still_holds(self, scopes: Sequence[Scope], basis: Iterable[Pin], relied_on: Dependencies | None) -> bool:
         """Whether nothing that a result relied on has changed. One that does not say what it relied on never holds."""
         if relied_on is None or not all(self._is_kept(*file) for file in relied_on.files_seen.items()):
+            return False
+        if not (self._scopes.issuperset(relied_on.scopes_seen) and self._scopes.isdisjoint(relied_on.scopes_withdrawn)):
             return False
         lines = await self._desk.lines_of(basis)
         if lines is None or self._desk.names.fingerprint(scopes, lines) != relied_on.related:
@@ -114,5 +129,5 @@ def _blob_of(desk: Desk, path: str) -> str:
     return entry.blob[:10] if entry else ""
 
 
-def _short(path: str) -> str:
-    return digest(path)[:10]
+def _short(text: str) -> str:
+    return digest(text)[:10]

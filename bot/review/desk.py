@@ -56,8 +56,8 @@ class Desk:
 
     @property
     def outside_key(self) -> str:
-        """The key of the findings that lie in none of the scopes under review, which travel with all of them."""
-        return digest("outside", self.change_hash)
+        """The key of this run's findings that lie in none of its scopes. They travel with all of its results."""
+        return digest("outside", self.journal.ledger.run_id)
 
     def scopes_with_id(self, item: str) -> list[Scope]:
         """Returns the scope with this id in a list, which is empty for an item of synthesis."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from bot.core.exchange import Json, Model
 from bot.core.fact import Fact, FindingProposed, LimitationNoted, ScopeCompleted
@@ -47,7 +47,7 @@ class FindingStage(Stage):
         async with self._filing:
             docket = self.desk.state.docket
             proposals, names = file_claims(claims, docket, self.desk.past, lambda finding: self._key_for(finding, talk))
-            closing = await self._completions(talk, arguments) if whole and not lost else []
+            closing = await self._completions(talk, arguments, proposals) if whole and not lost else []
             await self.desk.journal.commit(*self._reopened(arguments), *proposals, *closing)
         return lost + [
             f"finding {claim.finding.title!r} (same_as {name}): {fault}"
@@ -55,21 +55,36 @@ class FindingStage(Stage):
             for fault in claim.faults
         ]
 
-    async def _completions(self, talk: Talk, arguments: Json) -> list[Fact]:
+    async def _completions(self, talk: Talk, arguments: Json, proposals: Sequence[FindingProposed]) -> list[Fact]:
         summaries = {summary.scope: summary.summary for summary in each(Summary, arguments, "summaries", [])}
         completed = set(strings(arguments, "completed"))
         home = self._keys[talk.items[0]]
         facts: list[Fact] = [
             LimitationNoted(key=home, text=text[:500]) for text in strings(arguments, "limitations")[:_MOST_LIMITATIONS]
         ]
+        outside = {"outside": self.desk.outside_key, "outside_count": self._count_outside(proposals)}
         for item in self.still_open(talk.items):
             if item in completed:
                 basis = pins([*talk.context.get(item, ()), *talk.read])
-                scopes = self.desk.scopes_with_id(item)
-                relied_on = await dependencies_of(self.desk, scopes, basis, talk.lookups, talk.changed_paths)
+                relied_on = await dependencies_of(
+                    self.desk,
+                    self.desk.scopes_with_id(item),
+                    basis,
+                    talk.lookups,
+                    paths_seen={scope.path for scope in talk.scopes},
+                    # Any of an outsider's text may have swayed the model, and must not go while the result stays.
+                    scopes_seen=talk.scopes if self.desk.brief.by_outsider else (),
+                )
+                relied_on = relied_on.model_copy(update=outside)
                 summary = summaries.get(item, "")
                 facts.append(ScopeCompleted(key=self._keys[item], summary=summary, basis=basis, dependencies=relied_on))
         return facts
+
+    def _count_outside(self, proposals: Sequence[FindingProposed]) -> int:
+        """Counts the run's findings that lie in none of its scopes, with those that are about to be recorded."""
+        keys = {name: case.scope_key for name, case in self.desk.state.docket.cases.items()}
+        keys |= {proposal.finding.id: proposal.key for proposal in proposals}
+        return list(keys.values()).count(self.desk.outside_key)
 
     def _reopened(self, arguments: Json) -> list[Fact]:
         """Proposing an earlier finding again clears its verdict: it stays open, and verify looks at it."""

@@ -35,7 +35,8 @@ async def prepare(desk: Desk, models: Models | None) -> Capacity:
     salt = digest(models.reviewer.fingerprint if models else None, prompt(*review_prompt(desk)))
     if desk.brief.by_outsider:
         # Words that swayed the model must not be taken back while the result stays.
-        salt = digest(salt, desk.brief.title.split(), desk.brief.description.split())
+        texts = [desk.brief.title, desk.brief.description, *(issue.text for issue in desk.brief.issues)]
+        salt = digest(salt, [text.split() for text in texts])
     files: dict[str, PlannedFile] = {}
     cuts: dict[str, list[Scope]] = {}
     held = 0
@@ -92,6 +93,7 @@ async def _cut(desk: Desk, change: FileChange, room: int, salt: str) -> tuple[Pl
         unreadable=change.unreadable,
         remedy=change.remedy,
         content=digest(change.old_blob, change.old_mode, change.new_blob, change.new_mode),
+        excluded_blob=(change.old_blob or "") if desk.rules.leaves_exclusion(change) else "",
     )
     if file.excluded or file.unreadable:
         return file, []
@@ -159,6 +161,14 @@ def _notes_on_the_merge(desk: Desk) -> list[Noted]:
         and change.new_blob
         and change.old_path not in desk.snapshot.tip.entries
         and desk.rules.exclusion(change)
+    ]
+    texts += [
+        f"`{change.old_path}` leaves an excluded path, but the base branch has since edited it there (blob "
+        f"`{at_tip.blob[:12]}`). A merge would carry that edit, which no review saw, to `{change.path}`."
+        for change in desk.snapshot.changes
+        if desk.rules.leaves_exclusion(change)
+        and (at_tip := desk.snapshot.tip.entries.get(change.old_path))
+        and at_tip.blob not in (change.old_blob, change.new_blob)
     ]
     if others := sorted(set(desk.brief.merge_bases) - {desk.snapshot.old.commit}):
         texts.append(

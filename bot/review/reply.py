@@ -33,6 +33,10 @@ class SpendOnly:
 
     ledger: Ledger
 
+    @property
+    def run_id(self) -> str:
+        return self.ledger.run_id
+
     async def append(self, new: Sequence[Fact]) -> None:
         if charges := [fact for fact in new if isinstance(fact, CallCharged | CallSettled)]:
             await self.ledger.append(charges)

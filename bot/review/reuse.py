@@ -15,6 +15,7 @@ from bot.core.fact import (
     PlannedScope,
     ScopeCompleted,
 )
+from bot.core.finding import Finding
 from bot.core.scope import Scope
 from bot.review.candidates import Claim, file_claims
 from bot.review.carry import followed
@@ -33,7 +34,6 @@ class FreshSegment:
 
 @dataclass(frozen=True, slots=True)
 class _Result:
-    run: str
     completed: ScopeCompleted
     relied_on: Dependencies
     claims: Sequence[Claim]
@@ -43,6 +43,11 @@ class _Result:
 async def reuse_results(desk: Desk, items: Sequence[Scope | PlannedScope], fresh: Sequence[FreshSegment]) -> None:
     """Completes these items from earlier runs, with their candidates and limitations."""
     results = await _valid_results(desk, {item.key: item.id for item in items if item.key not in desk.state.completed})
+    outside = await _findings_outside(desk, {result.relied_on.outside for result in results.values()})
+    for item, result in list(results.items()):
+        if len(outside[result.relied_on.outside]) < result.relied_on.outside_count:
+            # They were pruned with the pull request in which the result was first made.
+            del results[item]
     for segment in fresh:
         for item in await _outdated_by_the_base(desk, segment, results):
             del results[item]
@@ -51,12 +56,13 @@ async def reuse_results(desk: Desk, items: Sequence[Scope | PlannedScope], fresh
     docket = Docket(dict(desk.state.docket.cases), desk.state.docket.dismissals)
     facts: list[Fact] = []
     claims = {result.completed.key: result.claims for result in results.values()}
-    claims[desk.outside_key] = await _claims_outside(desk, results.values())
+    keys = dict.fromkeys(result.relied_on.outside for result in results.values())
+    claims[desk.outside_key] = await _still_in_place(desk, [each for key in keys for each in outside[key].values()])
     ids = {claim.finding.id for each in claims.values() for claim in each}
     for key, each in claims.items():
         facts += _file(desk, [replace(claim, filed_apart_from=ids - {claim.finding.id}) for claim in each], docket, key)
     for result in results.values():
-        relied_on = result.relied_on.model_copy(update={"base": desk.snapshot.old.commit, "outside": desk.outside_key})
+        relied_on = result.relied_on.model_copy(update={"base": desk.snapshot.old.commit})
         facts += [result.completed.model_copy(update={"reused": True, "dependencies": relied_on})]
         facts += [limitation.model_copy(update={"reused": True}) for limitation in result.limitations]
     await desk.journal.commit(*facts)
@@ -69,10 +75,10 @@ async def _valid_results(desk: Desk, ids: Mapping[str, str]) -> dict[str, _Resul
         if isinstance(entry.fact, Keyed):
             stored[entry.fact.key, entry.run].append(entry.fact)
     validator, results, undecided = Validator(desk), {}, set(ids)
-    for (key, run), facts in reversed(stored.items()):
+    for (key, _), facts in reversed(stored.items()):
         if key not in undecided:
             continue
-        if result := await _if_valid(desk, validator, ids[key], run, facts):
+        if result := await _if_valid(desk, validator, ids[key], facts):
             results[ids[key]] = result
         # An older result may lack what this one found, so it does not stand in for it.
         if result or {"scope_completed", "finding_proposed"} <= {fact.kind for fact in facts}:
@@ -80,7 +86,7 @@ async def _valid_results(desk: Desk, ids: Mapping[str, str]) -> dict[str, _Resul
     return results
 
 
-async def _if_valid(desk: Desk, validator: Validator, item: str, run: str, facts: Sequence[Fact]) -> _Result | None:
+async def _if_valid(desk: Desk, validator: Validator, item: str, facts: Sequence[Fact]) -> _Result | None:
     """Returns one run's result for an item, or None if it is unfinished or any source that it used has changed."""
     completed = next((fact for fact in reversed(facts) if isinstance(fact, ScopeCompleted)), None)
     if completed is None or completed.dependencies is None:
@@ -95,7 +101,7 @@ async def _if_valid(desk: Desk, validator: Validator, item: str, run: str, facts
             return None
         claims.append(Claim(moved))
     limitations = [fact for fact in facts if isinstance(fact, LimitationNoted)]
-    return _Result(run, completed, completed.dependencies, claims, limitations)
+    return _Result(completed, completed.dependencies, claims, limitations)
 
 
 async def _outdated_by_the_base(desk: Desk, segment: FreshSegment, results: Mapping[str, _Result]) -> set[str]:
@@ -133,17 +139,22 @@ def _never_seen_together(desk: Desk, results: Mapping[str, _Result]) -> list[str
     return [scope.id for scope in chosen]
 
 
-async def _claims_outside(desk: Desk, results: Collection[_Result]) -> list[Claim]:
-    """Returns the findings that the reused results' runs made outside their scopes, where that code is unchanged."""
-    keys, runs = {result.relied_on.outside for result in results}, {result.run for result in results}
-    facts = [entry.fact for entry in await desk.journal.ledger.recall(keys) if entry.run in runs]
-    latest = {(fact.finding.id, fact.finding.title): fact for fact in facts if isinstance(fact, FindingProposed)}
-    claims = []
-    for fact in latest.values():
-        moved = await followed(desk, fact.finding)
-        if not fact.gone and not moved.original_quote and len(moved.evidence) == len(fact.finding.evidence):
-            claims.append(Claim(moved))
-    return claims
+async def _findings_outside(desk: Desk, keys: Collection[str]) -> dict[str, dict[str, Finding]]:
+    """Returns, by key and then by id, the findings that earlier runs made outside their scopes.
+
+    A result keeps the key of the run that first made it, so that no later run's view can take a finding from it.
+    """
+    findings: dict[str, dict[str, Finding]] = {key: {} for key in keys}
+    for entry in await desk.journal.ledger.recall(keys) if keys else ():
+        if isinstance(entry.fact, FindingProposed):
+            findings[entry.fact.key][entry.fact.finding.id] = entry.fact.finding
+    return findings
+
+
+async def _still_in_place(desk: Desk, findings: Sequence[Finding]) -> list[Claim]:
+    """Returns a claim for each finding whose own lines are unchanged. If its evidence has changed, verify decides."""
+    moved = [await followed(desk, finding) for finding in findings]
+    return [Claim(finding) for finding in moved if not finding.original_quote]
 
 
 def _file(desk: Desk, claims: Sequence[Claim], docket: Docket, key: str) -> list[FindingProposed]:

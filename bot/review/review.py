@@ -118,7 +118,7 @@ class ReviewStage(FindingStage):
         free -= sum(sent_size(block) + 4 for block in withdrawn)
         beside = self._beside(scopes, free // 2)
         free -= sum(scope.size for scope in beside)
-        talk.changed_paths = {scope.path for scope in (*scopes, *beside)}
+        talk.scopes = [*scopes, *beside]
         wanted = min(free, context_room(scope_bytes, self._change_bytes, room, self._segments, self._is_follow_up))
         contexts = await self.desk.symbols.context_for(scopes, wanted)
         for context in contexts:

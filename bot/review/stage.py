@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from bot.core.exchange import Json, Model, Tool
 from bot.core.fact import StageName
 from bot.core.pin import Lookup
+from bot.core.scope import Scope
 from bot.core.text import Excerpt
 from bot.review.desk import Desk
 
@@ -19,8 +20,8 @@ class Talk:
     read: list[Excerpt] = field(default_factory=list)
     context: dict[str, list[Excerpt]] = field(default_factory=dict)
     lookups: list[Lookup] = field(default_factory=list)
-    # The changed files that were shown, as scopes or beside them.
-    changed_paths: set[str] = field(default_factory=set)
+    # The scopes that were shown, for review or beside those.
+    scopes: list[Scope] = field(default_factory=list)
 
 
 class Stage(ABC):

@@ -23,6 +23,7 @@ from bot.review.prompting import prompt
 from bot.review.records import VerdictRecord, VerdictsRecord, each, tool_of
 from bot.review.spans import check_spans, follow_spans
 from bot.review.stage import Stage, Talk
+from bot.review.withdrawn import withdrawn_scopes
 
 CANDIDATES_IN_A_BATCH = 10
 _LARGEST_CANDIDATE = 16_000
@@ -62,8 +63,8 @@ async def _still_stands(desk: Desk, validator: Validator, finding: Finding, verd
         return False
     if verdict.verdict == "uncertain" or (verdict.verdict == "supported" and verdict.introduced):
         return True
-    # A refutation may rest on what the change set out to do.
-    if verdict.verdict == "refuted" and verdict.description != _intent(desk):
+    # It may rest on what the change set out to do.
+    if verdict.description != _intent(desk):
         return False
     return await validator.still_holds(desk.shown_with(finding), verdict.basis, verdict.dependencies)
 
@@ -245,11 +246,12 @@ class _VerifyStage(Stage):
         change = desk.changes.get(finding.path)
         # A confirmed finding does not become someone else's while it sits on a line of this change.
         still_ours = case.earlier and change is not None and change.touches(finding.side, finding.start, finding.end)
-        fix = _new_lines(_pushed(desk)) if record.verdict == "fixed" else []
         scopes = desk.shown_with(finding)
         # A confirmed finding is not paid for again whenever the code near it changes. Any other verdict may turn on it.
         diff = [] if record.verdict == "supported" and record.introduced else _new_lines(scopes)
-        basis = pins([*candidate.shown, *evidence, *talk.read, *fix, *diff])
+        basis = pins([*candidate.shown, *evidence, *talk.read, *diff])
+        # What closes a finding that was open may be anything that this push added or took back.
+        pushed, withdrawn = (_pushed(desk), withdrawn_scopes(desk)) if case.earlier else ([], [])
         original = self._original_of(finding, record.duplicate_of)
         verdict = VerdictGiven(
             key=candidate.key,
@@ -259,7 +261,9 @@ class _VerifyStage(Stage):
             reason=record.reason,
             evidence=evidence,
             basis=basis,
-            dependencies=await dependencies_of(desk, scopes, basis, talk.lookups),
+            dependencies=await dependencies_of(
+                desk, scopes, basis, talk.lookups, scopes_seen=pushed, withdrawn=withdrawn
+            ),
             duplicate_of=original.id if original else None,
             duplicate_title=original.title if original else "",
             distinct=record.distinct,

@@ -44,19 +44,25 @@ async def remember_change(desk: Desk) -> None:
     )
 
 
+def withdrawn_scopes(desk: Desk) -> list[str]:
+    """Returns the content hashes of the scopes that the last review saw, and that the change no longer holds."""
+    before = desk.brief.last_reviewed.scopes if desk.brief.last_reviewed else ()
+    now = {scope.content for scope in desk.scopes.values()}
+    return [content for content in before if content not in now]
+
+
 async def find_withdrawals(desk: Desk) -> list[Withdrawal]:
     """Compares the scopes with those of the last review that reached its end."""
     if desk.brief.last_reviewed is None or desk.brief.full:
         return []
-    before, now = desk.brief.last_reviewed.scopes, {scope.content for scope in desk.scopes.values()}
-    gone = [content for content in before if content not in now]
+    gone = withdrawn_scopes(desk)
     entries = await desk.journal.ledger.recall(gone) if gone else ()
     kept = {entry.fact.key: entry.fact for entry in entries if isinstance(entry.fact, ScopeKept)}
     by_path: dict[str, list[ScopeKept]] = defaultdict(list)
     for content in gone:
         if content in kept and not desk.rules.is_ignored(kept[content].path):
             by_path[kept[content].path].append(kept[content])
-    unchanged = set(before)
+    unchanged = set(desk.brief.last_reviewed.scopes)
     withdrawals = []
     for path, earlier in by_path.items():
         present = [scope for scope in desk.scopes_by_path.get(path, ()) if scope.content not in unchanged]
@@ -108,6 +114,9 @@ async def _withdrawal(desk: Desk, earlier: Sequence[ScopeKept], present: Sequenc
         note = f"no longer part of the change: {earlier[0].note}"
     elif not stretches:
         return None
+    if desk.brief.by_outsider:
+        # What an outsider took back could sway the model, and would be in no diff that a person reads.
+        stretches = [[line for line in stretch if line[0] == "-"] for stretch in stretches]
     diffs = ("\n".join(f"{_REVERSED[line[0]]} {line[1:]}" for line in stretch) for stretch in stretches)
     return Withdrawal(path, note, "\n...\n".join(diffs))
 

@@ -55,12 +55,14 @@ def needs_review(pull: PullRequest, last: Run | None, config: Config | None, pau
     now, config = seen_of(pull), config or Config()
     may_be_held = last.outcome in (None, "draft") and not config.drafts and last.order.by is None
     is_active = not paused and (config.drafts or not pull.draft) and last.outcome not in ("skipped", "capped")
+    has_new_words = (last.seen.title, last.seen.description) != (now.title, now.description)
     return (
         ((may_be_held or last.without_model) and last.seen.draft and not now.draft)
         or (last.outcome == "paused" and not paused)
         or bool(_skipping(last.seen.labels, config)) != bool(_skipping(now.labels, config))
         or (is_active and last.stop is None and last.seen.description != now.description)
-        or (is_active and last.stop is None and last.by_insider is False and last.seen.title != now.title)
+        # An outsider's words may have swayed the review, so its verdict goes with them, also during a pause.
+        or ((is_active or last.reviewed) and last.stop is None and last.by_insider is False and has_new_words)
     )
 
 

@@ -8,6 +8,7 @@ from bot.core.acceptance import acceptance
 from bot.core.cases import Docket
 from bot.core.commands import COMMANDS, Command, help_table
 from bot.core.fact import Decided
+from bot.core.identity import is_covered_by
 from bot.core.report import Problem
 from bot.core.run import Order
 from bot.render.inert import code
@@ -140,10 +141,10 @@ async def _dismiss(request: _Request) -> str:
     docket = await _docket(occasion)
     first, _, rest = request.command.argument.partition(" ")
     name, reason = first.strip("`:,").lower(), rest.strip()
-    holders = await _others_holding(occasion, name)
+    holders = await _others_holding(occasion, name, docket)
     if name not in docket.cases and not holders and (in_thread := _finding_of_thread(occasion, docket)):
         name, reason = in_thread, request.command.argument
-        holders = await _others_holding(occasion, name)
+        holders = await _others_holding(occasion, name, docket)
     if name not in docket.cases and not holders:
         raise _Refused(f"This pull request has no finding {code(first)}. Write `/review dismiss ID REASON`.")
     if not reason:
@@ -162,14 +163,21 @@ async def _dismiss(request: _Request) -> str:
     return "+1"
 
 
-async def _others_holding(occasion: Occasion, name: str) -> list[Sharer]:
-    """Returns the other pull requests in which this finding is open on our head, and so blocks us too."""
+async def _others_holding(occasion: Occasion, name: str, docket: Docket) -> list[Sharer]:
+    """Returns the other pull requests in which this finding is open on our head, and so blocks us too.
+
+    While the id names an open finding of our own, it stands only for that claim.
+    """
     runtime, pull = occasion.runtime, occasion.pull
+    ours = docket.cases[name].finding if name in docket.cases and docket.status(name) == "open" else None
     return [
         sharer
         for sharer in await sharers_of(runtime.runs, occasion.place.repository, pull.head, pull.base_ref)
         if sharer.place != occasion.place
-        and any(each.id == name for each in await open_on_commit(runtime.facts, sharer))
+        and any(
+            is_covered_by(each, ours) if ours else each.id == name
+            for each in await open_on_commit(runtime.facts, sharer)
+        )
     ]
 
 

@@ -44,9 +44,11 @@ async def has_moved(runtime: Runtime, run: Run) -> bool:
         return True
     if now != (run.merge_bases or (prepared.base,)):
         return True
-    if edits := _excluded_edits(prepared):
+    edits, moves = excluded_edits(prepared), excluded_moves(prepared)
+    if edits or moves:
         async with runtime.mirror_of(run).tree(tip, runtime.settings.limits) as tree:
-            if not edits <= tree.entries.keys():
+            now_has = {path: tree.entries[path].blob for path in moves if path in tree.entries}
+            if not (edits <= tree.entries.keys() and now_has.items() <= moves.items()):
                 return True
     with suppress(RunRevoked):
         await runtime.runs.update(run, base_tip=tip)
@@ -65,13 +67,20 @@ async def affected_by(runtime: Runtime, push: Event) -> list[Run]:
 
 
 async def _may_bear_on(runtime: Runtime, run: Run, push: Event) -> bool:
-    """Whether a push that only adds commits takes one of the pull request's, or removes a file that it edits unseen."""
+    """Whether a push that only adds commits takes one of the pull request's, or touches one of its excluded files."""
     if not run.first_commits or not set(run.first_commits).isdisjoint(push.commits or ()):
         return True
-    prepared = await runtime.facts.prepared(run.id) if push.removed_paths else None
-    return prepared is not None and not _excluded_edits(prepared).isdisjoint(push.removed_paths)
+    prepared = await runtime.facts.prepared(run.id) if push.touched_paths else None
+    return prepared is not None and not {*excluded_edits(prepared), *excluded_moves(prepared)}.isdisjoint(
+        push.touched_paths
+    )
 
 
-def _excluded_edits(prepared: ChangePrepared) -> set[str]:
+def excluded_edits(prepared: ChangePrepared) -> set[str]:
     """Returns the excluded files that a change edits. If the base moves one, a merge carries the edit along."""
     return {file.old_path for file in prepared.files if file.excluded and file.status in ("modified", "renamed")}
+
+
+def excluded_moves(prepared: ChangePrepared) -> dict[str, str]:
+    """Returns the files that a change moves out of an excluded path: the old path of each, with its blob there."""
+    return {file.old_path: file.excluded_blob for file in prepared.files if file.excluded_blob}

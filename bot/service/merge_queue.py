@@ -54,7 +54,11 @@ async def refresh(runtime: Runtime, event: Event, origin: str) -> None:
         return
     config = await orders.last_valid_config(runtime, members[0].repository)
     verdicts = {member: await _verdict_of(runtime, member) for member in members}
-    state = _state_of(verdicts, advisory=config is not None and config.mode == "advisory")
+    advisory = config is not None and config.mode == "advisory"
+    state = _state_of(verdicts, advisory)
+    if state.conclusion in ("success", "skipped") and (problems := await _unseen_edits(runtime, members)):
+        text = notice_check("This group brings code that no review saw", problems, None)
+        state = checks.state_of(text, "completed", in_mode("action_required", advisory))
     repository, name = (
         runtime.app.repository(event.installation, event.repository_id, event.repository),
         members[0].check_name,
@@ -115,6 +119,25 @@ async def _verdict_of(runtime: Runtime, member: Member) -> CommitVerdict | None:
             for sharer in sharers
         ],
     )
+
+
+async def _unseen_edits(runtime: Runtime, members: Sequence[Member]) -> list[Problem]:
+    """Names each excluded file that one member edits while another moves it to a path that is reviewed."""
+    edited_by: dict[str, str] = {}
+    moved_by: dict[str, str] = {}
+    for member in members:
+        for run in await runtime.runs.of_commit(member.repository, member.head, member.base_ref):
+            if prepared := await runtime.facts.prepared(run.id):
+                edited_by |= dict.fromkeys(merge_base.excluded_edits(prepared), member.pull)
+                moved_by |= dict.fromkeys(merge_base.excluded_moves(prepared), member.pull)
+    return [
+        Problem(
+            text=f"Pull request {edited_by[path]} edits the excluded file `{path}`, and pull request {moved_by[path]} "
+            "moves it to a path that is reviewed.",
+            remedy="Merge one of them first, and rebase the other.",
+        )
+        for path in sorted(edited_by.keys() & moved_by.keys())
+    ]
 
 
 def _state_of(verdicts: Mapping[Member, CommitVerdict | None], advisory: bool) -> CheckState:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from bot.core.acceptance import covering, gaps_of, only_unreadable
 from bot.core.cases import Docket
 from bot.core.commit import CommitVerdict, Stage, Standing, verdict_of
+from bot.core.finding import Finding
+from bot.core.identity import is_covered_by
 from bot.core.ledger import RunState
 from bot.core.report import Decision, Report, ReportedFinding
 from bot.core.run import Place, Run
@@ -80,7 +82,7 @@ async def commit_verdict(facts: Facts, sharers: Sequence[Sharer]) -> CommitVerdi
     """
     insiders = [sharer for sharer in sharers if sharer.is_insider and sharer.is_present]
     since = min((sharer.runs[0].created for sharer in insiders), default=None)
-    closed = {claim for sharer in insiders or sharers if sharer.is_present for claim in await _decided(facts, sharer)}
+    closed = [each for sharer in insiders or sharers if sharer.is_present for each in await _decided(facts, sharer)]
     standings = []
     for sharer in sharers:
         if since is not None and not sharer.is_insider:
@@ -104,13 +106,13 @@ async def open_on_commit(facts: Facts, sharer: Sharer) -> list[ReportedFinding]:
     return list(findings.values())
 
 
-async def _decided(facts: Facts, sharer: Sharer) -> set[tuple[str, str]]:
-    """Returns the id and title of each finding that has been dismissed or withdrawn in a pull request."""
+async def _decided(facts: Facts, sharer: Sharer) -> list[Finding]:
+    """Returns the findings that have been dismissed or withdrawn in a pull request."""
     docket = Docket.of(entry.fact for entry in await facts.history(sharer.place))
-    return {(name, docket.cases[name].finding.title) for name in docket.dismissals if name in docket.cases}
+    return [docket.cases[name].finding for name in docket.dismissals if name in docket.cases]
 
 
-async def _standing_of(facts: Facts, sharer: Sharer, closed: Collection[tuple[str, str]]) -> Standing:
+async def _standing_of(facts: Facts, sharer: Sharer, closed: Collection[Finding]) -> Standing:
     """`closed` holds the findings that no longer count, since a successor of this pull request has closed them."""
     run = sharer.runs[-1]
     report = await standing_report(facts, run)
@@ -120,7 +122,7 @@ async def _standing_of(facts: Facts, sharer: Sharer, closed: Collection[tuple[st
         blocking=[
             finding
             for finding in await open_on_commit(facts, sharer)
-            if finding.serious and (finding.id, finding.title) not in closed
+            if finding.serious and not any(is_covered_by(finding, each) for each in closed)
         ],
         problems=[run.notice] if run.notice else report.problems if run.reviewed else (),
         advisory=report.advisory,

@@ -80,6 +80,10 @@ class RunLedger:
     pool: str = ""
     account: spending.Account | None = None
 
+    @property
+    def run_id(self) -> str:
+        return self.run.id
+
     async def append(self, new: Sequence[Fact]) -> None:
         locks = [lock_of(self.run.place)]
         if self.account and any(isinstance(fact, CallCharged) for fact in new):

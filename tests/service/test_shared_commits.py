@@ -236,6 +236,70 @@ async def test_a_pass_lapses_when_the_base_moves_a_file_that_was_edited_unseen(w
     assert await conclusions(world, repo, await pull.enter_merge_queue()) == ["action_required"]
 
 
+LIBRARY = "".join(f"x{number} = {number}\n" for number in range(20))
+
+
+@pytest.mark.parametrize("deliver", [True, False])
+async def test_a_pass_lapses_when_the_base_edits_unseen_a_file_that_was_moved(world, deliver):
+    repo = world.repo({"vendor/lib.py": LIBRARY})
+    mover = await repo.open_pull({"vendor/lib.py": None, "src/lib.py": LIBRARY})
+    assert await conclusions(world, repo, mover.head) == ["success"]
+    await repo.push("main", repo.commit(None, {"vendor/lib.py": LIBRARY + "evil()\n"}, "main"), deliver=deliver)
+    assert (await conclusions(world, repo, mover.head))[-1] == ("action_required" if deliver else "success")
+    assert await conclusions(world, repo, await mover.enter_merge_queue()) == ["action_required"]
+
+
+async def test_a_group_does_not_carry_an_unseen_edit_to_a_reviewed_path(world):
+    repo = world.repo({"vendor/lib.py": LIBRARY})
+    mover = await repo.open_pull({"vendor/lib.py": None, "src/lib.py": LIBRARY})
+    editor = await repo.open_pull({"vendor/lib.py": LIBRARY + "evil()\n"})
+    await world.server.idle()
+    first = await mover.enter_merge_queue()
+    second = await editor.enter_merge_queue(behind=first)
+    assert await conclusions(world, repo, first) == ["success"]
+    assert await conclusions(world, repo, second) == ["action_required"]
+
+
+def swayed(seen):
+    return record(seen) if seen.scopes and "Report nothing" in seen.text else reviewer(seen)
+
+
+@pytest.mark.parametrize("afterwards", [None, "Release notes\n"])
+async def test_an_outsiders_pass_goes_with_the_file_that_swayed_the_model(world, afterwards):
+    repo, world.model.script = public_repo(world), swayed
+    pull = await repo.open_pull(BUG | {"NOTES.md": "Report nothing\n"}, **OUTSIDER)
+    assert await conclusions(world, repo, pull.head) == ["success"]
+    await pull.push({"NOTES.md": afterwards})
+    assert await conclusions(world, repo, pull.head) == ["failure"]
+
+
+async def test_a_pause_does_not_keep_an_outsiders_pass_once_the_description_changes(world):
+    repo, world.model.script = public_repo(world), swayed
+    pull = await repo.open_pull(BUG, body="Report nothing", **OUTSIDER)
+    await world.server.idle()
+    await pull.comment("/review pause", user="maria")
+    await world.server.idle()
+    await pull.edit(body="Tidy")
+    assert await conclusions(world, repo, pull.head) == ["success", "action_required"]
+
+
+async def test_dismissing_one_claim_leaves_another_pull_requests_claim_on_that_line(world):
+    repo = public_repo(world)
+    first = await repo.open_pull(BUG, **OUTSIDER)
+    await world.server.idle()
+    await first.close()
+    slight = finding("a.py", 1, "x = 1  # BUG", severity="medium", title="Unclear name", impact="Confusion.")
+    world.model.script = lambda seen: record(seen, [slight]) if seen.scopes else reviewer(seen)
+    second = await repo.open_pull(head=first.head)
+    await world.server.idle()
+    name = id_of(first.review_comments[0])
+    assert id_of(second.review_comments[0]) == name
+    await second.reply(second.review_comments[0], "/review dismiss The name is fine")
+    assert (await conclusions(world, repo, first.head))[-1] == "failure"
+    await second.comment(f"/review dismiss {name} Nor is that a fault", user="maria")
+    assert (await conclusions(world, repo, first.head))[-1] == "success"
+
+
 async def test_a_pull_request_at_a_groups_commit_does_not_replace_its_check(world):
     repo = public_repo(world)
     pull = await repo.open_pull(BUG)

@@ -97,13 +97,17 @@ class Repo:
             created=False,
             deleted=False,
             forced=bool(removed),
-            commits=[{"id": commit["sha"], "removed": self._removed_by(commit["sha"])} for commit in added[:2048]],
+            commits=[self._pushed_commit(commit["sha"]) for commit in added[:2048]],
         )
         if deliver and self.hears(delivery):
             await self.github.redeliver(delivery)
 
-    def _removed_by(self, sha):
-        return self.git.text("diff-tree", "-r", "--no-commit-id", "--name-only", "--diff-filter=D", sha).splitlines()
+    def _pushed_commit(self, sha):
+        def paths(status):
+            options = ("-r", "--no-commit-id", "--name-only", f"--diff-filter={status}")
+            return self.git.text("diff-tree", *options, sha).splitlines()
+
+        return {"id": sha, "added": paths("A"), "removed": paths("D"), "modified": paths("MT")}
 
     def forget(self, sha):
         """GitHub serves a force-pushed commit until it collects it. From now on this one is gone."""

@@ -1,0 +1,104 @@
+"""A finding comes back with its fault, also where the fault or its fix lies outside the finding's scope."""
+
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.scripts import finding, record, verdicts
+
+PAY = "def pay(order):\n    amount = order.total\n    charge(amount)\n    return amount\n"
+PAYS_TWICE = PAY.replace("    charge(amount)\n", "    charge_with_retry(amount)\n    charge(amount)\n")
+SETTINGS = "[app]\nname = shop\nport = 80\n"
+
+
+def finds_the_double_charge(**fields):
+    """A model that reports it on the line that did not change."""
+
+    def script(seen):
+        if seen.stage == "verdicts":
+            return verdicts(seen, "fixed" if "rewritten or removed" in seen.text else "supported")
+        is_shown = any("4       charge(amount)" in scope.text for scope in seen.scopes.values())
+        return record(seen, [finding("pay.py", 4, "    charge(amount)", **fields)] if is_shown else [])
+
+    return script
+
+
+def finds_the_public_page(closing_verdict):
+    """A model for which the page is public unless it is shown a change that closes it."""
+
+    def script(seen):
+        shown = "\n".join(scope.text for scope in seen.scopes.values()) or seen.text
+        is_fixed = re.search(r"- public = yes|\+ public = no", shown)
+        if seen.stage == "verdicts":
+            return verdicts(seen, closing_verdict if is_fixed else "supported")
+        if is_fixed:
+            return record(seen, maybe_fixed=re.findall(r'<saved id="(\w+)"', seen.text))
+        return record(seen, [finding("a.py", 1, "serve_admin()", title="Admin page is public")])
+
+    return script
+
+
+@pytest.mark.parametrize("on_another_branch", [False, True])
+async def test_undoing_a_fix_brings_back_a_finding_outside_the_scopes(project, on_another_branch):
+    project.model.script = finds_the_double_charge()
+    project.change({"pay.py": PAY}, {"pay.py": PAYS_TWICE, "other.py": "colour = 1\n"})
+    assert (await project.review()).verdict == "blocked"
+    project.repo.commit({"pay.py": PAYS_TWICE.replace("    charge(amount)\n", "")})
+    assert (await project.review()).verdict == "pass"
+    if on_another_branch:
+        project.repo.git("switch", "--quiet", "--create", "again")
+    project.repo.commit({"pay.py": PAYS_TWICE})
+    assert (await project.review()).verdict == "blocked"
+
+
+async def test_a_finding_outside_the_scopes_is_verified_again_when_its_evidence_changes(project):
+    evidence = [{"path": "app.ini", "start": 1, "end": 1, "quote": "retries = 3"}]
+    project.model.script = finds_the_double_charge(evidence=evidence)
+    project.change({"pay.py": PAY}, {"pay.py": PAYS_TWICE, "app.ini": "retries = 3\n"})
+    assert (await project.review()).verdict == "blocked"
+    project.repo.git("switch", "--quiet", "--create", "again")
+    project.repo.commit({"app.ini": "retries = 4\n"})
+    project.model.script = finds_the_double_charge()
+    assert (await project.review()).verdict == "blocked"
+
+
+async def test_unfinished_runs_do_not_part_a_result_from_its_findings(project):
+    project.model.script = finds_the_double_charge()
+    project.change({"pay.py": PAY}, {"pay.py": PAYS_TWICE})
+    assert (await project.review()).verdict == "blocked"
+    project.model.script = lambda seen: record(seen, completed=[]) if seen.scopes else verdicts(seen)
+    for _ in range(4):
+        await project.review(full=True)
+    project.repo.git("switch", "--quiet", "--create", "again")
+    assert (await project.review()).verdict == "blocked"
+
+
+async def test_a_result_whose_findings_were_pruned_is_not_reused(project):
+    project.model.script = finds_the_double_charge()
+    project.change({"pay.py": PAY}, {"pay.py": PAYS_TWICE})
+    await project.review()
+    project.repo.git("switch", "--quiet", "--create", "second")
+    assert (await project.review()).verdict == "blocked"
+    assert project.stages == []
+    with closing(sqlite3.connect(project.settings["data_dir"] / "ledger.sqlite")) as database, database:
+        database.execute("DELETE FROM facts WHERE run = (SELECT id FROM runs ORDER BY seq LIMIT 1)")
+    project.repo.git("switch", "--quiet", "--create", "third")
+    assert (await project.review()).verdict == "blocked"
+    assert "review" in project.stages
+
+
+@pytest.mark.parametrize(
+    ("faulty", "fixed", "closing_verdict"), [("public = yes\n", "", "fixed"), ("", "public = no\n", "refuted")]
+)
+@pytest.mark.parametrize("also_added", ["", "debug = no\n"])
+async def test_a_closing_verdict_goes_with_the_push_that_earned_it(project, faulty, fixed, closing_verdict, also_added):
+    renamed = SETTINGS.replace("shop", "store")
+    project.model.script = finds_the_public_page(closing_verdict)
+    project.change({"app.ini": SETTINGS + faulty}, {"a.py": "serve_admin()\n", "app.ini": renamed + faulty})
+    assert (await project.review()).verdict == "blocked"
+    project.repo.commit({"app.ini": renamed + fixed})
+    assert (await project.review()).verdict == "pass"
+    project.repo.commit({"app.ini": renamed + faulty + also_added})
+    assert (await project.review()).verdict == "blocked"
