@@ -47,6 +47,19 @@ async def dependencies_of(
     )
 
 
+def also_relying_on(relied_on: Dependencies, other: Dependencies) -> Dependencies:
+    """Adds the scopes that another result needs in the change, and those that it needs out of it."""
+    seen = sorted({*relied_on.scopes_seen, *other.scopes_seen})
+    withdrawn = sorted({*relied_on.scopes_withdrawn, *other.scopes_withdrawn})
+    return relied_on.model_copy(update={"scopes_seen": tuple(seen), "scopes_withdrawn": tuple(withdrawn)})
+
+
+def scopes_relied_on(desk: Desk, relied_on: Dependencies | None) -> list[Scope]:
+    """Returns the scopes that a result needed in the change, as far as they are still there."""
+    seen = set(relied_on.scopes_seen if relied_on else ())
+    return [scope for scope in desk.scopes.values() if _short(scope.content) in seen] if seen else []
+
+
 class Validator:
     """Checks stored results against one run's trees. It repeats each look-up only once."""
 

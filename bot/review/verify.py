@@ -1,11 +1,11 @@
 """Verify: a fresh conversation judges each candidate from the source."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.core.cases import Case
 from bot.core.exchange import Json, Model
-from bot.core.fact import FindingProposed, VerdictGiven
+from bot.core.fact import Dependencies, Fact, FindingProposed, VerdictGiven
 from bot.core.finding import RANK, Finding, Span
 from bot.core.identity import by_resemblance, resembles
 from bot.core.markup import clipped, defuse, show_diff, show_excerpt, tag, within, wrap
@@ -16,7 +16,7 @@ from bot.core.value import digest, sent_size
 from bot.review.briefing import described, rules_for, shared_out, with_rules
 from bot.review.carry import recall
 from bot.review.conversation import converse_all
-from bot.review.dependencies import Validator, dependencies_of
+from bot.review.dependencies import Validator, also_relying_on, dependencies_of, scopes_relied_on
 from bot.review.desk import Desk, pins
 from bot.review.inputs import Document
 from bot.review.prompting import prompt
@@ -40,6 +40,13 @@ class Candidate:
     key: str
     body: str
     shown: Sequence[Excerpt]
+    # The verdict that it had before this run, which no longer holds.
+    lapsed: VerdictGiven | None = None
+
+    @property
+    def may_be_fixed(self) -> bool:
+        """Whether it was confirmed on an earlier version."""
+        return self.case.earlier or (self.lapsed is not None and self.lapsed.verdict == "fixed")
 
 
 async def reuse_verdicts(desk: Desk, model: Model, skip: Collection[str]) -> None:
@@ -77,6 +84,10 @@ async def verify(desk: Desk, model: Model, capacity: Capacity) -> None:
     )
     room = min(capacity.size, _LARGEST_CANDIDATE)
     candidates = {f"c{number}": await candidate_of(desk, model, case, room) for number, case in enumerate(waiting, 1)}
+    stored = await recall(desk, VerdictGiven, {candidate.key for candidate in candidates.values()})
+    for name, candidate in candidates.items():
+        former = desk.past.cases.get(candidate.case.finding.id)
+        candidates[name] = replace(candidate, lapsed=(former and former.verdict) or stored.get(candidate.key))
     batches = pack(
         by_resemblance({name: candidate.case.finding for name, candidate in candidates.items()}),
         lambda name: sent_size(candidates[name].body) + 200,
@@ -126,6 +137,26 @@ def _pushed(desk: Desk) -> list[Scope]:
     """The scopes that this run reviewed afresh, which is where a fix of an earlier finding must be."""
     done = desk.state.completed
     return [scope for scope in desk.scopes.values() if scope.key in done and not done[scope.key].reused][:_MOST_PUSHED]
+
+
+def _possible_fixes(desk: Desk, candidate: Candidate) -> list[Scope]:
+    """Returns the scopes that may close a finding that was open: those that closed it before, and those just pushed."""
+    lapsed = candidate.lapsed
+    before = scopes_relied_on(desk, lapsed.dependencies) if lapsed and lapsed.verdict in ("fixed", "refuted") else []
+    pushed = _pushed(desk) if candidate.may_be_fixed or before else []
+    return list({scope.id: scope for scope in (*before, *pushed)}.values())[:_MOST_PUSHED]
+
+
+def _parting(desk: Desk, case: Case, relied_on: Dependencies) -> list[Fact]:
+    """Records that a fault went with its rewritten lines, and ties the review of the new lines to the fix.
+
+    The fix may lie in another scope. If that is undone, the new lines are reviewed again.
+    """
+    facts: list[Fact] = [FindingProposed(key=case.scope_key, finding=case.finding, earlier=case.earlier, gone=True)]
+    for scope in desk.shown_with(case.finding):
+        if (done := desk.state.completed.get(scope.key)) and done.dependencies:
+            facts.append(done.model_copy(update={"dependencies": also_relying_on(done.dependencies, relied_on)}))
+    return facts
 
 
 def _new_lines(scopes: Sequence[Scope]) -> list[Excerpt]:
@@ -191,23 +222,26 @@ class _VerifyStage(Stage):
 
     async def opening(self, talk: Talk, room: int) -> list[str]:
         blocks = []
-        for item in talk.items:
-            case, body = self._candidates[item].case, self._candidates[item].body
-            blocks.append(wrap("candidate", body, id=item, path=case.finding.path, earlier="true" * case.earlier))
+        candidates = [self._candidates[item] for item in talk.items]
+        for item, candidate in zip(talk.items, candidates, strict=True):
+            earlier = "true" if candidate.may_be_fixed else ""
+            path = candidate.case.finding.path
+            blocks.append(wrap("candidate", candidate.body, id=item, path=path, earlier=earlier))
         share = (room - sum(sent_size(block) + 4 for block in blocks)) // 4
-        cases, brief = [self._candidates[item].case for item in talk.items], self.desk.brief
+        cases, brief = [each.case for each in candidates], self.desk.brief
         return [
             *described(self.desk, [Document("the description", brief.description)], min(share, 3000)),
             *blocks,
-            *within(self._possible_fixes(cases), min(share, 8000)),
+            *within(self._fixes_shown(candidates), min(share, 8000)),
             *within(self._known_nearby(cases), min(share, 3000)),
             *shared_out("ci_result", brief.ci_results, min(share, 3000)),
         ]
 
-    def _possible_fixes(self, cases: Sequence[Case]) -> list[str]:
-        shown = [scope.id for case in cases for scope in self.desk.scopes_near(case.finding)[:1]]
-        pushed = _pushed(self.desk) if any(case.earlier for case in cases) else []
-        return [show_diff(scope, "changed since the earlier findings") for scope in pushed if scope.id not in shown]
+    def _fixes_shown(self, candidates: Sequence[Candidate]) -> list[str]:
+        shown = [scope.id for each in candidates for scope in self.desk.scopes_near(each.case.finding)[:1]]
+        fixes = {scope.id: scope for each in candidates for scope in _possible_fixes(self.desk, each)}
+        why = "changed since the earlier findings"
+        return [show_diff(scope, why) for scope in fixes.values() if scope.id not in shown]
 
     def _known_nearby(self, cases: Sequence[Case]) -> list[str]:
         """Lists the findings that a candidate may be a duplicate of, starting with those on the same lines."""
@@ -238,7 +272,7 @@ class _VerifyStage(Stage):
         faults: list[str] = []
         subject = f"verdict on {candidate.case.finding.title!r}"
         evidence = await check_spans(self.desk, record.evidence, f"{subject}: evidence", faults)
-        if record.verdict == "fixed" and not candidate.case.earlier:
+        if record.verdict == "fixed" and not candidate.may_be_fixed:
             faults.append(f"{subject}: only an earlier finding can be `fixed`")
         if faults:
             return faults
@@ -251,7 +285,8 @@ class _VerifyStage(Stage):
         diff = [] if record.verdict == "supported" and record.introduced else _new_lines(scopes)
         basis = pins([*candidate.shown, *evidence, *talk.read, *diff])
         # What closes a finding that was open may be anything that this push added or took back.
-        pushed, withdrawn = (_pushed(desk), withdrawn_scopes(desk)) if case.earlier else ([], [])
+        fixes, withdrawn = _possible_fixes(desk, candidate), withdrawn_scopes(desk) if candidate.may_be_fixed else []
+        relied_on = await dependencies_of(desk, scopes, basis, talk.lookups, scopes_seen=fixes, withdrawn=withdrawn)
         original = self._original_of(finding, record.duplicate_of)
         verdict = VerdictGiven(
             key=candidate.key,
@@ -261,9 +296,7 @@ class _VerifyStage(Stage):
             reason=record.reason,
             evidence=evidence,
             basis=basis,
-            dependencies=await dependencies_of(
-                desk, scopes, basis, talk.lookups, scopes_seen=pushed, withdrawn=withdrawn
-            ),
+            dependencies=relied_on,
             duplicate_of=original.id if original else None,
             duplicate_title=original.title if original else "",
             distinct=record.distinct,
@@ -271,8 +304,8 @@ class _VerifyStage(Stage):
             description=_intent(desk),
         )
         is_gone = finding.original_quote is not None and record.verdict in ("fixed", "refuted")
-        parting = FindingProposed(key=case.scope_key, finding=finding, earlier=case.earlier, gone=True)
-        await desk.journal.commit(*[parting] * is_gone, verdict)
+        parting = _parting(desk, case, relied_on) if is_gone else []
+        await desk.journal.commit(*parting, verdict)
         self._judged.add(record.id)
         return []
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.scripts import finding, record, verdicts
+from tests.scripts import finding, module, record, verdicts
 
 PAY = "def pay(order):\n    amount = order.total\n    charge(amount)\n    return amount\n"
 PAYS_TWICE = PAY.replace("    charge(amount)\n", "    charge_with_retry(amount)\n    charge(amount)\n")
@@ -102,3 +102,42 @@ async def test_a_closing_verdict_goes_with_the_push_that_earned_it(project, faul
     assert (await project.review()).verdict == "pass"
     project.repo.commit({"app.ini": renamed + faulty + also_added})
     assert (await project.review()).verdict == "blocked"
+
+
+def needs_to_see_the_setting(seen):
+    """A model for which the page is public unless the request shows the line that closes it."""
+    is_closed = "+ public = no" in seen.text
+    if seen.stage == "verdicts":
+        was_confirmed = any("earlier" in candidate.attributes for candidate in seen.candidates.values())
+        return verdicts(seen, "supported" if not is_closed else "fixed" if was_confirmed else "refuted")
+    if is_closed:
+        return record(seen, maybe_fixed=re.findall(r'<saved id="(\w+)"', seen.text))
+    call = re.search(r"^1 \+ (serve_admin.*)$", seen.text, re.MULTILINE)
+    return record(seen, [finding("a.py", 1, call[1], title="Admin page is public")] if call else [])
+
+
+@pytest.mark.parametrize("others", [{}, {"m.py": module("m", 16)}], ids=["small", "large"])
+async def test_undoing_a_fix_counts_though_the_fixing_push_also_rewrote_the_line(project, others):
+    renamed = SETTINGS.replace("shop", "store")
+    project.model.script = needs_to_see_the_setting
+    project.change({"app.ini": SETTINGS}, {"a.py": "serve_admin()\n", "app.ini": renamed} | others)
+    assert (await project.review()).verdict == "blocked"
+    project.repo.commit({"a.py": "serve_admin()  # internal\n", "app.ini": renamed + "public = no\n"})
+    assert (await project.review()).verdict == "pass"
+    project.repo.commit({"notes.md": "Nothing to do with it.\n"})
+    assert (await project.review()).verdict == "pass"
+    project.repo.commit({"app.ini": renamed})
+    assert (await project.review()).verdict == "blocked"
+
+
+@pytest.mark.parametrize("asked", [{"description": "Adds the admin page."}, {"full": True}], ids=["edit", "full"])
+async def test_a_fixed_finding_is_judged_again_beside_its_fix(project, asked):
+    renamed = SETTINGS.replace("shop", "store")
+    project.model.script = needs_to_see_the_setting
+    project.change({"app.ini": SETTINGS}, {"a.py": "serve_admin()\n", "app.ini": renamed})
+    assert (await project.review()).verdict == "blocked"
+    project.repo.commit({"app.ini": renamed + "public = no\n"})
+    assert (await project.review()).verdict == "pass"
+    assert (await project.review(**asked)).verdict == "pass"
+    project.repo.commit({"app.ini": renamed})
+    assert (await project.review(description=asked.get("description", ""))).verdict == "blocked"
