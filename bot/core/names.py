@@ -1,31 +1,22 @@
-"""Which parts of a change depend on each other, judged by the names that they share.
+"""Finds the names that lines of any language mention and define.
 
-Names are compared as text, so the same rules tie a function to its callers, a schema to its queries, and a variable to
-the script that reads it. A scope depends on:
-
-- the changed lines that define a name which it mentions;
-- the changed lines that mention a name which it defines;
-- the changed lines that share a rare outward name with it, and the files that gain or lose an uncommon one.
-
-An outward name is one by which code can meet other code: a word in a string, a field, a key, a constant or a name of
-several words. A plain word that stands alone is most likely a local variable.
+Names are compared as text. An outward name is one by which code can meet other code: a word in a string, a field, a
+key, a constant or a name of several words. A plain word that stands alone is most likely a local variable.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
+from hashlib import sha256
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from bot.core.blocks import Blocks, enclosing_lines
 from bot.core.scope import Line, Scope
-from bot.core.text import Side
-from bot.core.value import digest
+from bot.core.text import Side, Text
 
-# In the changed lines of how many scopes a name may stand. Past these, it is general vocabulary.
-_RARE = 4
-_UNCOMMON = 16
 _NAME = re.compile(r"[^\W\d]\w+")
 _HYPHENATED = re.compile(r"(?<![\w-])-*[^\W\d]\w*(?:-\w+)+")
 _LOOKS_LIKE_CODE = re.compile(r"\b(?=\w*?(?:[^\W_]_[^\W_]|[a-z][A-Z]|[A-Z]{3}))\w+|(?<=`)\w{2,}|\b\w{2,}(?=\()")
@@ -72,17 +63,73 @@ class FileNames:
     enclosing: Mapping[str, Sequence[str]]
 
 
+# For each name, the sum of the hashes of the changed lines that bear on it. A sum takes the same room for any number
+# of lines, does not depend on where scopes are cut, and lets one scope's share be taken off again.
+LineHashes = dict[str, int]
+
+
+@dataclass(slots=True)
+class ScopeNames:
+    """The names of one scope. The tables are about its changed lines, and `mentioned` and `outward` about all."""
+
+    defining: LineHashes = field(default_factory=lambda: defaultdict(int))
+    mentioning: LineHashes = field(default_factory=lambda: defaultdict(int))
+    sharing: LineHashes = field(default_factory=lambda: defaultdict(int))
+    mentioned: set[str] = field(default_factory=set)
+    outward: set[str] = field(default_factory=set)
+    # The outward names that its file gains with it, and those that the file loses.
+    gained: set[str] = field(default_factory=set)
+    lost: set[str] = field(default_factory=set)
+
+
+def names_of_file(
+    scopes: Sequence[Scope],
+    old: Text,
+    new: Text,
+    definitions: Mapping[Line, Collection[Defined]] | None,
+    imports: Iterable[str] | None,
+) -> FileNames:
+    path = scopes[0].path
+    before, after = (names_in("\n".join(_code_of(path, text.lines))) for text in (old, new))
+    old_blocks, new_blocks = Blocks(old.lines), Blocks(new.lines)
+    return FileNames(
+        definitions=definitions,
+        imported=None if imports is None else names_in(" ".join(imports)),
+        gained=after - before,
+        lost=before - after,
+        docstrings={"old": _docstring_lines(path, old.lines), "new": _docstring_lines(path, new.lines)},
+        enclosing={scope.id: enclosing_lines(scope, old_blocks, new_blocks) for scope in scopes},
+    )
+
+
+def names_of_scope(scope: Scope, file: FileNames) -> ScopeNames:
+    found = ScopeNames()
+    if scope.note:
+        _add_note(found, scope, file)
+    for hunk in scope.hunks:
+        for line, code in zip(hunk, _code_of(scope.path, (line.text for line in hunk)), strict=True):
+            is_docstring = line.new in file.docstrings["new"] if line.new else line.old in file.docstrings["old"]
+            _add_line(found, scope.path, file, line, _code_words(line.text) if is_docstring else code)
+    return found
+
+
+def names_referred_to(lines: Iterable[str]) -> frozenset[str]:
+    """Returns the names by which lines of any file may refer to definitions elsewhere."""
+    text = "\n".join(lines)
+    return names_in(" ".join(_OUTWARD.findall(text))) | _anywhere(_distinctive(text))
+
+
+def hash_of(change: str) -> int:
+    return int.from_bytes(sha256(change.encode()).digest())
+
+
 def names_in(text: str) -> frozenset[str]:
     """Returns the names in a text, spelt so that `user_id`, `userId`, `USER_ID` and `user-id` are one."""
-    return frozenset(map(_normal, {*_NAME.findall(text), *_HYPHENATED.findall(text)})) - _KEYWORDS
+    hyphenated = _HYPHENATED.findall(text) if "-" in text else ()
+    return frozenset(map(_normal, {*_NAME.findall(text), *hyphenated})) - _KEYWORDS
 
 
-def names_used(path: str, lines: Iterable[str]) -> frozenset[str]:
-    """Returns the names in lines of a file."""
-    return names_in("\n".join(_code_of(path, lines)))
-
-
-def docstring_lines(path: str, lines: Sequence[str]) -> set[int]:
+def _docstring_lines(path: str, lines: Sequence[str]) -> set[int]:
     """Returns the numbers of a Python file's lines that are docstrings."""
     numbers: set[int] = set()
     may_open, quotes = path.endswith((".py", ".pyi")), ""
@@ -97,121 +144,60 @@ def docstring_lines(path: str, lines: Sequence[str]) -> set[int]:
     return numbers
 
 
-# For each name, the changes that bear on it, each with the id of the scope that holds it.
-_Table = dict[str, set[tuple[str, str]]]
+def _add_note(found: ScopeNames, scope: Scope, file: FileNames) -> None:
+    """Files what happened to a file as a whole, such as a rename, under the file's names."""
+    names, change = _names_of_path(scope.path) | _names_of_path(scope.old_path), hash_of(scope.path + scope.note)
+    found.outward |= names
+    for name in names:
+        found.defining[name if file.imported is None else f"{_IMPORTED}{name}"] += change
+        found.sharing[name] += change
 
 
-class NameIndex:
-    """The names of one change."""
-
-    def __init__(self, scopes: Sequence[Scope] = (), files: Mapping[str, FileNames] = {}) -> None:
-        self._defining: _Table = defaultdict(set)
-        self._mentioning: _Table = defaultdict(set)
-        self._sharing: _Table = defaultdict(set)
-        self._gaining_or_losing: _Table = defaultdict(set)
-        self._defined_by: dict[str, set[str]] = defaultdict(set)
-        self._outward_in: dict[str, set[str]] = defaultdict(set)
-        self._mentioned_in: dict[str, set[str]] = defaultdict(set)
-        self._enclosing = {scope.id: files[scope.path].enclosing[scope.id] for scope in scopes}
-        for scope in scopes:
-            self._add(scope, files[scope.path])
-        self._spread = {name: len({owner for owner, _ in changes}) for name, changes in self._sharing.items()}
-
-    def fingerprint(self, scopes: Sequence[Scope], other_lines: Iterable[str] = ()) -> str:
-        """Hashes where these scopes stand, and the changes that they or the code in `other_lines` depend on."""
-        changes = sorted({change for _, change in self._ties(scopes, other_lines)})
-        return digest(changes, [self._enclosing[scope.id] for scope in scopes])
-
-    def related(self, scopes: Sequence[Scope]) -> list[str]:
-        """Returns the ids of the other scopes that these depend on, the most closely tied first."""
-        ties = Counter(owner for owner, _ in self._ties(scopes, ()))
-        return sorted(ties, key=lambda owner: (-ties[owner], owner))
-
-    def _ties(self, scopes: Sequence[Scope], other_lines: Iterable[str]) -> set[tuple[str, str]]:
-        ties: set[tuple[str, str]] = set()
-        text = "\n".join(other_lines)
-        for name in names_in(" ".join(_OUTWARD.findall(text))) | _anywhere(_distinctive(text)):
-            ties.update(self._defining.get(name, ()))
-        for scope in scopes:
-            defined = self._defined_by[scope.id]
-            for name in defined | self._mentioned_in[scope.id]:
-                ties.update(self._defining.get(name, ()))
-            for name in defined:
-                ties.update(self._mentioning.get(name, ()))
-            for name in self._outward_in[scope.id]:
-                if self._spread.get(name, 0) <= _RARE:
-                    ties.update(self._sharing.get(name, ()))
-                if self._spread.get(name, 0) <= _UNCOMMON:
-                    ties.update(self._gaining_or_losing.get(name, ()))
-        own = {scope.id for scope in scopes}
-        return {(owner, change) for owner, change in ties if owner not in own}
-
-    def _add(self, scope: Scope, file: FileNames) -> None:
-        if scope.note:
-            self._add_note(scope, file)
-        for hunk in scope.hunks:
-            codes = _code_of(scope.path, (line.text for line in hunk))
-            for line, code in zip(hunk, codes, strict=True):
-                if (line.new in file.docstrings["new"]) if line.new else (line.old in file.docstrings["old"]):
-                    code = _code_words(line.text)
-                # Without a parser, nothing tells a local name from another.
-                outward = names_in(code if file.definitions is None else " ".join(_OUTWARD.findall(code)))
-                mentioned = _mentions(scope.path, file, code, outward)
-                self._outward_in[scope.id] |= outward
-                self._mentioned_in[scope.id] |= mentioned
-                if line.mark != " " and code.strip():
-                    change = f"{scope.path}{line.mark}{code}"
-                    holders = names_in(" ".join(each.name for each in (file.definitions or {}).get(line, ())))
-                    self._outward_in[scope.id] |= holders
-                    self._define(scope, _definitions(scope.path, file, line, code), change)
-                    self._add_line(scope, file, line, change, mentioned, outward | holders)
-
-    def _add_note(self, scope: Scope, file: FileNames) -> None:
-        """Files what happened to a file as a whole, such as a rename, under the file's names."""
-        names, change = _names_of_file(scope.path) | _names_of_file(scope.old_path), scope.path + scope.note
-        self._define(scope, names if file.imported is None else {f"{_IMPORTED}{name}" for name in names}, change)
-        self._outward_in[scope.id] |= names
-        for name in names:
-            self._sharing[name].add((scope.id, change))
-
-    def _add_line(
-        self, scope: Scope, file: FileNames, line: Line, change: str, mentioned: Iterable[str], outward: frozenset[str]
-    ) -> None:
-        """Files a changed line under the names that it mentions."""
-        for name in mentioned:
-            self._mentioning[name].add((scope.id, change))
-        for name in outward:
-            self._sharing[name].add((scope.id, change))
-        for name in outward & (file.gained if line.mark == "+" else file.lost):
-            self._gaining_or_losing[name].add((scope.id, f"{scope.path}{line.mark}{name}"))
-
-    def _define(self, scope: Scope, names: Collection[str], change: str) -> None:
-        self._defined_by[scope.id].update(names)
-        for name in names:
-            self._defining[name].add((scope.id, change))
-
-
-def _mentions(path: str, file: FileNames, code: str, outward: frozenset[str]) -> frozenset[str]:
-    """Returns the names by which a line can refer to other files, and all of its names as those of its own file."""
+def _add_line(found: ScopeNames, path: str, file: FileNames, line: Line, code: str) -> None:
     names = names_in(code)
+    # Without a parser, nothing tells a local name from another.
+    outward = names if file.definitions is None else names_in(" ".join(_OUTWARD.findall(code)))
+    mentioned = _mentions(path, file, code, names, outward)
+    found.mentioned |= mentioned
+    if line.mark != " " and code.strip():
+        if file.definitions:
+            outward |= names_in(" ".join(each.name for each in file.definitions.get(line, ())))
+        change = hash_of(f"{path}{line.mark}{code}")
+        for name in _definitions(path, file, line, names):
+            found.defining[name] += change
+        for name in mentioned:
+            found.mentioning[name] += change
+        for name in outward:
+            found.sharing[name] += change
+        if line.mark == "+":
+            found.gained |= outward & file.gained
+        else:
+            found.lost |= outward & file.lost
+    found.outward |= outward
+
+
+def _mentions(path: str, file: FileNames, code: str, names: frozenset[str], outward: frozenset[str]) -> frozenset[str]:
+    """Returns the names by which a line can refer to other files, and all of its names as those of its own file."""
+    if file.definitions is None:
+        return names | _anywhere(_distinctive(code)) if names else names
     if file.imported is None:
         return names | _anywhere(_distinctive(code)) | _in_file(path, names)
     imported = (each for each in _DOTTED.findall(code) if _normal(each.partition(".")[0]) in file.imported)
     return outward | _anywhere(_distinctive(code) | names_in(" ".join(imported))) | _in_file(path, names)
 
 
-def _definitions(path: str, file: FileNames, line: Line, code: str) -> frozenset[str]:
+def _definitions(path: str, file: FileNames, line: Line, names: frozenset[str]) -> frozenset[str]:
     """Returns the names whose meaning a changed line bears on."""
     if is_prose(path):
-        return _names_of_file(path)
+        return _names_of_path(path)
     if file.definitions is None:
         # Without a parser, any word may be a definition.
-        return names_in(code) | _names_of_file(path)
+        return names | _names_of_path(path)
     if not (holders := file.definitions.get(line)):
         # Imports and other statements at the top level bind names for their own file.
-        return _in_file(path, names_in(code))
-    names = {_normal(each.name): each.is_member or file.imported is None for each in holders}
-    return _in_file(path, names) | {name if is_free else f"{_IMPORTED}{name}" for name, is_free in names.items()}
+        return _in_file(path, names)
+    defined = {_normal(each.name): each.is_member or file.imported is None for each in holders}
+    return _in_file(path, defined) | {name if is_free else f"{_IMPORTED}{name}" for name, is_free in defined.items()}
 
 
 def _distinctive(code: str) -> frozenset[str]:
@@ -245,7 +231,8 @@ def is_prose(path: str) -> bool:
     return _PROSE.search(path) is not None
 
 
-def _names_of_file(path: str) -> frozenset[str]:
+@lru_cache(maxsize=1024)
+def _names_of_path(path: str) -> frozenset[str]:
     """Returns the name by which other code imports or opens a file."""
     file = PurePosixPath(path)
     stem = file.name.lstrip(".").partition(".")[0]

@@ -1,5 +1,6 @@
 """A pin remembers lines that a result rested on, by content alone, so that it survives a rebase."""
 
+from array import array
 from collections.abc import Sequence
 from zlib import crc32
 
@@ -20,11 +21,11 @@ class Pin(Value):
 
     def find_in(self, text: Text) -> Sequence[str] | None:
         """Returns the lines if the text still holds them."""
-        for index, line in enumerate(text.lines):
-            if crc32(line.encode()) == self.first_line:
-                lines = text.lines[index : index + self.count]
-                if digest(lines) == self.digest:
-                    return lines
+        checksum, offset = array("I", [self.first_line]).tobytes(), -1
+        while (offset := text.checksums.find(checksum, offset + 1)) >= 0:
+            index = offset // len(checksum)
+            if digest(lines := text.lines[index : index + self.count]) == self.digest:
+                return lines
         return None
 
 

@@ -1,44 +1,33 @@
 """Finds quotes in source. A quote decides a position; line numbers only choose between equal matches."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
 
 from bot.core.finding import Finding
+from bot.core.line_search import squeezed
 from bot.core.text import Text
 
 SURROUNDING_LINES = 3
 NO_SUCH_FILE = "there is no readable file of that path"
-_MOST_MATCHES = 5000
+# On either side of the line where a quote is expected.
+_MOST_MATCHES = 200
+_BRIEF_CHARACTERS = 120
 
 
 class QuoteError(ValueError):
     """Says what is wrong in words for the model, and holds no source."""
 
 
-def _squeezed(line: str) -> str:
-    return " ".join(line.split())
-
-
-def occurrences(text: Text, quote: str) -> list[range]:
-    """The lines of each match. White space within a line is ignored."""
-    needle = "\n".join(_squeezed(line) for line in quote.strip().split("\n"))
+def occurrences(text: Text, quote: str, near: int = 1) -> list[range]:
+    """Returns the lines of each match, or of those nearest to a line. White space within a line is ignored."""
+    needle = "\n".join(squeezed(line) for line in quote.strip().split("\n"))
     if not needle:
         return []
-    lines = [_squeezed(line) for line in text.lines]
-    starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    haystack, height = "\n".join(lines), needle.count("\n") + 1
-    found: list[range] = []
-    at = haystack.find(needle)
-    while at >= 0 and len(found) < _MOST_MATCHES:
-        first = bisect_right(starts, at)
-        found.append(range(first, first + height))
-        at = haystack.find(needle, starts[first])
-    return found
+    height = needle.count("\n") + 1
+    return [range(first, first + height) for first in text.search.lines_with(needle, near=near, most=_MOST_MATCHES)]
 
 
 def locate(text: Text, quote: str, start: int, end: int) -> range:
-    found = occurrences(text, quote)
+    found = occurrences(text, quote, near=start)
     if not found:
         raise QuoteError("the quote is not in that file" if quote.strip() else "the quote is missing")
     at_start = [lines for lines in found if lines.start == start]
@@ -74,8 +63,8 @@ def follow(finding: Finding, text: Text | None) -> Finding:
         gap = _between_neighbours(finding, text)
         same = [
             lines
-            for lines in occurrences(text, finding.quote)
-            if _squeezed(" ".join(text.between(lines.start, lines.stop - 1))) == _squeezed(finding.quote)
+            for lines in occurrences(text, finding.quote, near=gap.start if gap else finding.start)
+            if squeezed(" ".join(text.between(lines.start, lines.stop - 1))) == squeezed(finding.quote)
         ]
         best = max(
             same, key=lambda lines: (_kinship(finding, text, lines), -abs(lines.start - finding.start)), default=None
@@ -93,7 +82,13 @@ def follow(finding: Finding, text: Text | None) -> Finding:
 
 
 def _brief(line: str) -> str:
-    return _squeezed(line)[:120]
+    return squeezed(line)[:_BRIEF_CHARACTERS]
+
+
+def _lines_like(text: Text, brief: str, near: int) -> list[int]:
+    """Returns the numbers of the lines that have this brief form."""
+    needle = f"\n{brief}" if len(brief) == _BRIEF_CHARACTERS else f"\n{brief}\n"
+    return text.search.lines_with(needle, near=near, most=_MOST_MATCHES)
 
 
 def _agreement(wanted: Sequence[str], text: Text, first: int) -> int:
@@ -109,11 +104,12 @@ def _kinship(finding: Finding, text: Text, lines: range) -> int:
 
 def _between_neighbours(finding: Finding, text: Text) -> range | None:
     height = finding.end - finding.start + 1
-    briefs = [_brief(line) for line in text.lines]
 
     def starts_of(neighbours: Sequence[str]) -> set[int]:
         offsets = {line: offset for offset, line in enumerate(neighbours) if len(line) > 3}
-        return {number - offsets[line] for number, line in enumerate(briefs, 1) if line in offsets}
+        return {
+            number - offset for line, offset in offsets.items() for number in _lines_like(text, line, finding.start)
+        }
 
     starts = {start + len(finding.before) for start in starts_of(finding.before)}
     stops = starts_of(finding.after)

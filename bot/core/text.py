@@ -1,7 +1,12 @@
 """A file as a review sees it: decoded, redacted, and numbered from 1."""
 
+from array import array
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
+from zlib import crc32
+
+from bot.core.line_search import LineSearch
 
 Side = Literal["new", "old"]
 Encoding = Literal["UTF-8", "UTF-8 with BOM", "UTF-16LE", "UTF-16BE"]
@@ -19,7 +24,7 @@ class Secret:
     fingerprint: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Text:
     """Lines end at `\\n` only, and hold neither their ending nor a byte order mark. The sets hold line numbers."""
 
@@ -39,6 +44,15 @@ class Text:
     @property
     def is_utf16(self) -> bool:
         return self.encoding in ("UTF-16LE", "UTF-16BE")
+
+    @cached_property
+    def search(self) -> LineSearch:
+        return LineSearch(self.lines)
+
+    @cached_property
+    def checksums(self) -> bytes:
+        """The CRC-32 of each line, packed so that one can be found with `bytes.find`."""
+        return array("I", (crc32(line.encode()) for line in self.lines)).tobytes()
 
     def between(self, start: int, end: int) -> tuple[str, ...]:
         return self.lines[max(start, 1) - 1 : max(end, 0)]

@@ -1,5 +1,6 @@
 """Brings into a run the findings of earlier runs, and results that rest only on their own lines."""
 
+import asyncio
 from collections.abc import Collection
 from typing import TypeVar
 
@@ -103,10 +104,16 @@ async def followed(desk: Desk, finding: Finding) -> Finding:
     if finding.unlocatable:
         return finding
     path = desk.current_path(finding.path, finding.side)
-    moved = follow(finding.model_copy(update={"path": path}), await desk.text(path, finding.side))
+    moved = await _follow_in(desk, finding, path)
     if moved.original_quote and not moved.start:
         moved = await _in_another_file(desk, finding) or moved
     return moved.model_copy(update={"evidence": await follow_spans(desk, finding.evidence)})
+
+
+async def _follow_in(desk: Desk, finding: Finding, path: str) -> Finding:
+    """Looks for a finding in one file. A thread does it, since many findings in a long file would block the server."""
+    text = await desk.text(path, finding.side)
+    return await asyncio.to_thread(follow, finding.model_copy(update={"path": path}), text)
 
 
 async def _in_another_file(desk: Desk, finding: Finding) -> Finding | None:
@@ -114,7 +121,7 @@ async def _in_another_file(desk: Desk, finding: Finding) -> Finding | None:
     holders = await desk.snapshot.tree(finding.side).files_containing([longest]) if longest else []
     for path in holders:
         if change := desk.changes.get(path):
-            moved = follow(finding.model_copy(update={"path": path}), await desk.text(path, finding.side))
+            moved = await _follow_in(desk, finding, path)
             if moved.quote == finding.quote and change.touches(moved.side, moved.start, moved.end):
                 return moved
     return None

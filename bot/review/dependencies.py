@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
-from bot.core.blocks import Blocks, enclosing_lines
 from bot.core.fact import Dependencies
-from bot.core.names import FileNames, NameIndex, docstring_lines, is_prose, names_in, names_used
+from bot.core.name_index import NameIndex
+from bot.core.names import FileNames, is_prose, names_of_file
 from bot.core.pin import Lookup, Pin
 from bot.core.scope import Scope
 from bot.core.text import Text
@@ -123,17 +123,8 @@ async def with_new_context(
 async def _file_names(desk: Desk, scopes: Sequence[Scope]) -> FileNames:
     path = scopes[0].path
     old, new = [await desk.text(path, side) or Text() for side in ("old", "new")]
-    before, after = names_used(path, old.lines), names_used(path, new.lines)
-    old_blocks, new_blocks = Blocks(old.lines), Blocks(new.lines)
-    imports = await desk.symbols.imported_by(path)
-    return FileNames(
-        definitions=await desk.symbols.definitions_by_line(scopes),
-        imported=None if imports is None else names_in(" ".join(imports)),
-        gained=after - before,
-        lost=before - after,
-        docstrings={"old": docstring_lines(path, old.lines), "new": docstring_lines(path, new.lines)},
-        enclosing={scope.id: enclosing_lines(scope, old_blocks, new_blocks) for scope in scopes},
-    )
+    definitions, imports = await desk.symbols.definitions_by_line(scopes), await desk.symbols.imported_by(path)
+    return await asyncio.to_thread(names_of_file, scopes, old, new, definitions, imports)
 
 
 def _blob_of(desk: Desk, path: str) -> str:

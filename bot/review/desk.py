@@ -13,7 +13,7 @@ from bot.core.fact import Decided
 from bot.core.finding import Finding, Span
 from bot.core.ledger import Journal, Ledger
 from bot.core.limits import Limits
-from bot.core.names import NameIndex
+from bot.core.name_index import NameIndex
 from bot.core.pin import Pin
 from bot.core.scope import Scope
 from bot.core.text import Excerpt, Side, Text
@@ -86,19 +86,15 @@ class Desk:
 
     def scopes_near(self, span: Span) -> list[Scope]:
         """The scopes of the span's file, nearest first."""
-
-        def distance(scope: Scope) -> int:
-            gaps = (max(span.start - number, number - span.end, 0) for number in scope.changed(span.side))
-            return min(gaps, default=min((abs(span.start - n) for n in scope.shown(span.side)), default=0) + 1)
-
-        return sorted(self.scopes_by_path.get(span.path, ()), key=distance)
+        scopes = self.scopes_by_path.get(span.path, ())
+        return sorted(scopes, key=lambda scope: scope.distance(span.side, span.start, span.end))
 
     def scopes_holding(self, finding: Finding) -> list[Scope]:
         """Returns the scopes whose changed lines a finding is on. One about a whole file is on all of its scopes."""
         scopes = self.scopes_near(finding)
         if finding.unlocatable or not finding.start:
             return scopes
-        return [each for each in scopes if any(finding.start <= n <= finding.end for n in each.changed(finding.side))]
+        return [each for each in scopes if each.distance(finding.side, finding.start, finding.end) == 0]
 
     def shown_with(self, finding: Span) -> list[Scope]:
         """Returns the scopes that the verifier is shown with a finding."""

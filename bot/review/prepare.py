@@ -23,7 +23,8 @@ from bot.review.review import review_prompt, review_tool
 SCOPES_IN_A_SEGMENT = 60
 # The rest of an opening is for context, the description and saved findings.
 SHARE_FOR_SCOPES = 0.7
-_MOST_DIFF_BYTES = 64_000_000
+# The scopes are held in memory, where a line takes about this much besides its text.
+_MOST_DIFF_BYTES, _BYTES_A_LINE = 64_000_000, 80
 _LARGE_FILE_LINES = 5000
 
 
@@ -41,10 +42,12 @@ async def prepare(desk: Desk, models: Models | None) -> Capacity:
     cuts: dict[str, list[Scope]] = {}
     held = 0
     for change in sorted(desk.snapshot.changes, key=lambda change: (priority(change.path), change.changed_lines)):
-        if held > _MOST_DIFF_BYTES:
-            change = replace(change, unreadable=f"the change's diff passes {_MOST_DIFF_BYTES:,} bytes")
+        if not change.unreadable and held + change.changed_lines * _BYTES_A_LINE > _MOST_DIFF_BYTES:
+            change = replace(change, unreadable="the change has too many lines for one review")
         files[change.path], cuts[change.path] = await _cut(desk, change, min(SCOPE_BYTES, capacity.size), salt)
-        held += sum(len(line.text) + 80 for scope in cuts[change.path] for hunk in scope.hunks for line in hunk)
+        held += sum(
+            len(line.text) + _BYTES_A_LINE for scope in cuts[change.path] for hunk in scope.hunks for line in hunk
+        )
     in_order = (scope for path in sorted(cuts) for scope in cuts[path])
     scopes = [replace(scope, id=f"s{number}") for number, scope in enumerate(in_order, 1)]
     planned = [_planned(scope, room) for scope in scopes]

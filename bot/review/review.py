@@ -152,9 +152,9 @@ class ReviewStage(FindingStage):
         is_small = self._change_bytes <= SMALL_CHANGE_BYTES
         room = min(room, max(SMALL_CHANGE_BYTES, sum(scope.size for scope in scopes)))
         chosen = []
-        for item in self.desk.scopes if is_small else self.desk.names.related(scopes):
-            scope = self.desk.scopes[item]
-            if item in self._reviewed and scope.size <= room:
+        finished = [scope for scope in self.desk.scopes.values() if scope.id in self._reviewed]
+        for scope in finished if is_small else self.desk.names.related(scopes, finished):
+            if scope.size <= room:
                 chosen.append(scope)
                 room -= scope.size
         return chosen

@@ -42,7 +42,7 @@ async def follow_spans(desk: Desk, spans: Iterable[Span]) -> tuple[Span, ...]:
     for span in spans:
         path = desk.current_path(span.path, span.side)
         text = await desk.text(path, span.side)
-        if text is not None and (found := occurrences(text, span.quote)):
+        if text is not None and (found := occurrences(text, span.quote, near=span.start)):
             followed.append(_span(path, span, text, min(found, key=lambda lines: abs(lines.start - span.start))))
     return tuple(followed)
 

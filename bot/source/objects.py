@@ -20,7 +20,9 @@ _LINE_OVERHEAD = 60
 
 
 def _weight(text: Text | None) -> int:
-    return 1024 + (sum(map(len, text.lines)) + _LINE_OVERHEAD * len(text.lines) if text else 0)
+    """Estimates a text's memory, up to a quarter of the cache. One that was not kept would be decoded at each use."""
+    size = sum(map(len, text.lines)) + _LINE_OVERHEAD * len(text.lines) if text else 0
+    return min(1024 + size, TEXT_CACHE_BYTES // 4)
 
 
 class Objects:
@@ -56,8 +58,7 @@ class Objects:
             return self._texts[key]
         data = await self.read(blob)
         text = None if is_binary(as_utf8(data)) else await asyncio.to_thread(to_text, data, path)
-        if _weight(text) <= TEXT_CACHE_BYTES:
-            self._texts[key] = text
+        self._texts[key] = text
         return text
 
     async def text_blob(self, blob: str) -> str | None:

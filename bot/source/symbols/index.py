@@ -48,7 +48,10 @@ class Vocabulary(NamedTuple):
         return 400 + 8 * (len(self.words) + len(self.leading))
 
 
-_cache: LRUCache[tuple[str, Language | None], Any] = LRUCache(_CACHE_BYTES, getsizeof=lambda value: value.size)
+# No file counts for more than a quarter, since one that the cache refused would be parsed again for each scope.
+_cache: LRUCache[tuple[str, Language | None], Any] = LRUCache(
+    _CACHE_BYTES, getsizeof=lambda value: min(value.size, _CACHE_BYTES // 4)
+)
 _cache_lock = threading.Lock()
 
 
@@ -58,9 +61,8 @@ def _recall(blob: str, language: Language | None = None) -> Any:
 
 
 def _remember(value: Outline | Vocabulary, blob: str, language: Language | None = None) -> None:
-    if value.size <= _CACHE_BYTES:
-        with _cache_lock:
-            _cache[blob, language] = value
+    with _cache_lock:
+        _cache[blob, language] = value
 
 
 def word_hash(word: str) -> int:
