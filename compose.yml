@@ -6,9 +6,19 @@ x-diffproof: &diffproof
   restart: unless-stopped
   environment:
     DIFFPROOF_DATABASE_URL: postgresql://diffproof:${POSTGRES_PASSWORD:?set it to letters and digits}@database/diffproof
-  # Shared, so that the workers read the .env that the set-up page writes.
+    # These come from the shell, or from a .env beside this file.
+    HTTPS_PROXY: ${HTTPS_PROXY:-${https_proxy:-}}
+    HTTP_PROXY: ${HTTP_PROXY:-${http_proxy:-}}
+    ALL_PROXY: ${ALL_PROXY:-${all_proxy:-}}
+    NO_PROXY: ${NO_PROXY:-${no_proxy:-}}
+    SSL_CERT_FILE: ${SSL_CERT_FILE:+/etc/diffproof/authorities.pem}
   volumes:
+    # Shared, so that the workers read the .env that the set-up page writes.
     - data:/data
+    - type: bind
+      source: ${SSL_CERT_FILE:-/dev/null}
+      target: /etc/diffproof/authorities.pem
+      read_only: true
   depends_on:
     database:
       condition: service_healthy

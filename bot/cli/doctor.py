@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,8 @@ from bot.core.errors import DiffproofError, UsageError
 from bot.core.exchange import ModelError
 from bot.github.app import GitHubApp
 from bot.github.client import Client
+from bot.github.hosts import Hosts
+from bot.github.session import open_session
 from bot.github.values import Delivery, HookConfig, Identity, Installation
 from bot.github.wire import Credential, Wire
 from bot.render.inert import visible_line
@@ -23,7 +25,7 @@ from bot.service.pages.sign_in import CALLBACK_PATH
 from bot.service.pages.trial import try_model
 from bot.service.runtime import connect_app
 from bot.service.settings import Settings
-from bot.service.storage import open_storage
+from bot.service.storage import ensure_may_keep_jobs, open_storage
 from bot.source.git import Git, GitError
 from bot.source.mirror import Mirror
 from bot.source.redaction import redact
@@ -54,18 +56,17 @@ async def examine(settings: Settings, repository: str | None) -> int:
         source = f"the environment alone; there is no {settings.env_file}"
     _print(Result("Settings", f"From {source}."))
     failures = 0
-    async with ClientSession(trust_env=True) as session:
-        checks = {
-            "Git": _git(),
-            "Database": _database(settings),
-            "App": _app(session, settings),
-            "Model": _models(settings),
-            "Config": _config_here() if repository is None else _config_on_github(session, settings, repository),
-        }
-        for subject, check in checks.items():
-            async for result in _to_the_end(subject, check):
-                _print(result)
-                failures += bool(result.remedy)
+    checks = {
+        "Git": _git(),
+        "Database": _database(settings),
+        "App": _app(settings),
+        "Model": _models(settings),
+        "Config": _config_here() if repository is None else _config_on_github(settings, repository),
+    }
+    for subject, check in checks.items():
+        async for result in _to_the_end(subject, check):
+            _print(result)
+            failures += bool(result.remedy)
     print(f"\n{failures} to fix." if failures else "\nAll is well.")
     return int(failures > 0)
 
@@ -92,31 +93,34 @@ async def _git() -> Results:
 
 async def _database(settings: Settings) -> Results:
     async with open_storage(settings) as database:
+        await ensure_may_keep_jobs(database)
         unfinished = sum((await Runs(database).count_unfinished()).values())
         kind = f"SQLite in {database.file}" if database.file else "PostgreSQL"
         yield Result("Database", f"{kind}. Unfinished runs: {unfinished}.")
 
 
-def _connect(session: ClientSession, settings: Settings) -> GitHubApp:
+@asynccontextmanager
+async def _connected(settings: Settings) -> AsyncIterator[tuple[GitHubApp, ClientSession]]:
     if missing := settings.missing_for_app():
         raise UsageError(
             f"No GitHub App is configured: {', '.join(missing)} not set.",
             "Run `diffproof serve` and open the link that it prints, or set them. `diffproof review` needs no App.",
         )
-    return connect_app(session, settings)
+    async with open_session(Hosts.of(settings.github_url)) as session:
+        yield connect_app(session, settings), session
 
 
-async def _app(session: ClientSession, settings: Settings) -> Results:
-    app = _connect(session, settings)
-    identity = await app.identity()
-    yield Result("App", f"GitHub accepts the key of {identity.html_url}.")
-    yield judge_permissions(identity)
-    yield judge_events(identity)
-    for result in judge_installations(identity, await app.installations()):
-        yield result
-    yield judge_webhook(await app.hook_config(), settings.public_url)
-    yield judge_deliveries(await app.recent_deliveries())
-    yield judge_pages(settings)
+async def _app(settings: Settings) -> Results:
+    async with _connected(settings) as (app, _):
+        identity = await app.identity()
+        yield Result("App", f"GitHub accepts the key of {identity.html_url}.")
+        yield judge_permissions(identity)
+        yield judge_events(identity)
+        for result in judge_installations(identity, await app.installations()):
+            yield result
+        yield judge_webhook(await app.hook_config(), settings.public_url)
+        yield judge_deliveries(await app.recent_deliveries())
+        yield judge_pages(settings)
 
 
 def _lacking(granted: Mapping[str, str]) -> str:
@@ -229,24 +233,24 @@ async def _config_here() -> Results:
     yield _judge_config(str(top), [path for path in (CONFIG_PATH, *_MISNAMED) if (top / path).exists()])
 
 
-async def _config_on_github(session: ClientSession, settings: Settings, name: str) -> Results:
+async def _config_on_github(settings: Settings, name: str) -> Results:
     """Fetches as a review does, so it also proves that git can reach the repository."""
-    app = _connect(session, settings)
-    repository = await app.find_repository(name)
+    async with _connected(settings) as (app, session):
+        repository = await app.find_repository(name)
 
-    async def credential() -> Credential:
-        return Credential("installation", await repository.token())
+        async def credential() -> Credential:
+            return Credential("installation", await repository.token())
 
-    client = Client(Wire(session, app.hosts), credential)
-    branch = (await client.get(f"/repos/{repository.full_name}"))["default_branch"]
-    with TemporaryDirectory(prefix="diffproof-") as scratch:
-        url, found = app.hosts.git_url(repository.full_name), []
-        mirror = Mirror(Path(scratch) / "mirror", url, repository.token, max_fetch_bytes=settings.max_fetch_bytes)
-        for commit in (await mirror.tips([branch])).values():
-            async with mirror.tree(commit, settings.limits) as tree:
-                await read_config(tree)
-                found = [path for path in (CONFIG_PATH, *_MISNAMED) if path in tree.entries]
-    yield _judge_config(f"{repository.full_name} ({branch})", found)
+        client = Client(Wire(session, app.hosts), credential)
+        branch = (await client.get(f"/repos/{repository.full_name}"))["default_branch"]
+        with TemporaryDirectory(prefix="diffproof-") as scratch:
+            url, found = app.hosts.git_url(repository.full_name), []
+            mirror = Mirror(Path(scratch) / "mirror", url, repository.token, max_fetch_bytes=settings.max_fetch_bytes)
+            for commit in (await mirror.tips([branch])).values():
+                async with mirror.tree(commit, settings.limits) as tree:
+                    await read_config(tree)
+                    found = [path for path in (CONFIG_PATH, *_MISNAMED) if path in tree.entries]
+        yield _judge_config(f"{repository.full_name} ({branch})", found)
 
 
 def _judge_config(place: str, found: Sequence[str]) -> Result:

@@ -8,6 +8,7 @@ import httpx2
 from bot.model import faults
 from bot.model.faults import Trip
 from bot.model.providers import Endpoint
+from bot.network import proxy_for, tls_context
 
 current_trip: ContextVar[Trip] = ContextVar("current_trip")
 
@@ -21,7 +22,9 @@ class Stopped(Exception):
 
 class Gate(httpx2.AsyncClient):
     def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(follow_redirects=False)
+        super().__init__(
+            follow_redirects=False, trust_env=False, proxy=proxy_for(endpoint.url), verify=tls_context() or True
+        )
         self._credentials: dict[str, str] = {}
         if endpoint.key and endpoint.wire == "messages":
             self._credentials["x-api-key"] = endpoint.key

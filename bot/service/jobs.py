@@ -27,17 +27,18 @@ from dbos import (
 )
 from dbos import error as dbos_errors
 from pydantic import Field
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, event
 
 from bot.core.value import Value
 from bot.service.batching import Batcher
 from bot.service.logs import log
-from bot.store.database import IDLE_TRANSACTION_SECONDS, POSTGRES_TIMEOUTS, Database
+from bot.store.database import IDLE_TRANSACTION_SECONDS, Database, limit_idle_transactions, postgres_pool
 from bot.store.workers import LEASE_SECONDS
 
 # The default is a hash of the source, under which an upgrade would strand the queued jobs.
 _VERSION = "1"
 _CONCURRENT_EVENTS = 16
+_QUEUE_CONNECTIONS, _INTAKE_CONNECTIONS = 6, 1
 _GIVE_WAY_SECONDS = 5
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 5
@@ -105,10 +106,10 @@ class Jobs:
         config = self._config()
         DBOS(config=config)
         DBOS.launch()
-        options = {"timeout": 30} if self._database.file else POSTGRES_TIMEOUTS
-        self._engine = create_engine(
-            config["system_database_url"] or "", connect_args=dict(options), pool_pre_ping=True
-        )
+        options = {"connect_args": {"timeout": 30}} if self._database.file else postgres_pool(_INTAKE_CONNECTIONS)
+        self._engine = create_engine(config["system_database_url"] or "", **options)
+        if not self._database.file:
+            event.listen(self._engine, "connect", limit_idle_transactions)
         self._client = DBOSClient(
             system_database_engine=self._engine,
             serializer=DBOSPortableJSONSerializer(),
@@ -257,8 +258,7 @@ class Jobs:
             "executor_id": self._worker_id,
             "serializer": DBOSPortableJSONSerializer(),
             "sys_db_idle_transaction_timeout_sec": IDLE_TRANSACTION_SECONDS,
-            "sys_db_pool_size": 10,
-            "db_engine_kwargs": {} if self._database.file else {"connect_args": dict(POSTGRES_TIMEOUTS)},
+            "db_engine_kwargs": {"pool_size": 10} if self._database.file else postgres_pool(_QUEUE_CONNECTIONS),
             "use_listen_notify": False,
             "log_level": "WARNING",
         }

@@ -15,11 +15,12 @@ from bot.core.run import Run
 from bot.github.app import GitHubApp
 from bot.github.hosts import Hosts
 from bot.github.repository import Repository
+from bot.github.session import open_session
 from bot.service import metrics
 from bot.service.jobs import Jobs
 from bot.service.models import ModelPool
 from bot.service.settings import Settings
-from bot.service.storage import open_storage
+from bot.service.storage import ensure_may_keep_jobs, open_storage
 from bot.source.mirror import Mirror
 from bot.store.database import Database
 from bot.store.groups import Groups
@@ -28,9 +29,9 @@ from bot.store.runs import Runs
 
 
 class Runtime:
-    def __init__(self, settings: Settings, database: Database, session: ClientSession) -> None:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        """`configure` must be called before anything else."""
         self.database = database
-        self.session = session
         self.runs = Runs(database)
         self.facts = Facts(database)
         self.groups = Groups(database)
@@ -41,13 +42,14 @@ class Runtime:
         self.last_healthy = 0.0
         self.is_overloaded = False
         self._pools: list[ModelPool] = []
-        self.configure(settings)
+        self._sessions: list[ClientSession] = []
 
     def configure(self, settings: Settings) -> None:
         """Takes new settings without a restart, or raises UsageError and keeps the old ones."""
         hosts, models = Hosts.of(settings.github_url), ModelPool(settings)
-        self._app = None if settings.missing_for_app() else connect_app(self.session, settings)
-        self.settings, self.hosts, self.models = settings, hosts, models
+        self._sessions.append(session := open_session(hosts))
+        self._app = None if settings.missing_for_app() else connect_app(session, settings)
+        self.settings, self.hosts, self.models, self.session = settings, hosts, models, session
         self._pools.append(models)
 
     @property
@@ -70,8 +72,8 @@ class Runtime:
         folder, url = self.settings.mirrors / str(repository.id), self.hosts.git_url(repository.full_name)
         return Mirror(folder, url, repository.token, max_fetch_bytes=self.settings.max_fetch_bytes)
 
-    async def close_models(self) -> None:
-        await asyncio.gather(*(pool.aclose() for pool in self._pools))
+    async def close(self) -> None:
+        await asyncio.gather(*(pool.aclose() for pool in self._pools), *(each.close() for each in self._sessions))
 
 
 def connect_app(session: ClientSession, settings: Settings) -> GitHubApp:
@@ -94,8 +96,10 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
         database = await stack.enter_async_context(open_storage(settings))
         if database.file:
             stack.enter_context(_as_only_server(database.file.parent))
-        runtime = Runtime(settings, database, await stack.enter_async_context(ClientSession(trust_env=True)))
-        stack.push_async_callback(runtime.close_models)
+        await ensure_may_keep_jobs(database)
+        runtime = Runtime(settings, database)
+        stack.push_async_callback(runtime.close)
+        runtime.configure(settings)
         yield runtime
 
 

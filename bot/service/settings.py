@@ -13,6 +13,7 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from bot import network
 from bot.core.budget import DailyLimits
 from bot.core.errors import UsageError
 from bot.core.limits import Limits
@@ -124,7 +125,10 @@ class Settings(BaseSettings, Limits):
 
 
 def load_settings(changes: Mapping[str, str] = {}) -> Settings:
-    """The environment wins over the file, whose values `changes` replace. It may hold a provider's key variable too."""
+    """Reads the settings. The environment wins over the file, whose values `changes` replace.
+
+    The file's provider keys, proxies and certificate authorities are put into the environment.
+    """
     file = default_data_dir() / ".env"
     in_file = {line.key.upper(): line.value for line in read_env_file(file) if line.key and line.value}
     ours = {_field_of(name): value for name, value in in_file.items() if _is_ours(name, file)} | dict(changes)
@@ -133,7 +137,9 @@ def load_settings(changes: Mapping[str, str] = {}) -> Settings:
             f"{file} sets {PREFIX}DATA_DIR, which says where that very file is.", "Set it in the environment instead."
         )
     for name, value in in_file.items():
-        if name.endswith("_API_KEY") and not os.environ.get(name):
+        is_set = os.environ.get(name) or os.environ.get(name.lower())
+        if (name.endswith("_API_KEY") or name in network.VARIABLES) and not is_set:
+            os.environ.pop(name.lower(), None)
             os.environ[name] = value
     not_overridden = {name: value for name, value in ours.items() if value and not in_environment(name)}
     try:

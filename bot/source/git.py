@@ -3,8 +3,9 @@
 import asyncio
 import os
 import re
+import shlex
 import signal
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -59,6 +60,8 @@ class Git:
     folder: Path
     variables: Mapping[str, str] = field(repr=False)
     settings: Mapping[str, str] = field(repr=False)
+    # The values of `safe.directory`, which unlike other settings can be given many times.
+    safe_directories: Sequence[str] = ()
 
     @classmethod
     def isolated(cls, git_dir: Path) -> "Git":
@@ -71,15 +74,16 @@ class Git:
     def as_user(cls, folder: Path) -> "Git":
         """For the user's repository, whose ignore rules, line endings and trust depend on the user's config."""
         variables = inherited("PATH", "GIT_EXEC_PATH", "HOME", "XDG_CONFIG_HOME", "SUDO_UID", *_FINDS_USER_CONFIG)
-        return cls(folder, variables | QUIET_VARIABLES, QUIET_SETTINGS)
+        return cls(folder, variables | QUIET_VARIABLES, QUIET_SETTINGS, _safe_directories(os.environ))
 
     def using(self, settings: Mapping[str, str] | None = None, **variables: str) -> "Git":
         return replace(self, variables={**self.variables, **variables}, settings={**self.settings, **(settings or {})})
 
     async def start(self, *args: str, stderr: int = asyncio.subprocess.PIPE) -> asyncio.subprocess.Process:
         """The caller must `stop` it."""
-        environment = {**self.variables, "GIT_CONFIG_COUNT": str(len(self.settings))}
-        for number, (key, value) in enumerate(self.settings.items()):
+        settings = [*self.settings.items(), *(("safe.directory", folder) for folder in self.safe_directories)]
+        environment = {**self.variables, "GIT_CONFIG_COUNT": str(len(settings))}
+        for number, (key, value) in enumerate(settings):
             environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         try:
             return await asyncio.create_subprocess_exec(
@@ -164,6 +168,23 @@ async def _tail(stream: asyncio.StreamReader) -> str:
 
 def inherited(*names: str) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def _safe_directories(environment: Mapping[str, str]) -> list[str]:
+    """Returns the folders that git's variables mark as safe, as a CI job in a container does for its checkout."""
+    try:
+        given = [
+            f"{environment[f'GIT_CONFIG_KEY_{number}']}={environment[f'GIT_CONFIG_VALUE_{number}']}"
+            for number in range(int(environment.get("GIT_CONFIG_COUNT") or 0))
+        ]
+        # This is how `git -c` hands settings to the programs that it starts.
+        given += shlex.split(environment.get("GIT_CONFIG_PARAMETERS", ""))
+    except (KeyError, ValueError):
+        raise UsageError(
+            "Git's settings in GIT_CONFIG_COUNT or GIT_CONFIG_PARAMETERS cannot be read.",
+            "Give GIT_CONFIG_KEY_n and GIT_CONFIG_VALUE_n for each n from 0 to below GIT_CONFIG_COUNT.",
+        ) from None
+    return [value for key, _, value in (each.partition("=") for each in given) if key.lower() == "safe.directory"]
 
 
 def decode_path(raw: bytes) -> str:

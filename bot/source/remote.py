@@ -6,13 +6,12 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from bot import network
 from bot.core.errors import SourceError, Unavailable
 from bot.source.git import Git, GitError, GitTimeout, inherited
 
 # GitHub can refuse a token for some seconds after it issued it.
 REFUSAL_WAITS = (1.0, 3.0, 6.0)
-_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_AUTHORITIES = ("GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE")
 _SETTINGS = {
     "protocol.version": "2",
     "http.followRedirects": "false",
@@ -24,6 +23,7 @@ _REFUSED = re.compile(
     r"Authentication failed|could not read Username|error: 40[134]|HTTP 40[134]|repository .*not found"
 )
 _REDIRECTED = re.compile(r"error: 30\d|HTTP 30\d")
+_UNTRUSTED = re.compile(r"certificate|Problem with the SSL CA cert", re.IGNORECASE)
 _OUTAGE = re.compile(
     r"unable to access|RPC failed|early EOF|unexpected disconnect|remote error|not valid:|protocol error|"
     r"expected flush|invalid server response|Could not read from remote|hung up"
@@ -43,7 +43,7 @@ class Remote:
             token = await self.token()
             credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
             try:
-                return await _connected(git, credentials).run(*args, seconds=seconds)
+                return await _connected(git, self.url, credentials).run(*args, seconds=seconds)
             except GitTimeout as error:
                 raise Unavailable(error.message, "Check the connection to the git server.") from None
             except GitError as error:
@@ -53,13 +53,16 @@ class Remote:
             await asyncio.sleep(waits.pop(0))
 
 
-def _connected(git: Git, credentials: str) -> Git:
-    variables = inherited(*_PROXIES, *map(str.upper, _PROXIES), *_AUTHORITIES)
-    # Git reads only its own variable, while the rest of the program is told of a private authority by these.
-    if bundle := variables.get("SSL_CERT_FILE") or variables.get("CURL_CA_BUNDLE"):
-        variables.setdefault("GIT_SSL_CAINFO", bundle)
+def _connected(git: Git, url: str, credentials: str) -> Git:
     settings = _SETTINGS | {"http.extraHeader": f"Authorization: Basic {credentials}"}
-    return git.using(settings, GIT_ALLOW_PROTOCOL="https:http:file", **variables)
+    route = {
+        "http.proxy": network.proxy_for(url),
+        "http.sslCAInfo": network.authority_file(),
+        "http.sslCAPath": network.authority_folder(),
+    }
+    settings |= {key: str(value) for key, value in route.items() if value}
+    # Git's own variables win over these settings, for an operator who gives it other authorities than the rest.
+    return git.using(settings, GIT_ALLOW_PROTOCOL="https:http:file", **inherited("GIT_SSL_CAINFO", "GIT_SSL_CAPATH"))
 
 
 def _explain(error: GitError) -> Exception:
@@ -77,6 +80,8 @@ def _explain(error: GitError) -> Exception:
             "The git server answered with a redirect, which is not followed.",
             "Check DIFFPROOF_GITHUB_URL, and whether the repository has moved.",
         )
+    if _UNTRUSTED.search(error.stderr):
+        return Unavailable(f"The git server's certificate is not trusted ({error.message}).", network.TRUST_REMEDY)
     if _OUTAGE.search(error.stderr) and not _DAMAGE.search(error.stderr):
         return Unavailable(f"The git server is not available ({error.message}).", "Try again later.")
     return error

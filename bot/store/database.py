@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Table, event, func, make_url, select
+from sqlalchemy import URL, Table, event, func, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
@@ -18,7 +18,15 @@ from bot.store import schema
 # A frozen process must lose its locks well before its jobs are taken over.
 IDLE_TRANSACTION_SECONDS = 15
 # Without these, a connection to a host that has vanished hangs for a quarter of an hour or more.
-POSTGRES_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+# With the job queue's 7, a process opens 16 at most. Six then fit in the 97 that PostgreSQL allows by default.
+_CONNECTIONS = 9
+_INSUFFICIENT_PRIVILEGE = "42501"
+_MAY_USE_SCHEMA = text(
+    "SELECT coalesce((SELECT has_schema_privilege(oid, 'USAGE') AND (has_schema_privilege(oid, 'CREATE') OR EXISTS"
+    " (SELECT FROM pg_class WHERE relnamespace = pg_namespace.oid)) FROM pg_namespace WHERE nspname = :name),"
+    " has_database_privilege(current_database(), 'CREATE'))"
+)
 
 
 def database_url(configured: str | None, data_dir: Path) -> URL:
@@ -40,17 +48,12 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.url = url
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        postgres = {**POSTGRES_TIMEOUTS, "options": _postgres_options(url)}
-        self._engine = create_async_engine(
-            url,
-            connect_args={"timeout": 30} if self.file else postgres,
-            pool_pre_ping=not self.file,
-            hide_parameters=True,
-        )
+        options = {"connect_args": {"timeout": 30}} if self.file else postgres_pool(_CONNECTIONS)
+        self._engine = create_async_engine(url, hide_parameters=True, **options)
         # SQLite makes waiting writers poll; a queue in the process is quicker and fair.
         self._one_writer = asyncio.Lock() if self.file else nullcontext()
-        if self.file:
-            event.listen(self._engine.sync_engine, "connect", _leave_transactions_to_us)
+        on_connect = _leave_transactions_to_us if self.file else limit_idle_transactions
+        event.listen(self._engine.sync_engine, "connect", on_connect)
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
@@ -70,6 +73,13 @@ class Database:
     def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         """An insert that offers `on_conflict_do_…`."""
         return sqlite.insert(table) if self.file else postgresql.insert(table)
+
+    async def may_use_schema(self, name: str) -> bool:
+        """Whether a PostgreSQL schema has tables that this role can reach, or the role may create it and them."""
+        if self.file:
+            return True
+        async with self.read() as connection:
+            return bool(await connection.scalar(_MAY_USE_SCHEMA, {"name": name}))
 
     async def migrate(self) -> None:
         async with self.read() as connection:
@@ -101,17 +111,24 @@ async def open_database(url: URL) -> AsyncIterator[Database]:
         except (DBAPIError, OSError) as error:
             place = database.file or url.render_as_string().partition("?")[0]
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise UsageError(
-                f"The database at {place} cannot be opened: {cause}",
-                "Check DIFFPROOF_DATA_DIR and DIFFPROOF_DATABASE_URL.",
-            ) from None
+            remedy = "Check DIFFPROOF_DATA_DIR and DIFFPROOF_DATABASE_URL."
+            if getattr(getattr(error, "orig", None), "sqlstate", None) == _INSUFFICIENT_PRIVILEGE:
+                remedy = "Make the role the database's owner, so that it may create tables and schemas."
+            raise UsageError(f"The database at {place} cannot be opened: {cause}", remedy) from None
         yield database
     finally:
         await database.close()
 
 
-def _postgres_options(url: URL) -> str:
-    return f"{url.query.get('options', '')} -c idle_in_transaction_session_timeout={IDLE_TRANSACTION_SECONDS}s"
+def postgres_pool(connections: int) -> dict[str, Any]:
+    """Returns the options of an engine that never opens more than this many connections."""
+    return {"connect_args": dict(_TIMEOUTS), "pool_pre_ping": True, "pool_size": connections, "max_overflow": 0}
+
+
+def limit_idle_transactions(connection: Any, _record: object) -> None:
+    """Sets the limit on a new connection. It is a statement, since PgBouncer refuses it as a start-up parameter."""
+    connection.cursor().execute(f"SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_SECONDS}s'")
+    connection.commit()
 
 
 def _leave_transactions_to_us(connection: Any, _record: object) -> None:
