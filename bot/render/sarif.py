@@ -5,31 +5,59 @@ from urllib.parse import quote
 
 from bot.core.finding import Origin, Span
 from bot.core.report import Problem, Report, ReportedFinding
+from bot.core.value import digest
 from bot.render import wording
 from bot.render.findings import cited
 from bot.render.inert import visible
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
-_RULES: dict[Origin, tuple[str, str]] = {
-    "model": ("defect", "A fault that a model found and a second conversation confirmed."),
-    "secret": ("secret", "The change adds a secret."),
-    "conflict": ("conflict-marker", "The change leaves a merge conflict marker."),
-    "config": ("broken-config", "The change breaks Diffproof's configuration."),
-    "dependency": ("new-package-source", "A lock file takes packages from a new address."),
+# Each rule's id, what it reports, and what to do about it.
+_RULES: dict[Origin, tuple[str, str, str]] = {
+    "model": (
+        "defect",
+        "A fault that a model found and a second conversation confirmed.",
+        "The message gives the trigger, the impact and a fix. Check them against the quoted lines.",
+    ),
+    "secret": ("secret", "The change adds a secret.", "Revoke the secret, and take it out of the change's history."),
+    "conflict": (
+        "conflict-marker",
+        "The change leaves a merge conflict marker.",
+        "Finish resolving the conflict, and remove the markers.",
+    ),
+    "config": (
+        "broken-config",
+        "The change breaks Diffproof's configuration.",
+        "Correct the file. `diffproof doctor` checks it.",
+    ),
+    "dependency": (
+        "new-package-source",
+        "A lock file takes packages from a new address.",
+        "Make sure that the address is meant and trusted, or lock the packages from the usual registry.",
+    ),
 }
 
 
 def report_sarif(report: Report) -> dict[str, Any]:
     """Results are the confirmed, open findings. What is undecided or unreviewed is told in the invocation."""
-    rules = [{"id": name, "shortDescription": {"text": text}} for name, text in _RULES.values()]
+    rules = [_rule(*rule) for rule in _RULES.values()]
     old_paths = {file.path: file.old_path for file in report.files}
     run = {
         "tool": {"driver": {"name": "Diffproof", "version": report.diagnostics.version, "rules": rules}},
+        "columnKind": "utf16CodeUnits",
         "invocations": [_invocation(report)],
         "results": [_result(finding, old_paths) for finding in report.findings],
         "properties": {"verdict": report.verdict, "base": report.base, "head": report.head},
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+
+
+def _rule(name: str, text: str, advice: str) -> dict[str, Any]:
+    return {
+        "id": name,
+        "shortDescription": {"text": text},
+        "fullDescription": {"text": f"{text} {advice}"},
+        "help": {"text": advice},
+    }
 
 
 def _result(finding: ReportedFinding, old_paths: dict[str, str]) -> dict[str, Any]:
@@ -41,8 +69,11 @@ def _result(finding: ReportedFinding, old_paths: dict[str, str]) -> dict[str, An
         "level": _LEVELS[finding.severity],
         "message": _message(text),
         "locations": [_location(finding)],
-        # A finding keeps its id when its code moves or its wording changes.
-        "partialFingerprints": {"diffproofFinding/v1": finding.id},
+        # A finding keeps its id when its code moves or its wording changes. Code scanning reads only the line hash.
+        "partialFingerprints": {
+            "primaryLocationLineHash": f"{digest(finding.id)[:16]}:1",
+            "diffproofFinding/v1": finding.id,
+        },
         "properties": {"severity": finding.severity, "blocking": finding.serious},
     }
     if related := cited(finding):
@@ -90,9 +121,17 @@ def _old_place(span: Span, old_paths: dict[str, str]) -> str:
 
 
 def _location(span: Span) -> dict[str, Any]:
-    """A region means lines of the head, so the old side has only its file."""
-    region = {"startLine": span.start, "endLine": span.end, "snippet": {"text": span.quote}}
-    return {"physicalLocation": _file(span.path) | ({"region": region} if span.start and span.side == "new" else {})}
+    return {"physicalLocation": _file(span.path) | {"region": _region(span)}}
+
+
+def _region(span: Span) -> dict[str, Any]:
+    """Returns the span's lines in the head. One that has none gets the file's start, as a region is required."""
+    if not span.start or span.side == "old":
+        return {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1}
+    last_line = span.quote.removesuffix("\n").rpartition("\n")[2]
+    width = len(last_line.encode("utf-16-le", errors="replace")) // 2
+    lines = {"startLine": span.start, "startColumn": 1, "endLine": span.end, "endColumn": width + 1}
+    return {**lines, "snippet": {"text": span.quote}}
 
 
 def _file(path: str) -> dict[str, Any]:
