@@ -129,10 +129,10 @@ class Server:
             with closing(sqlite3.connect(self.data_dir / file, timeout=30)) as database:
                 return database.execute(f"SELECT count(*) FROM {query}").fetchone()[0]
 
-        # A delayed job of the review queue only comes back to see whether a run is unfinished.
-        jobs = (
-            "workflow_status WHERE status IN ('ENQUEUED', 'PENDING') OR (status = 'DELAYED' AND queue_name = 'events')"
-        )
+        # A delayed job of the review queue only comes back to see whether a run is unfinished, and a `look` to see
+        # whether a replica was behind.
+        delayed = "status = 'DELAYED' AND queue_name = 'events' AND workflow_uuid NOT LIKE '%:look-%'"
+        jobs = f"workflow_status WHERE status IN ('ENQUEUED', 'PENDING') OR ({delayed})"
         runs = "runs WHERE state != 'done'"
         looks = [("jobs.sqlite", jobs), ("ledger.sqlite", runs), ("jobs.sqlite", jobs)]
         await until(lambda: not any(count(*look) for look in looks))

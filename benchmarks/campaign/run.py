@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from benchmarks.campaign import audit
 from benchmarks.campaign.chaos import Chaos
+from benchmarks.campaign.lag import lagging_replicas
 from benchmarks.campaign.stories import DAILY_BYTES, MAX_CALLS, THRIFTY_CONFIG, Story
 from bot.github.events import is_used
 from tests.fakes.github import FakeGitHub
@@ -53,7 +54,8 @@ async def campaign(folder, *, reviews, seed, database_url="", pace=220):
                 await story.play()
 
         async with chaos.raging(processes, pace):
-            await asyncio.gather(*map(play, stories))
+            with lagging_replicas(github, chance("lag"), tally):
+                await asyncio.gather(*map(play, stories))
         # A start asks for the missed deliveries at once, and the timer only within five minutes.
         await processes[0].stop()
         await processes[0].start()

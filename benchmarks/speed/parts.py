@@ -8,6 +8,7 @@ from statistics import median, quantiles
 
 from benchmarks.speed import burst, process
 from benchmarks.speed.changes import SIZES, Change, Size, from_click, seeded, times
+from benchmarks.speed.neighbours import CROWDS, neighbour_seconds
 from benchmarks.speed.rig import Measured, fresh_rig
 from benchmarks.speed.table import Row, table
 
@@ -19,6 +20,7 @@ TARGETS = {
 }
 IDLE_MB, PEAK_MB, PUSH_KB, ANSWER_MS = 220, 350, 25, 150
 PUSHES = 9
+NEIGHBOUR_SECONDS = 10
 NARROW_REQUEST_BYTES = 16 * 1024
 RAISED_LIMITS = {"max_calls": 5000, "max_run_bytes": 10**8, "max_cost_usd": 10_000, "max_daily_cost_usd": 10**5}
 _, MEDIUM, LARGE, _ = SIZES
@@ -87,6 +89,16 @@ async def webhook(plan: Plan) -> str:
     return table(f"{burst.DELIVERIES} deliveries, {burst.CLIENTS} clients: 0 / 50 ms to GitHub", rows)
 
 
+async def neighbours(plan: Plan) -> str:
+    seconds = []
+    for pulls in CROWDS:
+        async with fresh_rig() as rig:
+            await rig.warm_up()
+            seconds.append(await neighbour_seconds(rig.world, pulls))
+    row = Row("A one-line review in another installation, s", seconds, [NEIGHBOUR_SECONDS] * len(seconds), 1)
+    return table(f"Beside {' / '.join(map(str, CROWDS))} small pull requests", [row])
+
+
 async def narrow(plan: Plan) -> str:
     async with fresh_rig(max_request_bytes=NARROW_REQUEST_BYTES, **RAISED_LIMITS) as rig:
         samples = [[await rig.review(plan.change(size))] for size in plan.sizes]
@@ -151,4 +163,4 @@ def _coverage(samples: Sequence[Sequence[Measured]]) -> list[Row]:
     ]
 
 
-PARTS = {part.__name__: part for part in (reviews, push, webhook, narrow, scaling)}
+PARTS = {part.__name__: part for part in (reviews, push, webhook, neighbours, narrow, scaling)}

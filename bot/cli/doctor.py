@@ -13,9 +13,7 @@ from bot.core.config import CONFIG_PATH, parse_config
 from bot.core.errors import DiffproofError, UsageError
 from bot.core.exchange import ModelError
 from bot.github.app import GitHubApp
-from bot.github.client import Client
 from bot.github.values import Delivery, HookConfig, Identity, Installation
-from bot.github.wire import Credential, Wire
 from bot.render.inert import visible_line
 from bot.service.models import ModelPool
 from bot.service.pages.manifest import read_manifest
@@ -233,12 +231,7 @@ async def _config_on_github(session: ClientSession, settings: Settings, name: st
     """Fetches as a review does, so it also proves that git can reach the repository."""
     app = _connect(session, settings)
     repository = await app.find_repository(name)
-
-    async def credential() -> Credential:
-        return Credential("installation", await repository.token())
-
-    client = Client(Wire(session, app.hosts), credential)
-    branch = (await client.get(f"/repos/{repository.full_name}"))["default_branch"]
+    branch = await repository.default_branch()
     with TemporaryDirectory(prefix="diffproof-") as scratch:
         url, found = app.hosts.git_url(repository.full_name), []
         mirror = Mirror(Path(scratch) / "mirror", url, repository.token, max_fetch_bytes=settings.max_fetch_bytes)

@@ -30,6 +30,8 @@ _CONCLUSIONS: dict[Stage, Conclusion | None] = {
     "cancelled": "cancelled",
     "skipped": "skipped",
 }
+# The conclusions that satisfy a required check.
+PASSING = ("success", "neutral", "skipped")
 _WORST_FIRST = ("failure", "action_required", "cancelled", None, "neutral", "skipped", "success")
 
 

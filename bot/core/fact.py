@@ -312,6 +312,8 @@ class Pushed(Value):
     by: str
     before: str | None
     head: str
+    # The delivery, which tells a push from an earlier one between the same heads.
+    origin: str = ""
 
 
 Fact = Annotated[

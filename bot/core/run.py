@@ -51,9 +51,15 @@ class Run(Value):
     installation: int = 0
     head: str = ""
     base_ref: str = ""
+    # For a layer of a stack above the first, the branch that the stack lands on. It names the check.
+    stack_base: str = ""
     check_name: str = ""
     order: Order = Order()
     seen: Seen = Seen()
+    # GitHub's time for the last change to the pull request, as read when the run was ordered.
+    pull_updated: float = 0
+    # A hash of the linked issues that an outsider's review was given.
+    linked_issues: str | None = None
     author: str = ""
     # Whether the author may push to the repository; None if that was not recorded.
     by_insider: bool | None = None
@@ -74,6 +80,12 @@ class Run(Value):
     crashes: int = 0
     parks: int = 0
     parked_since: float | None = None
+    # How often it has waited for a replica to catch up, and for its comments to go through.
+    looks: int = 0
+    comment_failures: int = 0
+    comment_rate_limits: int = 0
+    # The findings whose comments GitHub has accepted from it, which a replica may not list yet.
+    commented: tuple[str, ...] = ()
     # Since when the review itself has stalled while GitHub's API answered. Only that time is limited.
     stalled_since: float | None = None
     # When a job may take it: the end of its wait, or of its holder's lease.

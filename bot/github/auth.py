@@ -1,17 +1,18 @@
 """The App's JWT, and the installation tokens that it buys."""
 
 import time
-from datetime import datetime
+from collections.abc import Mapping
 
 import jwt
 from cachetools import TLRUCache
 
 from bot.core.errors import UsageError
-from bot.github.answers import Answer
-from bot.github.client import Client
-from bot.github.errors import GitHubRefused
+from bot.github.api import Api
+from bot.github.connection import Connection, Credential
+from bot.github.errors import GitHubRefused, NotFound, Unprocessable
 from bot.github.locks import Locks
-from bot.github.wire import Credential
+from bot.github.replies import InstallationToken, parse
+from bot.github.throttle import Throttle
 
 # GitHub allows ten minutes; a minute at either end is left for clocks that differ.
 _JWT_BACKDATED = 60
@@ -48,11 +49,13 @@ class AppKey:
 class Tokens:
     """Each token reaches one repository, so a leaked one opens no other."""
 
-    def __init__(self, app: Client) -> None:
-        self._app = app
+    def __init__(self, connection: Connection, key: AppKey, throttle: Throttle) -> None:
+        self._connection = connection
+        self._key = key
+        self._throttle = throttle
         self._locks = Locks()
         self._cache: TLRUCache[tuple[int, int], Credential] = TLRUCache(
-            4096, ttu=lambda _key, token, _now: token.renew_at, timer=app.wire.clock
+            4096, ttu=lambda _key, token, _now: token.renew_at, timer=connection.clock
         )
 
     async def credential(self, installation: int, repository_id: int) -> Credential:
@@ -60,29 +63,29 @@ class Tokens:
         async with self._locks.of(key):
             token = self._cache.get(key)
             if token is None or token.rejected:
-                token = self._cache[key] = await self._mint(installation, repository_id)
+                token = self._cache[key] = await self.mint(installation, {"repository_ids": [repository_id]})
             return token
 
-    async def _mint(self, installation: int, repository_id: int) -> Credential:
-        url, body = f"/app/installations/{installation}/access_tokens", {"repository_ids": [repository_id]}
-        # A token whose answer was lost just expires.
-        answer = await self._app.request("POST", url, body, effect="read", tolerate=(404, 422))
-        if answer.status == 404:
-            raise GitHubRefused("The App has been uninstalled from this account.", "Install it again.", 404)
-        if answer.status == 422:
+    async def mint(self, installation: int, narrowed_to: Mapping[str, object]) -> Credential:
+        """Asks for a new token. gidgethub's own helper for that cannot narrow one."""
+        # Asking twice does no harm: a token whose answer was lost just expires.
+        api = Api(self._connection, self._key.credential, self._throttle, effect="read")
+        try:
+            reply = await api.post(f"/app/installations/{installation}/access_tokens", data=narrowed_to)
+        except NotFound:
+            raise GitHubRefused("The App has been uninstalled from this account.", "Install it again.", 404) from None
+        except Unprocessable:
             raise GitHubRefused(
                 "The repository is gone, or the App no longer has access to it.",
                 "Add the repository to the App's installation.",
                 422,
-            )
-        return self.issued(answer)
-
-    def issued(self, answer: Answer) -> Credential:
-        now, expires = self._app.wire.clock(), datetime.fromisoformat(answer.data["expires_at"]).timestamp()
+            ) from None
+        issued, now = parse(InstallationToken, reply), self._connection.clock()
+        expires = issued.expires_at.timestamp()
         return Credential(
             "installation",
-            answer.data["token"],
-            answer.data.get("permissions", {}),
+            issued.token,
+            issued.permissions,
             renew_at=expires - min(_TOKEN_MARGIN, (expires - now) / 2),
             settling_until=now + _TOKEN_SETTLES,
         )

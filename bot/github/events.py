@@ -3,27 +3,37 @@
 import re
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from gidgethub import ValidationFailure, sansio
+from pydantic import ValidationError
 
-from bot.core.value import Value
+from bot.core.value import Value, digest
+from bot.github import payloads
+from bot.github.replies import Comment, PullSummary, User, first_fault
+from bot.github.values import changeable_parts
 
-T = TypeVar("T")
-Fields = dict[str, Any]
-
-FULL_NAME = re.compile(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 _SIGNATURE = re.compile(r"sha256=[0-9a-f]{64}")
-_SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _EXTERNAL_ID = re.compile(r"([1-9][0-9]{0,9}):.*")
 _QUEUE_BRANCH = re.compile(r".*/pr-([1-9][0-9]{0,9})-[0-9a-f]+")
 _MOST_LISTED = 250
+# The part of a pull request that each action changes. `synchronize` names its heads, and `edited` lists its changes.
+_CHANGED_BY = {
+    "reopened": "open",
+    "closed": "open",
+    "ready_for_review": "draft",
+    "converted_to_draft": "draft",
+    "labeled": "labels",
+    "unlabeled": "labels",
+    "stacked": "stack_base",
+}
 
 
 class Event(Value):
     """Events about a whole installation have no repository.
 
     `commit` and `group` are our own: the check on `head`, which is shared or a merge group's, may be out of date.
+    So is `reaction`: the reaction in `text` is still to be added to a comment.
     """
 
     kind: Literal[
@@ -36,6 +46,7 @@ class Event(Value):
         "merge_group",
         "commit",
         "group",
+        "reaction",
         "uninstalled",
         "repositories_removed",
     ]
@@ -56,10 +67,13 @@ class Event(Value):
     before: str = ""
     # What a push added to a branch. None if it rewrote the branch, or added too many to list.
     commits: tuple[str, ...] | None = None
-    # The paths that those commits edited or removed.
+    # The paths that those commits added, edited or removed.
     touched_paths: tuple[str, ...] = ()
     # When a comment was written.
     written: datetime | None = None
+    # A hash of each part of the pull request that the event changed, and GitHub's time for that change.
+    announced: dict[str, str] = {}
+    updated: float = 0
 
 
 def verify_signature(body: bytes, header: str | None, secret: str | None) -> bool:
@@ -83,134 +97,123 @@ def queued_pull(branch: str) -> int | None:
 
 
 def parse_event(name: str, payload: object) -> Event | None:
-    """None for what we do not use. Raises ValueError if a payload that we do use lacks something."""
-    if name not in _READERS:
+    """Returns the event, or None for what we do not use. Raises ValueError if one that we do use lacks something."""
+    if not (readers := _READERS.get(name)):
         return None
-    action = "" if "" in _READERS[name] else _need(payload, "action", str)
-    fields = _READERS[name][action](payload) if is_used(name, action) else None
-    if fields is None:
-        return None
-    common = {"action": action, "installation": _need(payload, "installation.id", int), **_person(payload, "sender")}
-    return Event.model_validate(common | fields)
+    try:
+        read = readers.get("") or readers.get(payloads.Action.model_validate(payload).action)
+        return read(payload) if read else None
+    except ValidationError as error:
+        raise ValueError(f"The payload has no valid {first_fault(error)}.") from None
 
 
-def _find(payload: object, path: str) -> object:
-    for key in path.split("."):
-        payload = payload.get(key) if isinstance(payload, dict) else None
-    return payload
-
-
-def _need(payload: object, path: str, kind: type[T]) -> T:
-    value = _find(payload, path)
-    if not isinstance(value, kind) or isinstance(value, bool):
-        raise ValueError(f"The payload has no valid {path}.")
-    return value
-
-
-def _matching(payload: object, path: str, pattern: re.Pattern[str]) -> str:
-    if not pattern.fullmatch(value := _need(payload, path, str)):
-        raise ValueError(f"The payload has no valid {path}.")
-    return value
-
-
-def _number_in(payload: object, path: str, pattern: re.Pattern[str]) -> int | None:
-    match = pattern.fullmatch(str(_find(payload, path)))
-    return int(match[1]) if match else None
-
-
-def _person(payload: object, path: str) -> Fields:
-    login = _find(payload, f"{path}.login") or "ghost"
-    return {"sender": login, "sender_is_bot": _find(payload, f"{path}.type") == "Bot" or str(login).endswith("[bot]")}
-
-
-def _in_repository(payload: object, **fields: object) -> Fields:
-    name = _matching(payload, "repository.full_name", FULL_NAME)
-    return {"repository_id": _need(payload, "repository.id", int), "repository": name, **fields}
-
-
-def _pull(payload: object) -> Fields:
-    number, base = _need(payload, "pull_request.number", int), _find(payload, "pull_request.base.ref")
-    pushed = {"head": _find(payload, "pull_request.head.sha") or "", "before": _find(payload, "before") or ""}
-    # By the time of sending, `pull_request` may show a later push than the one that the sender made.
-    pushed["head"] = _find(payload, "after") or pushed["head"]
-    return _in_repository(payload, kind="pull", pull=number, base_ref=base or "", **pushed)
-
-
-def _push(payload: object) -> Fields | None:
-    ref = _need(payload, "ref", str)
-    if not ref.startswith("refs/heads/") or _find(payload, "deleted"):
-        return None
-    listed = _find(payload, "commits")
-    commits = [commit for commit in listed if isinstance(commit, dict)] if isinstance(listed, list) else []
-    touched = {path for commit in commits for how in ("removed", "modified") for path in commit.get(how) or ()}
-    is_rewrite = _find(payload, "forced") or _find(payload, "created")
-    fields = _in_repository(payload, kind="push", base_ref=ref.removeprefix("refs/heads/"))
-    if is_rewrite or not commits or max(len(commits), len(touched)) > _MOST_LISTED:
-        return fields
-    return fields | {"commits": [_need(commit, "id", str) for commit in commits], "touched_paths": sorted(touched)}
-
-
-def _edited_pull(payload: object) -> Fields | None:
-    matters = any(_find(payload, f"changes.{part}") is not None for part in ("base", "body", "title"))
-    return _pull(payload) if matters else None
-
-
-def _written(payload: object, **fields: object) -> Fields | None:
-    author = _person(payload, "comment.user")
-    if author["sender_is_bot"]:
-        return None
-    comment_id, text = _need(payload, "comment.id", int), _find(payload, "comment.body") or ""
-    written = _find(payload, "comment.created_at")
-    return _in_repository(payload, comment_id=comment_id, text=text, written=written, **author, **fields)
-
-
-def _comment(payload: object) -> Fields | None:
-    if _need(payload, "issue", dict).get("pull_request") is None:
-        return None
-    return _written(payload, kind="comment", pull=_need(payload, "issue.number", int))
-
-
-def _reply(payload: object) -> Fields | None:
-    if (first := _need(payload, "comment", dict).get("in_reply_to_id")) is None:
-        return None
-    return _written(payload, kind="reply", pull=_need(payload, "pull_request.number", int), thread_id=first)
-
-
-def _rerun(payload: object) -> Fields:
-    # A fork's check names no pull request, so ours carry its number.
-    pull = _number_in(payload, "check_run.external_id", _EXTERNAL_ID)
-    return _in_repository(payload, kind="rerun", pull=pull, head=_matching(payload, "check_run.head_sha", _SHA))
-
-
-def _button(payload: object) -> Fields:
-    return _rerun(payload) | {"kind": "button", "text": _need(payload, "requested_action.identifier", str)}
-
-
-def _rerun_all(payload: object) -> Fields:
-    return _in_repository(payload, kind="rerun", head=_matching(payload, "check_suite.head_sha", _SHA))
-
-
-def _merge_group(payload: object) -> Fields:
-    return _in_repository(
-        payload,
-        kind="merge_group",
-        pull=_number_in(payload, "merge_group.head_ref", _QUEUE_BRANCH),
-        head=_matching(payload, "merge_group.head_sha", _SHA),
-        base_ref=_need(payload, "merge_group.base_ref", str).removeprefix("refs/heads/"),
+def _event(payload: payloads.Installation, sender: User | None = None, **fields: Any) -> Event:
+    sender = sender or payload.sender
+    if isinstance(payload, payloads.InRepository):
+        fields |= {"repository_id": payload.repository_id, "repository": payload.full_name}
+    return Event(
+        action=payload.action,
+        installation=payload.installation,
+        sender=sender.login,
+        sender_is_bot=sender.is_bot,
+        **fields,
     )
 
 
-def _repositories_removed(payload: object) -> Fields:
-    removed = [_need(repository, "id", int) for repository in _need(payload, "repositories_removed", list)]
-    return {"kind": "repositories_removed", "removed": removed}
+def _pull(data: object) -> Event | None:
+    payload = payloads.Pull.model_validate(data)
+    pull, changes = payload.pull_request, payload.changes
+    edits = {"base_ref": changes.base, "body": changes.body, "title": changes.title}
+    changed = [part for part, edit in edits.items() if edit is not None]
+    if payload.action == "edited" and not changed:
+        return None
+    return _event(
+        payload,
+        kind="pull",
+        pull=pull.number,
+        base_ref=pull.base.ref,
+        # By the time of sending, `pull_request` may show a later push than the one that the sender made.
+        head=payload.after or pull.head.sha,
+        before=payload.before,
+        announced=_hashes_of(pull, [*changed, _CHANGED_BY.get(payload.action, "")]),
+        updated=pull.updated,
+    )
 
 
-_PULL_ACTIONS = (
-    *("opened", "reopened", "synchronize", "closed"),
-    *("ready_for_review", "converted_to_draft", "labeled", "unlabeled"),
-)
-_READERS: dict[str, dict[str, Callable[[object], Fields | None]]] = {
-    "pull_request": {**dict.fromkeys(_PULL_ACTIONS, _pull), "edited": _edited_pull},
+def _hashes_of(pull: PullSummary, parts: list[str]) -> dict[str, str]:
+    return {part: digest(value) for part, value in changeable_parts(pull).items() if part in parts}
+
+
+def _push(data: object) -> Event | None:
+    pushed = payloads.PushedRef.model_validate(data)
+    if not pushed.ref.startswith("refs/heads/") or pushed.deleted:
+        return None
+    payload = payloads.Push.model_validate(data)
+    commits = [commit.id for commit in payload.commits]
+    touched = {path for commit in payload.commits for path in (*commit.added, *commit.modified, *commit.removed)}
+    is_listed = commits and not (payload.forced or payload.created) and max(len(commits), len(touched)) <= _MOST_LISTED
+    listed: dict[str, Any] = {"commits": commits, "touched_paths": sorted(touched)} if is_listed else {}
+    return _event(payload, kind="push", base_ref=payload.ref.removeprefix("refs/heads/"), **listed)
+
+
+def _written(payload: payloads.InRepository, comment: Comment, **fields: Any) -> Event | None:
+    if comment.user.is_bot:
+        return None
+    return _event(payload, comment.user, comment_id=comment.id, text=comment.body, written=comment.created_at, **fields)
+
+
+def _comment(data: object) -> Event | None:
+    if payloads.OnIssue.model_validate(data).issue.pull_request is None:
+        return None
+    payload = payloads.IssueComment.model_validate(data)
+    return _written(payload, payload.comment, kind="comment", pull=payload.issue.number)
+
+
+def _reply(data: object) -> Event | None:
+    payload = payloads.ReviewComment.model_validate(data)
+    if (first := payload.comment.in_reply_to_id) is None:
+        return None
+    return _written(payload, payload.comment, kind="reply", pull=payload.pull_request.number, thread_id=first)
+
+
+def _on_check(payload: payloads.CheckRun, **fields: Any) -> Event:
+    # A fork's check names no pull request, so ours carry its number.
+    match = _EXTERNAL_ID.fullmatch(payload.check_run.external_id)
+    return _event(payload, pull=int(match[1]) if match else None, head=payload.check_run.head_sha, **fields)
+
+
+def _rerun(data: object) -> Event:
+    return _on_check(payloads.CheckRun.model_validate(data), kind="rerun")
+
+
+def _button(data: object) -> Event:
+    payload = payloads.Button.model_validate(data)
+    return _on_check(payload, kind="button", text=payload.identifier)
+
+
+def _rerun_all(data: object) -> Event:
+    payload = payloads.CheckSuite.model_validate(data)
+    return _event(payload, kind="rerun", head=payload.check_suite.head_sha)
+
+
+def _merge_group(data: object) -> Event:
+    payload = payloads.MergeGroup.model_validate(data)
+    group = payload.merge_group
+    base_ref = group.base_ref.removeprefix("refs/heads/")
+    return _event(payload, kind="merge_group", pull=queued_pull(group.head_ref), head=group.head_sha, base_ref=base_ref)
+
+
+def _uninstalled(data: object) -> Event:
+    return _event(payloads.Installation.model_validate(data), kind="uninstalled")
+
+
+def _repositories_removed(data: object) -> Event:
+    payload = payloads.RepositoriesRemoved.model_validate(data)
+    return _event(payload, kind="repositories_removed", removed=[each.id for each in payload.repositories_removed])
+
+
+_READERS: dict[str, dict[str, Callable[[object], Event | None]]] = {
+    "pull_request": dict.fromkeys(("opened", "synchronize", "edited", *_CHANGED_BY), _pull),
     "issue_comment": {"created": _comment},
     "pull_request_review_comment": {"created": _reply},
     "check_run": {"rerequested": _rerun, "requested_action": _button},
@@ -218,6 +221,6 @@ _READERS: dict[str, dict[str, Callable[[object], Fields | None]]] = {
     "merge_group": {"checks_requested": _merge_group, "destroyed": _merge_group},
     # This event has no action.
     "push": {"": _push},
-    "installation": {"deleted": lambda _: {"kind": "uninstalled"}},
+    "installation": {"deleted": _uninstalled},
     "installation_repositories": {"removed": _repositories_removed},
 }

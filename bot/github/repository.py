@@ -1,10 +1,323 @@
-"""One repository, as one installation of the App may use it."""
+"""The client for one repository, as one installation of the App may use it."""
 
-from bot.github.checks import Checks
-from bot.github.posting import Posting
-from bot.github.reading import Reading
-from bot.github.threads import Threads
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from itertools import count
+from typing import TypeVar
+
+from bot.core.comparison import NO_COMMON_HISTORY, Comparison, Parents
+from bot.core.errors import SourceError
+from bot.github import replies, threads
+from bot.github.api import Api, Effect, Guard
+from bot.github.bodies import Kind, fitted, key_in, marked, unmarked
+from bot.github.connection import Connection, CredentialSource
+from bot.github.errors import GitHubRefused, NotFound, OutcomeUnknown, Unprocessable
+from bot.github.recent import RecentWrites
+from bot.github.throttle import Throttle
+from bot.github.values import (
+    CheckState,
+    CiResult,
+    Identity,
+    Issue,
+    LatestCheck,
+    PostedFinding,
+    PullRequest,
+    ThreadComment,
+)
+
+T = TypeVar("T")
+
+# GitHub may go on with a request after it has given up answering, and a replica shows the result later still.
+READ_BACK_WAITS = (4, 8)
 
 
-class Repository(Reading, Checks, Posting, Threads):
+@dataclass(eq=False)
+class Repository:
     """Made by `GitHubApp.repository`. What may pass later raises `Unavailable`, and what will not `GitHubRefused`."""
+
+    installation: int
+    id: int
+    full_name: str
+    recent: RecentWrites = field(repr=False)
+    _app_id: int = field(repr=False)
+    _identity: Callable[[], Awaitable[Identity]] = field(repr=False)
+    _connection: Connection = field(repr=False)
+    _credentials: CredentialSource = field(repr=False)
+    _throttle: Throttle = field(repr=False)
+
+    async def token(self) -> str:
+        """Returns a token for git. Ask before each use: it is renewed ahead of its expiry."""
+        return (await self._credentials()).secret
+
+    def has_writes_to_spare(self) -> bool:
+        return self._throttle.has_writes_to_spare(self._connection.clock())
+
+    async def until_sure(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Repeats an attempt whose write had an unknown outcome. It must look for its work before it writes again."""
+        for wait in READ_BACK_WAITS:
+            try:
+                return await attempt()
+            except OutcomeUnknown:
+                await self._connection.sleep(wait)
+        return await attempt()
+
+    # Pull requests, people, commits and issues
+
+    async def default_branch(self) -> str:
+        return (await self._api().read(replies.Repository, self._url)).default_branch
+
+    async def pull(self, number: int) -> PullRequest:
+        reply = None
+        with suppress(NotFound):
+            reply = await self._api().read(replies.Pull, f"{self._url}/pulls/{number}")
+        if reply is None or reply.repository.id != self.id:
+            # After a rename, another repository can take the old name.
+            reply = await self._api().read(replies.Pull, f"/repositories/{self.id}/pulls/{number}")
+        self.full_name = reply.repository.full_name
+        return PullRequest.of(reply)
+
+    async def open_pulls(self) -> list[replies.PullSummary]:
+        """Returns them oldest first. GitHub's own list of a commit's pull requests leaves out those from forks."""
+        listed = self._api().read_all(replies.PullSummary, f"{self._url}/pulls?state=open")
+        return sorted([pull async for pull in listed], key=lambda pull: pull.number)
+
+    async def patches(self, pull: int, paths: Collection[str]) -> dict[str, str]:
+        """Returns the patch of each of these paths that the pull request changes, "" where GitHub shows no lines."""
+        patches = {}
+        async for file in self._api().read_all(replies.File, f"{self._url}/pulls/{pull}/files"):
+            if file.filename in paths:
+                patches[file.filename] = file.patch
+                if len(patches) == len(paths):
+                    break
+        return patches
+
+    async def can_write(self, login: str) -> bool:
+        try:
+            url = self._url + "/collaborators/{login}/permission"
+            return (await self._api().read(replies.Permission, url, login=login)).permission in ("admin", "write")
+        except NotFound:
+            return False
+
+    async def compare(self, base: str, head: str) -> Comparison:
+        reply = await self._compare(base, head)
+        messages = tuple(commit.commit.message for commit in reply.commits)
+        return Comparison(reply.merge_base, messages, reply.parents if reply.total_commits == len(messages) else {})
+
+    async def history(self, base: str, head: str) -> Parents:
+        """Returns the parents of every commit that the head has and the base lacks."""
+        parents: dict[str, tuple[str, ...]] = {}
+        for page in count(1):
+            reply = await self._compare(base, head, f"?per_page=100&page={page}")
+            parents |= reply.parents
+            if not reply.commits or len(parents) >= reply.total_commits:
+                break
+        return parents
+
+    async def issue(self, number: int) -> Issue | None:
+        try:
+            reply = await self._api().read(replies.Issue, f"{self._url}/issues/{number}")
+        except NotFound:
+            return None
+        return Issue(number, reply.title, reply.body) if reply.pull_request is None else None
+
+    # Check runs
+
+    async def create_check(
+        self,
+        name: str,
+        head: str,
+        external_id: str,
+        details_url: str | None,
+        state: CheckState,
+        guard: Guard | None = None,
+    ) -> int:
+        """Creates a check, first looking for it if an earlier request failed. After a restart, use `find_check`."""
+        key, unsure = (self.id, name, head, external_id), self.recent.unsure_checks
+        fields = {"name": name, "head_sha": head, "external_id": external_id, **_check_fields(state)}
+        if details_url:
+            fields["details_url"] = details_url
+
+        async def attempt() -> int:
+            run = await self._check_with(name, head, external_id) if key in unsure else None
+            # A completed check cannot be opened again.
+            if run and (run.status != "completed" or state.status == "completed"):
+                await self.update_check(run.id, state, guard)
+            else:
+                unsure[key] = True
+                run = self._note_check(await self._api(guard).post(f"{self._url}/check-runs", data=fields))
+            unsure.pop(key, None)
+            return run.id
+
+        async with self.recent.locks.of("check", key):
+            return await self.until_sure(attempt)
+
+    async def update_check(self, id: int, state: CheckState, guard: Guard | None = None) -> None:
+        self._note_check(await self._api(guard).patch(f"{self._url}/check-runs/{id}", data=_check_fields(state)))
+
+    async def find_check(self, name: str, head: str, external_id: str) -> int | None:
+        run = await self._check_with(name, head, external_id)
+        return run.id if run else None
+
+    async def latest_check(self, name: str, head: str) -> LatestCheck | None:
+        """Returns our newest check of this name on a commit, which is the one that counts, listed yet or not."""
+        known = [LatestCheck(run.id, run.conclusion) async for run in self._our_checks(name, head)]
+        if written := self.recent.checks.get((self.id, name, head)):
+            known.append(written)
+        return max(known, key=lambda check: (check.id, check.conclusion is not None), default=None)
+
+    async def ci_results(self, sha: str) -> list[CiResult]:
+        return [
+            CiResult(run.name, run.conclusion or "", run.output.summary or run.output.title)
+            async for run in self._check_runs("status=completed", sha=sha)
+            if run.app.id != self._app_id
+        ]
+
+    # Comments, reviews and threads
+
+    async def say(self, pull: int, body: str, once: str) -> None:
+        """Comments in the conversation, unless that has been done under the key `once`."""
+        url, fields = f"{self._url}/issues/{pull}/comments", {"body": marked(body, "once", once)}
+        await self._post_once(url, once, lambda: self._api().post(url, data=fields))
+
+    async def reply(self, pull: int, thread_id: int, body: str, once: str) -> None:
+        """Replies in a thread, unless that has been done under the key `once`."""
+        url, fields = f"{self._url}/pulls/{pull}/comments", {"body": marked(body, "once", once)}
+        await self._post_once(url, once, lambda: self.add_to_reviews(pull, f"comments/{thread_id}/replies", fields))
+
+    async def add_to_reviews(
+        self, pull: int, endpoint: str, fields: Mapping[str, object], guard: Guard | None = None
+    ) -> None:
+        """Posts a review, a review comment or a reply. GitHub refuses each while a draft review of ours exists."""
+        url = f"{self._url}/pulls/{pull}/{endpoint}"
+        try:
+            await self._api(guard).post(url, data=fields)
+        except Unprocessable as refusal:
+            if not refusal.says("one pending review"):
+                raise
+            await self._delete_drafts(pull, guard)
+            await self._api(guard).post(url, data=fields)
+
+    async def thread(self, pull: int, thread_id: int) -> list[ThreadComment]:
+        """Returns a thread's comments oldest first, and without our markers."""
+        thread = []
+        async for comment in self._api().read_all(replies.Comment, f"{self._url}/pulls/{pull}/comments"):
+            if thread_id in (comment.id, comment.in_reply_to_id):
+                ours = await self._is_ours(comment.user)
+                body = unmarked(comment.body) if ours else comment.body
+                thread.append(ThreadComment(comment.id, comment.user.login, ours, body))
+        return sorted(thread, key=lambda comment: comment.id)
+
+    async def posted_findings(self, pull: int) -> list[PostedFinding]:
+        """Returns the first comment of ours for each finding."""
+        comments = await self._marked_comments(f"{self._url}/pulls/{pull}/comments", "finding")
+        return [PostedFinding.of(name, comment) for name, comment in comments.items()]
+
+    async def edit_finding(self, comment_id: int, finding_id: str, body: str) -> None:
+        fields = {"body": marked(body, "finding", finding_id)}
+        await self._api().patch(f"{self._url}/pulls/comments/{comment_id}", data=fields)
+
+    async def react(self, comment_id: int, content: str, in_thread: bool) -> None:
+        url = f"{self._url}/{'pulls' if in_thread else 'issues'}/comments/{comment_id}/reactions"
+        await self._api(effect="repeatable").post(url, data={"content": content})
+
+    async def resolvable_threads(self, pull: int) -> dict[int, threads.Thread]:
+        """Returns the threads by their first comment, or none if the App may not write contents, as it must."""
+        if (await self._credentials()).permissions.get("contents") != "write":
+            return {}
+        owner, name = self.full_name.split("/")
+        found: dict[int, threads.Thread] = {}
+        cursor = None
+        while True:
+            data = await self._graphql(threads.LIST, "read", owner=owner, name=name, pull=pull, after=cursor)
+            page = replies.parse(threads.Page, data)
+            found |= {thread.first_comment: thread for thread in page.threads if thread.first_comment}
+            if not page.has_next:
+                return found
+            cursor = page.cursor
+
+    async def set_resolved(self, thread: threads.Thread, resolved: bool) -> None:
+        if thread.is_resolved != resolved:
+            await self._graphql(threads.RESOLVE if resolved else threads.UNRESOLVE, "repeatable", id=thread.id)
+
+    @property
+    def _url(self) -> str:
+        return f"/repos/{self.full_name}"
+
+    def _api(self, guard: Guard | None = None, *, effect: Effect | None = None) -> Api:
+        return Api(self._connection, self._credentials, self._throttle, effect=effect, guard=guard)
+
+    async def _graphql(self, query: str, effect: Effect, **variables: object) -> object:
+        """Sends a query as a plain POST, since gidgethub's own call for it skips the hooks."""
+        url, request = self._connection.hosts.graphql, {"query": query, "variables": variables}
+        result = replies.parse(threads.Result, await self._api(effect=effect).post(url, data=request))
+        if result.errors:
+            raise GitHubRefused(f"GitHub refused a GraphQL request ({result}).")
+        return result.data
+
+    async def _compare(self, base: str, head: str, query: str = "") -> replies.Comparison:
+        try:
+            url = self._url + "/compare/{base}...{head}" + query
+            return await self._api().read(replies.Comparison, url, base=base, head=head)
+        except NotFound as refusal:
+            if refusal.says("no common ancestor"):
+                raise SourceError(*NO_COMMON_HISTORY) from None
+            raise
+
+    def _check_runs(self, query: str, **variables: str) -> AsyncIterator[replies.CheckRun]:
+        url = self._url + "/commits/{sha}/check-runs?" + query
+        return self._api().read_all(replies.CheckRun, url, "check_runs", **variables)
+
+    def _our_checks(self, name: str, head: str) -> AsyncIterator[replies.CheckRun]:
+        # By default GitHub lists only the latest of a name, which may be another pull request's.
+        return self._check_runs(f"check_name={{name}}&app_id={self._app_id}&filter=all", sha=head, name=name)
+
+    async def _check_with(self, name: str, head: str, external_id: str) -> replies.CheckRun | None:
+        found = [run async for run in self._our_checks(name, head) if run.external_id == external_id]
+        return max(found, key=lambda run: run.id, default=None)
+
+    def _note_check(self, reply: object) -> replies.CheckRun:
+        run = replies.parse(replies.CheckRun, reply)
+        key = (self.id, run.name, run.head_sha)
+        if (known := self.recent.checks.get(key)) is None or known.id <= run.id:
+            self.recent.checks[key] = LatestCheck(run.id, run.conclusion)
+        return run
+
+    async def _post_once(self, listing: str, key: str, post: Callable[[], Awaitable[object]]) -> None:
+        async def attempt() -> None:
+            if (self.id, key) not in self.recent.comments and key not in await self._marked_comments(listing, "once"):
+                await post()
+                self.recent.comments[self.id, key] = True
+
+        async with self.recent.locks.of("once", self.id, key):
+            await self.until_sure(attempt)
+
+    async def _marked_comments(self, listing: str, kind: Kind) -> dict[str, replies.Comment]:
+        """Returns our comments by their markers. Anyone can type a marker, so the author decides."""
+        found: dict[str, replies.Comment] = {}
+        async for comment in self._api().read_all(replies.Comment, listing):
+            if (key := key_in(comment.body, kind)) is not None and await self._is_ours(comment.user):
+                found.setdefault(key, comment)
+        return found
+
+    async def _delete_drafts(self, pull: int, guard: Guard | None) -> None:
+        url = f"{self._url}/pulls/{pull}/reviews"
+        for review in [review async for review in self._api().read_all(replies.Review, url)]:
+            if review.state == "PENDING" and await self._is_ours(review.user):
+                with suppress(NotFound):
+                    await self._api(guard).delete(f"{url}/{review.id}")
+
+    async def _is_ours(self, author: replies.User) -> bool:
+        return author.login.endswith("[bot]") and author.login == f"{(await self._identity()).slug}[bot]"
+
+
+def _check_fields(state: CheckState) -> dict[str, object]:
+    """Returns a check as GitHub takes it. Text and buttons are sent even when empty, or the earlier ones would stay."""
+    fields: dict[str, object] = {
+        "status": state.status,
+        "output": {"title": state.title, "summary": fitted(state.summary), "text": fitted(state.text)},
+        "actions": [asdict(button) for button in state.buttons],
+    }
+    if state.conclusion:
+        fields["conclusion"] = state.conclusion
+    return fields

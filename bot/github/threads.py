@@ -1,14 +1,12 @@
-"""Resolving review threads, which only GraphQL can do."""
+"""The GraphQL for review threads, which the REST API cannot resolve. No I/O."""
 
-import logging
-from collections.abc import Collection
+from typing import Any
 
-from bot.core.errors import DiffproofError
-from bot.github.access import Access
+from pydantic import AliasPath, Field
 
-log = logging.getLogger(__name__)
+from bot.github.replies import Complaint, Reply
 
-_THREADS = """query($owner: String!, $name: String!, $pull: Int!, $after: String) {
+LIST = """query($owner: String!, $name: String!, $pull: Int!, $after: String) {
   repository(owner: $owner, name: $name) {
     pullRequest(number: $pull) {
       reviewThreads(first: 100, after: $after) {
@@ -18,31 +16,24 @@ _THREADS = """query($owner: String!, $name: String!, $pull: Int!, $after: String
     }
   }
 }"""
-_RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
-_UNRESOLVE = "mutation($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+UNRESOLVE = "mutation($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+_THREADS = ("repository", "pullRequest", "reviewThreads")
 
 
-class Threads(Access):
-    async def set_resolved(self, pull: int, comment_ids: Collection[int], resolved: bool) -> None:
-        """Best effort, for the threads that these comments open. GitHub demands write access to contents for it."""
-        try:
-            if comment_ids and (await self._credential()).permissions.get("contents") == "write":
-                for thread in await self._threads_to_change(pull, comment_ids, resolved):
-                    await self._client.graphql(_RESOLVE if resolved else _UNRESOLVE, id=thread)
-        except DiffproofError as error:
-            log.info("Threads were left as they are: %s", error.message)
+class Result(Complaint):
+    """GraphQL reports its errors with status 200."""
 
-    async def _threads_to_change(self, pull: int, comment_ids: Collection[int], resolved: bool) -> list[str]:
-        owner, name = self.full_name.split("/")
-        wanted = {str(comment_id) for comment_id in comment_ids}
-        threads, after = [], None
-        while True:
-            data = await self._client.graphql(_THREADS, owner=owner, name=name, pull=pull, after=after)
-            page = data["repository"]["pullRequest"]["reviewThreads"]
-            for thread in page["nodes"]:
-                opened_by = {str(comment["fullDatabaseId"]) for comment in thread["comments"]["nodes"]}
-                if opened_by & wanted and thread["isResolved"] != resolved:
-                    threads.append(thread["id"])
-            if not page["pageInfo"]["hasNextPage"]:
-                return threads
-            after = page["pageInfo"]["endCursor"]
+    data: dict[str, Any] = {}
+
+
+class Thread(Reply):
+    id: str
+    is_resolved: bool = Field(validation_alias="isResolved")
+    first_comment: int | None = Field(None, validation_alias=AliasPath("comments", "nodes", 0, "fullDatabaseId"))
+
+
+class Page(Reply):
+    threads: tuple[Thread, ...] = Field(validation_alias=AliasPath(*_THREADS, "nodes"))
+    has_next: bool = Field(False, validation_alias=AliasPath(*_THREADS, "pageInfo", "hasNextPage"))
+    cursor: str | None = Field(None, validation_alias=AliasPath(*_THREADS, "pageInfo", "endCursor"))

@@ -1,23 +1,24 @@
 """What is read from GitHub, and what is handed over to be posted."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Self
 
 from bot.core.text import Side
 from bot.core.value import Value
+from bot.github import replies
+from bot.github.bodies import unmarked
 
 Status = Literal["queued", "in_progress", "completed"]
 Conclusion = Literal["success", "failure", "neutral", "skipped", "cancelled", "timed_out", "action_required"]
 
 
-class Identity(Value):
+class Identity(replies.Reply):
     id: int
     slug: str
-    html_url: str
-    permissions: dict[str, str]
-    events: tuple[str, ...]
+    html_url: str = ""
+    permissions: dict[str, str] = {}
+    events: tuple[str, ...] = ()
 
 
 class Installation(Value):
@@ -34,7 +35,7 @@ class HookConfig(Value):
     has_secret: bool
 
 
-class Delivery(Value):
+class Delivery(replies.Reply):
     """One attempt. Those at the same event share a `guid`."""
 
     id: int
@@ -42,8 +43,8 @@ class Delivery(Value):
     delivered_at: datetime
     event: str
     action: str | None = None
-    status: str
-    status_code: int
+    status: str = ""
+    status_code: int = 0
 
     @property
     def ok(self) -> bool:
@@ -66,15 +67,39 @@ class PullRequest(Value):
     repository: str
     url: str
     has_review_comments: bool = True
+    # For a layer of a stack above the first, the branch that the stack lands on.
+    stack_base: str = ""
+    # When GitHub last changed it, in whole seconds; 0 if it does not say.
+    updated: float = 0
+
+    @classmethod
+    def of(cls, reply: replies.Pull) -> Self:
+        return cls(
+            number=reply.number,
+            author=reply.user.login,
+            author_is_bot=reply.user.type == "Bot",
+            head=reply.head_sha,
+            default_branch=reply.repository.default_branch,
+            from_fork=reply.head.repo.id != reply.repository.id,
+            repository=reply.repository.full_name,
+            url=reply.html_url,
+            has_review_comments=reply.review_comments != 0,
+            updated=reply.updated,
+            **changeable_parts(reply),
+        )
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
-    """`messages` are those of at most 250 commits, oldest first. `parents` is empty if there are more."""
-
-    merge_base: str
-    messages: tuple[str, ...]
-    parents: Mapping[str, tuple[str, ...]]
+def changeable_parts(pull: replies.PullSummary) -> dict[str, Any]:
+    """Returns the fields of `PullRequest` that an event other than a push can change."""
+    return {
+        "open": pull.state == "open",
+        "draft": pull.draft,
+        "title": pull.title,
+        "body": pull.body,
+        "labels": tuple(sorted(label.name for label in pull.labels)),
+        "base_ref": pull.base.ref,
+        "stack_base": pull.stack_base,
+    }
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +122,20 @@ class PostedFinding:
     side: Side
     start: int
     end: int
+
+    @classmethod
+    def of(cls, finding_id: str, comment: replies.Comment) -> Self:
+        end = 0 if comment.subject_type == "file" else comment.original_line
+        return cls(
+            id=comment.id,
+            finding_id=finding_id,
+            body=unmarked(comment.body),
+            commit=comment.original_commit_id,
+            path=comment.path,
+            side="old" if comment.side == "LEFT" else "new",
+            start=comment.original_start_line or end,
+            end=end,
+        )
 
 
 @dataclass(frozen=True, slots=True)

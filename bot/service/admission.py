@@ -27,7 +27,7 @@ def seen_of(pull: PullRequest) -> Seen:
 
 
 def is_at(run: Run, pull: PullRequest) -> bool:
-    return pull.open and (run.head, run.base_ref) == (pull.head, pull.base_ref)
+    return pull.open and (run.head, run.base_ref, run.stack_base) == (pull.head, pull.base_ref, pull.stack_base)
 
 
 def last_review(runs: Sequence[Run]) -> Run | None:

@@ -1,7 +1,6 @@
 """The job that takes a pull request's runs forward, one at a time, and sees each to its end."""
 
 import asyncio
-import random
 import time
 from collections.abc import Sequence
 
@@ -10,8 +9,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from bot.core.errors import DiffproofError, RunRevoked, Unavailable
 from bot.core.report import Problem
 from bot.core.run import Place, Run
-from bot.github.errors import GitHubRefused
-from bot.service import answering, commits, orders, publishing, reviewing
+from bot.github.errors import GitHubRefused, WritesUsedUp
+from bot.service import answering, commits, orders, publishing, reviewing, waiting
 from bot.service.jobs import Job
 from bot.service.logs import about, log
 from bot.service.runtime import Runtime
@@ -21,15 +20,6 @@ MOST_CRASHES = 8
 _LONGEST_NAP = 30
 _WATCH_SECONDS = 0.5
 _GIVE_UP_ON_GITHUB_SECONDS = 14 * 86_400
-
-
-def is_final(error: DiffproofError) -> bool:
-    return isinstance(error, GitHubRefused) and not error.is_about_our_key
-
-
-def wait_for(error: DiffproofError, attempt: int) -> float:
-    asked = error.retry_after if isinstance(error, Unavailable) else None
-    return max(asked or 0, min(2.0 ** min(attempt + 1, 12), 300) * random.uniform(0.8, 1.2))
 
 
 async def next_turn(runtime: Runtime, place: Place, installation: int) -> list[Job]:
@@ -61,14 +51,21 @@ async def _finish_or_park(runtime: Runtime, run: Run) -> list[Job]:
     try:
         return await _watched(runtime, run)
     except (Unavailable, GitHubRefused) as error:
-        since = run.parked_since or time.time()
-        if is_final(error) or time.time() - since > _GIVE_UP_ON_GITHUB_SECONDS:
-            await publishing.finish(runtime, run, "incomplete", notice=_problem(error))
-            return []
-        log.warning("The run is parked: %s", error.message)
-        waiting = {"parks": run.parks + 1, "parked_since": since, "wake_at": time.time() + wait_for(error, run.parks)}
-        await runtime.runs.hand_back(run, "parked", **waiting)
+        await _park(runtime, run, error)
         return []
+
+
+async def _park(runtime: Runtime, run: Run, error: Unavailable | GitHubRefused) -> None:
+    """Hands the run back until GitHub may be ready, or ends it if that will not be."""
+    since = run.parked_since or time.time()
+    if waiting.is_final(error, run.looks) or time.time() - since > _GIVE_UP_ON_GITHUB_SECONDS:
+        await publishing.finish(runtime, run, "incomplete", notice=_problem(error))
+        return
+    log.warning("The run is parked: %s", error.message)
+    counter, tries = ("looks", run.looks) if waiting.is_lag(error) else ("parks", run.parks)
+    counted = {} if isinstance(error, WritesUsedUp) else {counter: tries + 1}
+    wake_at = time.time() + waiting.wait_for(runtime, run.installation, error, tries)
+    await runtime.runs.hand_back(run, "parked", parked_since=since, wake_at=wake_at, **counted)
 
 
 async def _watched(runtime: Runtime, run: Run) -> list[Job]:
@@ -96,7 +93,7 @@ async def _attempt(runtime: Runtime, run: Run) -> list[Job]:
     try:
         return await _carry_out(runtime, run)
     except GitHubRefused as refusal:
-        if not is_final(refusal):
+        if not waiting.is_final(refusal, run.looks):
             raise
         log.warning("GitHub refuses the run: %s %s", refusal.message, refusal.remedy)
         return await _fail(runtime, run, _problem(refusal))

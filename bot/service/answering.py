@@ -8,13 +8,13 @@ from bot.core.fact import Decided, ThreadAnswered
 from bot.core.finding import Finding
 from bot.core.report import Report
 from bot.core.run import Run
-from bot.github.errors import GitHubRefused
+from bot.github.errors import GitHubRefused, NotFound
 from bot.render.comments import answer_comment, no_answer_comment
 from bot.review.desk import open_desk
 from bot.review.inputs import Brief, Document
 from bot.review.pipeline import NO_MODEL
 from bot.review.reply import SpendOnly, reply
-from bot.service import admission, checks, publishing, reviewing
+from bot.service import admission, checks, comparing, publishing, reviewing
 from bot.service.commands import MOST_ANSWERS_IN_A_THREAD
 from bot.service.jobs import Job
 from bot.service.runtime import Runtime
@@ -73,9 +73,13 @@ async def _answered(runtime: Runtime, run: Run, report: Report, finding: Finding
     repository = runtime.repository_of(run)
     pull = await repository.pull(int(run.place.pull))
     thread = await repository.thread(pull.number, run.order.thread_id or 0)
-    upto = next((at for at, comment in enumerate(thread) if comment.id == run.order.comment_id), len(thread))
+    upto = next((at for at, comment in enumerate(thread) if comment.id == run.order.comment_id), None)
+    if upto is None:
+        raise NotFound("GitHub does not list the comment that is to be answered.")
     said = [Document("you" if comment.ours else comment.author, comment.body) for comment in thread[1 : upto + 1]][-8:]
-    models = runtime.models.for_change((await repository.compare(report.base, report.head)).messages)
+    models = runtime.models.for_change(
+        (await comparing.compare(runtime, repository, report.base, report.head)).messages
+    )
     if models is None:
         raise NO_MODEL
     rules_commit, _ = await reviewing.tips_of(runtime, run, pull)
@@ -90,7 +94,6 @@ async def _answered(runtime: Runtime, run: Run, report: Report, finding: Finding
 
 
 def _restatement(run: Run) -> Run:
-    same = run.model_dump(
-        include={"place", "repository_name", "installation", "head", "base_ref", "check_name", "by_insider", "policy"}
-    )
+    of_check = {"head", "base_ref", "stack_base", "check_name"}
+    same = run.model_dump(include={"place", "repository_name", "installation", "by_insider", "policy", *of_check})
     return Run.model_validate({**same, "id": f"{run.id}w", "order": {"kind": "restate"}, "state": "queued"})

@@ -7,11 +7,13 @@ from functools import partial
 from bot.core.commit import CommitVerdict, Stage, in_mode
 from bot.core.report import Problem, Report
 from bot.core.run import Conclusion, Hold, Run, Stop
-from bot.github.values import Button, CheckState, PullRequest, Status
+from bot.github.errors import NotFound
+from bot.github.values import Button, CheckState, Status
 from bot.render.check import CheckText, notice_check, report_check
 from bot.render.links import Links
+from bot.service import waiting
 from bot.service.runtime import Runtime
-from bot.service.standing import commit_verdict, sharers_of
+from bot.service.standing import sharers_of, shares_verdict, verdict_under
 
 CONTINUE = Button("Continue", "Review what is changed or unfinished", "review")
 FULL = Button("Full review", "Take a fresh look at everything", "full")
@@ -40,9 +42,9 @@ _STAGES: dict[Stage, str] = {
 }
 
 
-def check_name(pull: PullRequest) -> str:
-    """A check belongs to a commit, so a verdict against one base must not satisfy another."""
-    return "Diffproof" if pull.base_ref == pull.default_branch else f"Diffproof ({pull.base_ref})"
+def check_name(target: str, default_branch: str) -> str:
+    """Names the check after the branch that is merged into, so that a verdict for one cannot satisfy another."""
+    return "Diffproof" if target == default_branch else f"Diffproof ({target})"
 
 
 def links_of(runtime: Runtime, run: Run, comments: Mapping[str, int] = {}, last_pass: str | None = None) -> Links:
@@ -103,9 +105,9 @@ async def conclude(runtime: Runtime, run: Run, state: CheckState, details: str |
     if await runtime.groups.members(run.place.repository, run.head):
         # It may have made its check before the group was known. The group's own follows.
         state = not_reviewed("superseded", Problem(text="This commit is a merge group's."), links_of(runtime, run))
-    sharers = await sharers_of(runtime.runs, run.place.repository, run.head, run.base_ref)
-    is_shared = any(sharer.place != run.place for sharer in sharers)
-    verdict = await commit_verdict(runtime.facts, sharers) if is_shared else None
+    on_commit = await runtime.runs.of_commit(run.place.repository, run.head)
+    is_shared = any(other.place != run.place and shares_verdict(run, other) for other in on_commit)
+    verdict = await verdict_under(runtime.runs, runtime.facts, on_commit, run.check_name) if is_shared else None
     if verdict and verdict.by.pull != int(run.place.pull) and verdict.conclusion != state.conclusion:
         text = notice_check(title_of(verdict), reasons_for(verdict), None)
         summary = f"{text.summary}\n\n---\n\nPull request {run.place.pull} by itself:\n\n{state.summary}"
@@ -128,8 +130,13 @@ async def show(runtime: Runtime, run: Run, state: CheckState, details: str | Non
         await repository.update_check(check_id, not_reviewed("superseded", moved, links_of(runtime, run)), guard)
         check_id = None
     if check_id is not None:
-        await repository.update_check(check_id, state, guard)
-    elif run.stop != "superseded" and not await _is_anothers_check(runtime, run):
+        try:
+            await repository.update_check(check_id, state, guard)
+        except NotFound as missing:
+            if not waiting.is_final(missing, run.looks):
+                raise
+            check_id = None
+    if check_id is None and run.stop != "superseded" and not await _is_anothers_check(runtime, run):
         # A superseded run makes no check: it would be newer than its successor's, and stand in its place.
         details = details or links_of(runtime, run).run_url
         check_id = await repository.create_check(run.check_name, run.head, _external_id(run), details, state, guard)
@@ -143,7 +150,7 @@ async def _is_anothers_check(runtime: Runtime, run: Run) -> bool:
     if run.by_insider is not False:
         return False
     sharers = await sharers_of(runtime.runs, run.place.repository, run.head, run.base_ref)
-    return any(sharer.is_insider and sharer.is_present and sharer.place != run.place for sharer in sharers)
+    return any(sharer.is_insider and sharer.needs(run.check_name) and sharer.place != run.place for sharer in sharers)
 
 
 async def _newest_rival(runtime: Runtime, run: Run) -> int:
@@ -151,8 +158,8 @@ async def _newest_rival(runtime: Runtime, run: Run) -> int:
     rivals = [
         other
         for other in await runtime.runs.of(run.place)
-        if other.order.kind == "restate" and other.check_asked and other.tree == run.tree
-        if (other.finished or 0) > run.created
+        if other.order.kind == "restate" and other.check_asked and (other.finished or 0) > run.created
+        if (other.head, other.check_name) == (run.head, run.check_name)
     ]
     return max([other.check_id or await _find(runtime, other) or 0 for other in rivals], default=0)
 

@@ -7,10 +7,12 @@ from typing import Any
 from bot.core.acceptance import acceptance
 from bot.core.cases import Docket
 from bot.core.commands import COMMANDS, Command, help_table
+from bot.core.errors import DiffproofError
 from bot.core.fact import Decided
 from bot.core.identity import is_covered_by
 from bot.core.report import Problem
 from bot.core.run import Order
+from bot.github.errors import NotFound, WritesUsedUp
 from bot.render.inert import code
 from bot.service import admission, orders, recovery
 from bot.service.logs import log
@@ -234,8 +236,16 @@ def _is_author(occasion: Occasion) -> bool:
 
 
 async def _react(occasion: Occasion, content: str) -> None:
-    if occasion.event.comment_id:
-        await occasion.repository.react(occasion.event.comment_id, content, occasion.event.kind == "reply")
+    """Adds a reaction if it can. One that has to wait gets a job of its own, so that the command is not repeated."""
+    event = occasion.event
+    try:
+        if event.comment_id:
+            await occasion.repository.react(event.comment_id, content, event.thread_id is not None)
+    except (NotFound, WritesUsedUp):
+        later = event.model_copy(update={"kind": "reaction", "text": content, "pull": None})
+        await occasion.runtime.jobs.store(orders.event_job(later, f"reaction-{occasion.run_id}"))
+    except DiffproofError as error:
+        log.info("No reaction was added: %s", error.message)
 
 
 async def _docket(occasion: Occasion) -> Docket:

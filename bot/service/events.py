@@ -1,15 +1,15 @@
 """The job for an event: short, and safe to repeat, since it acts on the pull request as it is now."""
 
 from collections.abc import Sequence
+from uuid import uuid4
 
 from bot.core.commands import Command, parse_command
 from bot.core.errors import RunRevoked, Unavailable
 from bot.core.run import Place
-from bot.github.client import PATIENCE
 from bot.github.errors import GitHubRefused
 from bot.github.events import Event
-from bot.service import checks, commands, commits, merge_base, merge_queue, orders
-from bot.service.advance import is_final, next_turn, wait_for
+from bot.service import admission, checks, commands, commits, lag, merge_base, merge_queue, orders, waiting
+from bot.service.advance import next_turn
 from bot.service.jobs import Job
 from bot.service.logs import about, log
 from bot.service.orders import Occasion
@@ -19,24 +19,21 @@ from bot.store.retention import forget_installation
 
 # About two weeks at the longest wait, after which GitHub calls a check stale.
 _MOST_ATTEMPTS = 4000
-_PATIENCE_SECONDS = 3
 
 
 async def handle_event(runtime: Runtime, job: Job) -> Sequence[Job]:
     event, origin = Event.model_validate(job.payload["event"]), job.payload["origin"]
-    # Or one installation at its rate limit would hold every place that events have.
-    patience = PATIENCE.set(_PATIENCE_SECONDS)
+    follow_ups: Sequence[Job] = []
+    retry: Sequence[Job] = []
     with about(delivery=origin, repository=event.repository, pull=event.pull):
         try:
-            follow_ups = await _handle(runtime, event, origin)
+            follow_ups = await _handle(runtime, job, event, origin)
         except (Unavailable, GitHubRefused) as error:
-            follow_ups = _after_failure(job, error)
+            follow_ups = retry = _after_failure(runtime, job, error)
         except RunRevoked:
-            follow_ups = [job.again(1)]
-        finally:
-            PATIENCE.reset(patience)
+            follow_ups = retry = [job.again(1)]
     # However far it got, it may have ordered or stopped a run. A retry that fails again leaves that to the first go.
-    if event.pull is None or event.kind == "merge_group" or (follow_ups and job.attempt):
+    if event.pull is None or event.kind == "merge_group" or (retry and job.attempt):
         return follow_ups
     place = Place(repository=str(event.repository_id), pull=str(event.pull))
     return [
@@ -46,15 +43,15 @@ async def handle_event(runtime: Runtime, job: Job) -> Sequence[Job]:
     ]
 
 
-def _after_failure(job: Job, error: Unavailable | GitHubRefused) -> Sequence[Job]:
-    if is_final(error) or job.attempt >= _MOST_ATTEMPTS:
+def _after_failure(runtime: Runtime, job: Job, error: Unavailable | GitHubRefused) -> Sequence[Job]:
+    if waiting.is_final(error, job.attempt) or job.attempt >= _MOST_ATTEMPTS:
         log.warning("The event is dropped: %s %s", error.message, error.remedy)
         return []
     log.warning("The event has to wait: %s", error.message)
-    return [job.again(wait_for(error, job.attempt))]
+    return [job.again(waiting.wait_for(runtime, job.installation, error, job.attempt))]
 
 
-async def _handle(runtime: Runtime, event: Event, origin: str) -> Sequence[Job]:
+async def _handle(runtime: Runtime, job: Job, event: Event, origin: str) -> Sequence[Job]:
     match event.kind:
         case "uninstalled" | "repositories_removed":
             await _forget(runtime, event)
@@ -69,20 +66,25 @@ async def _handle(runtime: Runtime, event: Event, origin: str) -> Sequence[Job]:
             await merge_queue.refresh(runtime, event, origin)
         case "commit":
             await commits.refresh(runtime, event, origin)
+        case "reaction":
+            repository = runtime.app.repository(event.installation, event.repository_id, event.repository)
+            await repository.react(event.comment_id or 0, event.text, event.thread_id is not None)
         case _:
-            return await _handle_for_a_pull(runtime, event, origin)
+            return await _handle_for_a_pull(runtime, job, event, origin)
     return []
 
 
-async def _handle_for_a_pull(runtime: Runtime, event: Event, origin: str) -> Sequence[Job]:
+async def _handle_for_a_pull(runtime: Runtime, job: Job, event: Event, origin: str) -> Sequence[Job]:
     repository = runtime.app.repository(event.installation, event.repository_id, event.repository)
     if event.pull is None:
-        numbers = await repository.open_pulls_at(event.head)
+        numbers = [pull.number for pull in await repository.open_pulls() if pull.head.sha == event.head]
         return [orders.event_job(event.model_copy(update={"pull": n}), f"{origin}:{n}") for n in numbers]
     # A comment is one occasion, under however many delivery ids it arrives.
     origin = f"{event.kind} {event.comment_id}" if event.comment_id else origin
     occasion = Occasion(runtime, event, origin, await repository.pull(event.pull))
     await orders.record_push(occasion)
+    last = admission.last_review(await runtime.runs.of(occasion.place))
+    await lag.ensure_current(runtime.facts, occasion.place, occasion.pull, last)
     await orders.stop_stale(occasion)
     # Runs whose check an outage kept from appearing go first, so that checks stay in the order of their runs.
     await orders.announce(runtime, await occasion.unfinished_reviews())
@@ -92,7 +94,16 @@ async def _handle_for_a_pull(runtime: Runtime, event: Event, origin: str) -> Seq
         await commands.consider_answering(occasion)
     elif event.kind == "pull":
         await orders.review_if_needed(occasion)
+        return await _look_again_if_in_doubt(occasion, job)
     return []
+
+
+async def _look_again_if_in_doubt(occasion: Occasion, job: Job) -> list[Job]:
+    """Repeats the job for a while if GitHub does not show what the event announced, as no other delivery may come."""
+    pushes = await occasion.runtime.facts.pushes(occasion.place)
+    if job.attempt >= len(lag.LOOK_WAITS) or not lag.may_lack(occasion.pull, occasion.event, pushes):
+        return []
+    return [job.again(lag.LOOK_WAITS[job.attempt]).model_copy(update={"name": f"look-{uuid4().hex}"})]
 
 
 def _command_of(event: Event) -> Command | None:

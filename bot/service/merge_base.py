@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from bot.core.comparison import Comparison
 from bot.core.errors import RunRevoked, SourceError
 from bot.core.fact import ChangePrepared
 from bot.core.run import Run
 from bot.github.events import Event
 from bot.github.repository import Repository
-from bot.github.values import Comparison
+from bot.service import comparing
 from bot.service.runtime import Runtime
 
 
@@ -17,15 +18,19 @@ def first_commits(parents: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
     return tuple(commit for commit, own in parents.items() if not any(parent in parents for parent in own))
 
 
-async def merge_bases(repository: Repository, tip: str, head: str, comparison: Comparison) -> tuple[str, ...]:
-    """Returns GitHub's merge base, and then any other commit of both sides that it does not descend from.
+async def merge_bases(
+    runtime: Runtime, repository: Repository, tip: str, head: str, comparison: Comparison
+) -> tuple[str, ...]:
+    """Returns the comparison's merge base, and then any other commit of both sides that it does not descend from.
 
     There are others only where the two branches have merged the same commits separately.
     """
-    parents = comparison.parents or (await repository.history(tip, head) if comparison.messages else {})
+    parents = comparison.parents
+    if comparison.messages and not parents:
+        parents = await comparing.history(runtime, repository, tip, head)
     found = [comparison.merge_base]
     for commit in sorted({parent for own in parents.values() for parent in own} - {*parents, *found}):
-        if (await repository.compare(comparison.merge_base, commit)).merge_base != commit:
+        if (await comparing.compare(runtime, repository, comparison.merge_base, commit)).merge_base != commit:
             found.append(commit)
     return tuple(found)
 
@@ -39,7 +44,8 @@ async def has_moved(runtime: Runtime, run: Run) -> bool:
     if tip is None or tip == run.base_tip:
         return False
     try:
-        now = await merge_bases(repository, tip, run.head, await repository.compare(tip, run.head))
+        comparison = await comparing.compare(runtime, repository, tip, run.head)
+        now = await merge_bases(runtime, repository, tip, run.head, comparison)
     except SourceError:
         return True
     if now != (run.merge_bases or (prepared.base,)):

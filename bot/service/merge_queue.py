@@ -7,12 +7,12 @@ from dataclasses import replace
 from bot.core.commit import CommitVerdict, in_mode, worst
 from bot.core.errors import UsageError
 from bot.core.report import Problem
-from bot.core.run import Conclusion, Order
+from bot.core.run import Conclusion, Order, Run
 from bot.github.events import Event, queued_pull
 from bot.github.repository import Repository
-from bot.github.values import CheckState
+from bot.github.values import CheckState, PullRequest
 from bot.render.check import notice_check
-from bot.service import checks, merge_base, orders, recovery, reviewing
+from bot.service import checks, comparing, lag, merge_base, orders, recovery, reviewing, stacks
 from bot.service.advance import next_turn
 from bot.service.jobs import Job
 from bot.service.orders import Occasion
@@ -25,16 +25,17 @@ async def enter(runtime: Runtime, event: Event, origin: str) -> list[Job]:
     """Records who is in a new group, and returns the jobs that give it its check."""
     repository = runtime.app.repository(event.installation, event.repository_id, event.repository)
     members, jobs = [], []
-    for number, head in (await _heads_in(runtime, repository, event)).items():
-        occasion = Occasion(runtime, event, origin, await repository.pull(number))
-        pull, place = occasion.pull, occasion.place
-        members.append(
-            Member(place.repository, event.head, place.pull, head or pull.head, pull.base_ref, checks.check_name(pull))
-        )
+    for pull, head, base_ref in await _entries_of(runtime, repository, event):
+        occasion = Occasion(runtime, event, origin, pull)
+        place, name = occasion.place, checks.check_name(event.base_ref, pull.default_branch)
+        await lag.ensure_current(runtime.facts, place, pull, None)
+        members.append(Member(place.repository, event.head, place.pull, head, base_ref, name))
         await recovery.recover_findings(runtime, repository, place, pull)
-        for sharer in await sharers_of(runtime.runs, place.repository, members[-1].head, pull.base_ref):
-            if sharer.is_present and await merge_base.has_moved(runtime, sharer.runs[-1]):
-                await orders.order(replace(occasion, pull=await repository.pull(int(sharer.place.pull))), Order())
+        for sharer in await sharers_of(runtime.runs, place.repository, head, base_ref):
+            if sharer.is_present:
+                its_pull = pull if sharer.place == place else await repository.pull(int(sharer.place.pull))
+                if await _has_lapsed(runtime, sharer.runs[-1], its_pull):
+                    await orders.order(replace(occasion, pull=its_pull), Order())
             jobs += await next_turn(runtime, sharer.place, event.installation)
     if not members:
         return []
@@ -89,6 +90,31 @@ def pulls_in(group: str, parents: Mapping[str, Sequence[str]], queued: Mapping[s
     return entries
 
 
+async def _entries_of(runtime: Runtime, repository: Repository, event: Event) -> list[tuple[PullRequest, str, str]]:
+    """Returns each pull request that a group brings, with the head and the base whose verdict counts for it.
+
+    A layer of a stack brings those below it. If they are not found, only a review against the queue's branch would do.
+    """
+    heads = await _heads_in(runtime, repository, event)
+    numbers, entries, open_pulls = list(heads), [], None
+    while numbers:
+        pull = await repository.pull(numbers.pop())
+        below: list[int] | None = []
+        if pull.base_ref != event.base_ref:
+            open_pulls = open_pulls or await repository.open_pulls()
+            below = stacks.layers_below(pull.base_ref, event.base_ref, open_pulls)
+        entries.append((pull, heads[pull.number] or pull.head, event.base_ref if below is None else pull.base_ref))
+        unlisted = [number for number in below or () if number not in heads]
+        heads |= dict.fromkeys(unlisted, "")
+        numbers += unlisted
+    return entries
+
+
+async def _has_lapsed(runtime: Runtime, run: Run, pull: PullRequest) -> bool:
+    """Whether a review no longer holds, for a reason that no delivery need have told us of."""
+    return await merge_base.has_moved(runtime, run) or await reviewing.has_other_words(runtime, run, pull)
+
+
 async def _heads_in(runtime: Runtime, repository: Repository, event: Event) -> dict[int, str]:
     """Finds a group's pull requests. GitHub's delivery names only the last, and the others lie below it in git."""
     named = {event.pull: ""} if event.pull else {}
@@ -98,12 +124,15 @@ async def _heads_in(runtime: Runtime, repository: Repository, event: Event) -> d
     queued = {commit: number for branch, commit in tips.items() if (number := queued_pull(branch))}
     if event.pull:
         queued[event.head] = event.pull
-    entries = pulls_in(event.head, await repository.history(tips[event.base_ref], event.head), queued)
+    entries = pulls_in(
+        event.head, await comparing.history(runtime, repository, tips[event.base_ref], event.head), queued
+    )
     heads = named | {number: head for number, head in entries.items() if isinstance(number, int)}
     if unnamed := [head for head in entries if isinstance(head, str)]:
-        at_head = await repository.open_pull_heads(event.base_ref)
-        # Pull requests at one commit share its verdict, so the first stands for all.
-        heads |= {at_head[head][0]: head for head in unnamed if head in at_head}
+        # Pull requests at one commit share its verdict, so the oldest stands for all.
+        into_base = [pull for pull in await repository.open_pulls() if pull.target == event.base_ref]
+        at_head = {pull.head.sha: pull.number for pull in reversed(into_base)}
+        heads |= {at_head[head]: head for head in unnamed if head in at_head}
     return heads
 
 

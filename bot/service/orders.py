@@ -72,13 +72,12 @@ def follow_up_event(run: Run, origin: str = "") -> Job:
 def why_stale(pull: PullRequest, run: Run) -> Problem:
     if not pull.open:
         return Problem(text="The pull request was closed. Finished work is kept.")
-    change = (
-        "a newer head"
-        if pull.head != run.head
-        else "another base"
-        if pull.base_ref != run.base_ref
-        else "another merge base"
-    )
+    changes = {
+        "a newer head": pull.head != run.head,
+        "another base": pull.base_ref != run.base_ref,
+        "joined or left a stack": pull.stack_base != run.stack_base,
+    }
+    change = next((words for words, applies in changes.items() if applies), "another merge base")
     return Problem(text=f"The pull request has {change}, which gets a run of its own. Finished work is kept for it.")
 
 
@@ -106,11 +105,12 @@ async def review_if_needed(occasion: Occasion) -> None:
 
 
 async def record_push(occasion: Occasion) -> None:
-    """Records who made the push that the event announces, for `skip_authors`."""
+    """Records who made the push that the event announces, for `skip_authors` and to tell a stale head."""
     event = occasion.event
     if occasion.pull.open and event.head and event.action in ("opened", "synchronize"):
-        before = event.before if event.action == "synchronize" else None
-        await occasion.runtime.facts.decide(occasion.place, Pushed(by=event.sender, before=before, head=event.head))
+        before, origin = (event.before, occasion.origin) if event.action == "synchronize" else (None, "")
+        push = Pushed(by=event.sender, before=before, head=event.head, origin=origin)
+        await occasion.runtime.facts.decide(occasion.place, push)
 
 
 async def is_insider(repository: Repository, pull: PullRequest) -> bool:
@@ -143,9 +143,11 @@ async def order(occasion: Occasion, wanted: Order) -> None:
             installation=occasion.event.installation,
             head=pull.head,
             base_ref=pull.base_ref,
-            check_name=checks.check_name(pull),
+            stack_base=pull.stack_base,
+            check_name=checks.check_name(pull.stack_base or pull.base_ref, pull.default_branch),
             order=wanted,
             seen=admission.seen_of(pull),
+            pull_updated=pull.updated,
             author=pull.author,
             by_insider=by_insider,
             policy=config.policy(),

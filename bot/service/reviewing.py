@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from bot.core.acceptance import acceptance
 from bot.core.commit import in_mode
@@ -12,6 +13,7 @@ from bot.core.errors import DiffproofError, SourceError, Unavailable, UsageError
 from bot.core.fact import Entry, Noted
 from bot.core.report import Problem
 from bot.core.run import Hold, Run
+from bot.core.value import digest
 from bot.github.errors import GitHubRefused
 from bot.github.repository import Repository
 from bot.github.values import PullRequest
@@ -19,7 +21,7 @@ from bot.render.check import CheckText, notice_check, progress_check
 from bot.review import pipeline
 from bot.review.desk import Desk, open_desk, redacted_config
 from bot.review.inputs import Brief, Document
-from bot.service import admission, checks, merge_base, orders, publishing, recovery
+from bot.service import admission, checks, commenting, comparing, lag, merge_base, orders, publishing, recovery
 from bot.service.jobs import Job
 from bot.service.runtime import Runtime
 from bot.service.standing import assess, standing_report
@@ -33,16 +35,15 @@ _ACCEPTED = DiffproofError("it was not sent to a model", "Comment `/review` to h
 
 
 async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
-    repository = runtime.repository_of(run)
     try:
-        pull = await repository.pull(int(run.place.pull))
+        pull = await _current_pull(runtime, run)
     except Unavailable:
         await runtime.runs.update(run, stalled_since=None)
         raise
     seen = run.seen if run.reviewed else admission.seen_of(pull)
     run = await runtime.runs.update(run, repository_name=pull.repository, seen=seen, outcome=None)
-    with suppress(GitHubRefused):
-        await recovery.recover_findings(runtime, repository, run.place, pull)
+    recover = partial(recovery.recover_findings, runtime, runtime.repository_of(run), run.place, pull)
+    await commenting.attempt(runtime, run, recover)
     if admission.is_at(run, pull) and not run.reviewed:
         if held := await _review_or_explain(runtime, run, pull):
             await publishing.close_unreviewed(runtime, await runtime.runs.confirm(run), *held)
@@ -50,7 +51,7 @@ async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
             return [orders.follow_up_event(run)] if held[0] == "skipped" else []
         run = await _record_the_end(runtime, run)
         # A verdict belongs to exactly the tree that was reviewed.
-        pull = await repository.pull(pull.number)
+        pull = await _current_pull(runtime, run)
     if not admission.is_at(run, pull) or await merge_base.has_moved(runtime, run):
         run = await runtime.runs.update(run, stop="superseded", notice=orders.why_stale(pull, run))
         await publishing.close_unreviewed(runtime, run, "superseded", run.notice)
@@ -59,13 +60,35 @@ async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
     return [orders.follow_up_event(run)] if await orders.is_outdated(runtime, pull, run.place, run) else []
 
 
+async def has_other_words(runtime: Runtime, run: Run, pull: PullRequest) -> bool:
+    """Whether an outsider's review was given a title, a description or linked issues that have changed since.
+
+    Any of them may have swayed the model, and no delivery tells us of an edited issue.
+    """
+    if run.linked_issues is None or run.state != "done" or not admission.is_at(run, pull):
+        return False
+    now = admission.seen_of(pull)
+    issues = await _if_allowed("linked issues", _linked_issues(runtime, run, pull), [])
+    return (now.title, now.description, _hash_of(issues)) != (run.seen.title, run.seen.description, run.linked_issues)
+
+
+def _hash_of(issues: Sequence[Document]) -> str:
+    return digest([issue.text for issue in issues])
+
+
+async def _current_pull(runtime: Runtime, run: Run) -> PullRequest:
+    pull = await runtime.repository_of(run).pull(int(run.place.pull))
+    await lag.ensure_current(runtime.facts, run.place, pull, run)
+    return pull
+
+
 async def _record_the_end(runtime: Runtime, run: Run) -> Run:
     """Marks the review as over, and records the acceptance that the run was ordered for, if any."""
     now = await assess(runtime.facts, run)
     if run.order.accept is not None:
         await runtime.facts.decide(run.place, acceptance(run.order.by or "", run.order.accept, run, now.gaps, run.id))
     uses_round = admission.uses_round(now.report, now.only_unreadable)
-    return await runtime.runs.update(run, reviewed=True, uses_round=uses_round, parks=0, parked_since=None)
+    return await runtime.runs.update(run, reviewed=True, uses_round=uses_round, parks=0, looks=0, parked_since=None)
 
 
 async def ledger_of(runtime: Runtime, run: Run, pull: PullRequest) -> RunLedger:
@@ -135,12 +158,14 @@ async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, 
         return held
     reading = [Problem(text="Fetching and reading the change.", remedy="")]
     await _show(runtime, run, notice_check("Reviewing", reading, checks.links_of(runtime, run)))
-    comparison = await runtime.repository_of(run).compare(base_tip, run.head)
-    merge_bases = await merge_base.merge_bases(runtime.repository_of(run), base_tip, run.head, comparison)
+    comparison = await comparing.compare(runtime, runtime.repository_of(run), base_tip, run.head)
+    merge_bases = await merge_base.merge_bases(runtime, runtime.repository_of(run), base_tip, run.head, comparison)
     first_commits = merge_base.first_commits(comparison.parents)
     run = await runtime.runs.update(run, base_tip=base_tip, merge_bases=merge_bases, first_commits=first_commits)
     models = runtime.models.for_change(comparison.messages, run.order.model)
     brief = await _brief_of(runtime, run, pull, history, notes)
+    if brief.by_outsider:
+        run = await runtime.runs.update(run, linked_issues=_hash_of(brief.issues))
     ledger, limits = await ledger_of(runtime, run, pull), runtime.settings.limits.lowered_by(config.limits)
     commits = {"base": comparison.merge_base, "head": run.head, "rules": rules_commit, "tip": base_tip}
     async with runtime.mirror_of(run).snapshot(**commits, limits=limits) as snapshot:
@@ -245,6 +270,7 @@ async def _show_waiting(runtime: Runtime, run: Run, outage: Unavailable) -> None
 
 
 async def _show(runtime: Runtime, run: Run, text: CheckText) -> None:
-    """Progress is not worth stopping for."""
-    with suppress(DiffproofError):
-        await checks.show(runtime, run, checks.state_of(text, "in_progress"))
+    """Shows progress, which is worth neither stopping for nor a write that a verdict is waiting for."""
+    if runtime.repository_of(run).has_writes_to_spare():
+        with suppress(DiffproofError):
+            await checks.show(runtime, run, checks.state_of(text, "in_progress"))

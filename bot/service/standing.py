@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bot.core.acceptance import covering, gaps_of, only_unreadable
 from bot.core.cases import Docket
-from bot.core.commit import CommitVerdict, Stage, Standing, verdict_of
+from bot.core.commit import CommitVerdict, Stage, Standing, verdict_of, worst
 from bot.core.finding import Finding
 from bot.core.identity import is_covered_by
 from bot.core.ledger import RunState
@@ -43,6 +43,10 @@ class Sharer:
     def is_insider(self) -> bool:
         return self.runs[-1].by_insider is not False
 
+    def needs(self, check_name: str) -> bool:
+        """Whether it is at the commit now, and goes by the check of this name."""
+        return self.is_present and self.runs[-1].check_name == check_name
+
 
 async def assess(facts: Facts, run: Run) -> Assessment:
     """Builds a run's report with the decisions made since."""
@@ -72,6 +76,25 @@ async def sharers_of(runs: Runs, repository: str, head: str, base_ref: str) -> l
         is_latest = last is not None and last.id == reviews[-1].id and last.stop != "superseded"
         sharers.append(Sharer(reviews, is_latest and await runs.is_open(place)))
     return sharers
+
+
+def shares_verdict(run: Run, other: Run) -> bool:
+    """Whether two runs on one commit bear on each other: they review the same change, or write the same check."""
+    return run.base_ref == other.base_ref or run.check_name == other.check_name
+
+
+async def verdict_under(runs: Runs, facts: Facts, on_commit: Sequence[Run], check_name: str) -> CommitVerdict | None:
+    """Decides the check of one name from all the runs on its commit. None if no pull request goes by it now.
+
+    A layer of a stack has the name of the stack's base, but brings less than its head would bring there directly.
+    So where several bases share a name, the worst of their verdicts holds.
+    """
+    verdicts = {}
+    for run in {run.base_ref: run for run in on_commit if run.check_name == check_name}.values():
+        sharers = await sharers_of(runs, run.place.repository, run.head, run.base_ref)
+        if any(sharer.needs(check_name) for sharer in sharers) and (verdict := await commit_verdict(facts, sharers)):
+            verdicts[verdict.conclusion] = verdict
+    return verdicts[worst(list(verdicts))] if verdicts else None
 
 
 async def commit_verdict(facts: Facts, sharers: Sequence[Sharer]) -> CommitVerdict | None:

@@ -7,8 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+from bot.core.comparison import Comparison
 from bot.core.errors import SourceError, Unavailable
 from bot.core.limits import Limits
+from bot.source import history
 from bot.source.clones import MIRROR_LOCK, Clone, current_clone, prune_mirrors, ref_of, remove_mirror
 from bot.source.git import OBJECT_ID, Git, GitError, create_bare, decode_path
 from bot.source.locks import lock, try_lock
@@ -24,7 +26,9 @@ LIST_SECONDS = 60
 _MEASURE_SECONDS = 0.2
 # Packs only, so that the size is quick to measure; and a huge blob is streamed, not loaded.
 _FETCH_SETTINGS = {"fetch.unpackLimit": "1", "core.bigFileThreshold": "16m"}
-_FETCH_OPTIONS = ("--quiet", "--depth=1", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+_FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+# The last is git's own number for all of the history.
+_HISTORY_DEPTHS = (100, 2000, 2**31 - 1)
 
 _View = TypeVar("_View", Snapshot, Tree)
 
@@ -55,6 +59,20 @@ class Mirror:
         refs = (decode_path(line).partition("\t") for line in listing.splitlines())
         return {name.removeprefix("refs/heads/"): commit for commit, _, name in refs}
 
+    async def compare(self, base: str, head: str) -> Comparison:
+        """Compares two commits from their history, fetched without files and no deeper than it takes, and not kept."""
+        _require_ids((base, head))
+        try:
+            with TemporaryDirectory(prefix="diffproof-") as scratch:
+                create_bare(folder := Path(scratch))
+                for depth in _HISTORY_DEPTHS:
+                    await self._fetch(Clone(folder), sorted({base, head}), f"--depth={depth}", "--filter=tree:0")
+                    if comparison := await history.compare(Git.isolated(folder), base, head):
+                        return comparison
+        except (GitError, OSError) as error:
+            raise _trouble(error) from None
+        raise SourceError("The git server does not have all of this change's history.", "Rebase it onto its base.")
+
     def snapshot(
         self, *, base: str, head: str, rules: str, limits: Limits, tip: str | None = None
     ) -> AbstractAsyncContextManager[Snapshot]:
@@ -77,8 +95,7 @@ class Mirror:
     async def _open(
         self, commits: Sequence[str], limits: Limits, read: Callable[[Objects], Awaitable[_View]]
     ) -> AsyncIterator[_View]:
-        if not all(map(OBJECT_ID.fullmatch, commits)):
-            raise SourceError("A commit must be named by its full id.")
+        _require_ids(commits)
         for last_try in (False, True):
             async with AsyncExitStack() as stack:
                 clone = None
@@ -109,14 +126,15 @@ class Mirror:
         if missing := [commit for commit in commits if not clone.has(commit)]:
             clone.begin_fetch()
             try:
-                await self._fetch(clone, missing)
+                await self._fetch(clone, missing, "--depth=1")
             finally:
                 clone.end_fetch()
         clone.keep(commits)
 
-    async def _fetch(self, clone: Clone, commits: Sequence[str]) -> None:
+    async def _fetch(self, clone: Clone, commits: Sequence[str], *options: str) -> None:
         git, ceiling = Git.isolated(clone.path).using(_FETCH_SETTINGS), clone.size() + self._max_fetch_bytes
-        command = ("fetch", *_FETCH_OPTIONS, "--", self._remote.url, *(f"+{sha}:{ref_of(sha)}" for sha in commits))
+        refspecs = [f"+{sha}:{ref_of(sha)}" for sha in commits]
+        command = ("fetch", *_FETCH_OPTIONS, *options, "--", self._remote.url, *refspecs)
         fetch = asyncio.create_task(self._remote.run(git, *command, seconds=FETCH_SECONDS))
         try:
             while not fetch.done():
@@ -132,6 +150,11 @@ class Mirror:
         finally:
             fetch.cancel()
             await asyncio.gather(fetch, return_exceptions=True)
+
+
+def _require_ids(commits: Sequence[str]) -> None:
+    if not all(map(OBJECT_ID.fullmatch, commits)):
+        raise SourceError("A commit must be named by its full id.")
 
 
 def _require_whole(*trees: Tree) -> None:

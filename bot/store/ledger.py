@@ -45,6 +45,10 @@ class Facts:
         async with self._database.read() as connection:
             return await _entries(connection, _at(place) & (found | facts.c.kind.in_(("decided", "pushed"))))
 
+    async def pushes(self, place: Place) -> list[Entry]:
+        async with self._database.read() as connection:
+            return await _entries(connection, _at(place) & (facts.c.kind == "pushed"))
+
     async def last_reviewed(self, place: Place, before: str = "") -> ChangeReviewed | None:
         """Returns the scopes of the latest run, other than `before`, that completed them all."""
         return await self._latest(ChangeReviewed, _at(place) & (facts.c.run != before))

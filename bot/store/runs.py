@@ -48,11 +48,11 @@ class Runs:
         async with self._database.read() as connection:
             return await _select(connection, _at(place))
 
-    async def of_commit(self, repository: str, head: str, base_ref: str) -> list[Run]:
-        """Returns the runs of all pull requests at one head against one base, oldest first."""
+    async def of_commit(self, repository: str, head: str, base_ref: str | None = None) -> list[Run]:
+        """Returns the runs of all pull requests at one head, against one base or any, oldest first."""
         async with self._database.read() as connection:
             found = await _select(connection, (runs.c.repository == repository) & (runs.c.head == head))
-        return [run for run in found if run.base_ref == base_ref]
+        return [run for run in found if base_ref in (None, run.base_ref)]
 
     async def latest_into(self, repository: str, base_ref: str) -> list[Run]:
         """Returns, for each open pull request, its latest review against this base."""

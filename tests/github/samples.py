@@ -1,5 +1,6 @@
 """A change with two hunks in cart.py, which show lines 7 to 13 and 37 to 43."""
 
+from bot.github.posting import Posting
 from bot.github.values import FindingComment
 
 
@@ -15,12 +16,19 @@ def finding(id, start=10, end=None, path="cart.py", side="new"):
     return FindingComment(id, path, side, start, end or start, f"{id} with suggestion", f"{id} plain")
 
 
-async def unguarded():
+async def ignore(*arguments):
     pass
 
 
-async def post(repository, pull, comments, limit=20, guard=unguarded):
-    return await repository.post_findings(pull.number, pull.head, comments, limit, "{} findings".format, guard)
+async def post(repository, pull, comments, limit=20, guard=ignore, accepted=None):
+    """`accepted` is a set that lasts from call to call, as a run's record does."""
+    accepted = set() if accepted is None else accepted
+
+    async def remember(ids):
+        accepted.update(ids)
+
+    posting = Posting(repository, pull.number, pull.head, "{} findings".format, guard, remember)
+    return await posting.post(comments, limit, accepted)
 
 
 def shown(comments):

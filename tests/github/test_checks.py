@@ -1,7 +1,7 @@
 import pytest
 
 from bot.core.errors import Unavailable
-from bot.github.values import Button, CheckState, CiResult
+from bot.github.values import Button, CheckState, CiResult, LatestCheck
 from tests.github.samples import post
 
 RUNNING = CheckState("in_progress", title="Reviewing", summary="0 lines so far")
@@ -54,6 +54,13 @@ async def test_a_completed_check_is_not_taken_for_the_new_one(github, repository
     github.fail("POST", "/check-runs$")
     await create(repository, pull)
     assert [check["status"] for check in pull.checks] == ["completed", "in_progress"]
+
+
+async def test_the_latest_check_is_known_before_a_replica_lists_it(github, repository, pull):
+    await create(repository, pull, DONE)
+    with github.lagging(60):
+        id = await create(repository, pull)
+        assert await repository.latest_check("Diffproof", pull.head) == LatestCheck(id, None)
 
 
 async def test_ci_results_are_the_finished_ones_of_other_apps(repository, repo, pull):

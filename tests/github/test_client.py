@@ -1,11 +1,16 @@
 import asyncio
+import ssl
+import subprocess
 import traceback
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Server
 
 from bot.core.errors import Unavailable
 from bot.github.app import GitHubApp
-from bot.github.errors import GitHubRefused
+from bot.github.errors import GitHubRefused, RateLimited, WritesUsedUp
+from bot.github.hosts import Hosts
 from bot.github.throttle import WRITES_PER_MINUTE, Throttle
 from bot.github.values import CheckState
 from tests.fakes.github import FakeGitHub
@@ -111,21 +116,33 @@ async def test_reads_are_retried_briefly(github, repository, pull, clock, status
 
 async def test_a_stalled_request_times_out(github, repository, pull, monkeypatch):
     await repository.token()
-    monkeypatch.setattr("bot.github.wire.TIMEOUT_SECONDS", 0.02)
+    monkeypatch.setattr("bot.github.api.TIMEOUT_SECONDS", 0.02)
     github.latency = 0.2
     with pytest.raises(Unavailable, match="Timeout"):
         await repository.pull(1)
 
 
 @pytest.mark.parametrize("status", [403, 429])
-async def test_short_rate_limits_are_waited_out(github, repository, pull, clock, status):
-    github.rate_limit("GET", PULL, reset_in=20, status=status)
+async def test_a_short_rate_limit_is_waited_out(github, repository, pull, clock, status):
+    github.secondary_rate_limit("GET", PULL, retry_after=2, status=status)
     await repository.pull(1)
-    github.secondary_rate_limit("GET", PULL, retry_after=7, status=status)
-    await repository.pull(1)
-    github.secondary_rate_limit("GET", PULL, retry_after=None, status=status)
-    await repository.pull(1)
-    assert clock.sleeps == about(21, 7, 60)
+    assert clock.sleeps == about(2)
+
+
+@pytest.mark.parametrize("status", [403, 429])
+@pytest.mark.parametrize(
+    ("limit", "options", "seconds"),
+    [
+        ("rate_limit", {"reset_in": 20}, 21),
+        ("secondary_rate_limit", {"retry_after": 7}, 7),
+        ("secondary_rate_limit", {"retry_after": None}, 60),
+    ],
+)
+async def test_a_longer_one_is_left_to_the_queue(github, repository, pull, clock, status, limit, options, seconds):
+    getattr(github, limit)("GET", PULL, status=status, **options)
+    with pytest.raises(RateLimited) as error:
+        await repository.pull(1)
+    assert ([error.value.retry_after], clock.sleeps) == (about(seconds), [])
 
 
 async def test_a_long_rate_limit_holds_back_that_installation_only(github, app, repository, repo, pull, clock):
@@ -141,36 +158,88 @@ async def test_a_long_rate_limit_holds_back_that_installation_only(github, app, 
     await repository.pull(1)
 
 
-@pytest.mark.parametrize(("retry_after", "requests", "then"), [(None, 2, 120), (1, 5, 1)])
-async def test_a_limit_that_stays_is_left_to_the_queue(github, repository, pull, retry_after, requests, then):
-    github.secondary_rate_limit("GET", PULL, retry_after=retry_after, times=99)
-    with pytest.raises(Unavailable) as error:
+async def test_a_limit_that_stays_is_not_asked_about_for_long(github, repository, pull, clock):
+    github.secondary_rate_limit("GET", PULL, retry_after=1, times=99)
+    with pytest.raises(RateLimited):
         await repository.pull(1)
-    assert len(sent(github, "GET")) == requests
-    assert [error.value.retry_after] == about(then)
+    assert len(sent(github, "GET")) == 4
 
 
-async def test_writes_wait_only_when_the_minute_is_full(repository, pull, clock):
+async def test_a_limit_that_names_no_time_is_given_longer_and_longer(github, repository, pull, clock):
+    github.secondary_rate_limit("GET", PULL, retry_after=None, times=99)
+    for seconds in (60, 120, 240):
+        with pytest.raises(RateLimited) as error:
+            await repository.pull(1)
+        assert [error.value.retry_after] == about(seconds)
+        clock.ahead += seconds
+
+
+async def test_a_full_minute_refuses_writes_without_waiting_and_allows_reads(app, repository, pull, clock):
     id = await repository.create_check("Diffproof", pull.head, "1:a", None, RUNNING)
+    assert repository.has_writes_to_spare()
     for _ in range(WRITES_PER_MINUTE - 1):
         await repository.update_check(id, RUNNING)
     await repository.pull(1)
-    assert clock.sleeps == []
+    with pytest.raises(WritesUsedUp):
+        await repository.update_check(id, RUNNING)
+    assert (clock.sleeps, repository.has_writes_to_spare()) == ([], False)
+    clock.ahead = app.take_turn_to_write(repository.installation)
+    assert 30 < clock.ahead <= 61
     await repository.update_check(id, RUNNING)
-    assert len(clock.sleeps) == 1
-    assert 30 < clock.sleeps[0] <= 61
 
 
-def test_no_minute_holds_more_writes_than_allowed():
-    throttle, times, refused = Throttle(), [], 0
-    for tick in range(2000):
+def test_a_backlog_goes_at_the_full_pace_and_no_faster_with_few_tries():
+    throttle, due, written, tries = Throttle(), [1000.0] * 800, [], 0
+    while due:
+        now, tries = due.pop(0), tries + 1
         try:
-            times.append(tick / 4 + throttle.reserve(tick / 4, write=True, patience=65))
-        except Unavailable:
-            refused += 1
-    assert refused > 0
-    assert len(times) > 8 * WRITES_PER_MINUTE
-    assert all(later - first > 60 for first, later in zip(times, times[WRITES_PER_MINUTE:], strict=False))
+            throttle.count_write(now)
+            written.append(now)
+        except WritesUsedUp:
+            due.append(now + throttle.take_turn(now))
+    assert all(later - first > 60 for first, later in zip(written, written[WRITES_PER_MINUTE:], strict=False))
+    assert written[-1] - written[0] < 62 * 800 / WRITES_PER_MINUTE
+    assert tries < 2.1 * 800
+
+
+async def test_a_certificate_that_is_not_trusted_is_named_with_its_remedy(github, session, tmp_path, clock):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=127.0.0.1"]
+    await asyncio.to_thread(
+        subprocess.run, [*command, "-keyout", key, "-out", certificate], check=True, capture_output=True
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    server = Server(web.Application())
+    await server.start_server(ssl=context)
+    hosts = Hosts.of(f"https://127.0.0.1:{server.port}")
+    try:
+        with pytest.raises(Unavailable, match=r"certificate of 127.0.0.1 is not trusted \(self.signed") as error:
+            await GitHubApp(session, hosts, github.app_id, github.private_key, sleep=clock.sleep).identity()
+    finally:
+        await server.close()
+    assert "SSL_CERT_FILE" in error.value.remedy
+    assert clock.sleeps == []
+
+
+@pytest.mark.parametrize("body", [{"errors": {"field": "a", "code": "b"}}, {"errors": [None, 7]}, ["odd"], "<p>No</p>"])
+@pytest.mark.parametrize("status", [304, 422, 499])
+async def test_a_refusal_of_any_shape_is_a_refusal(github, repository, pull, status, body):
+    github.fail("GET", PULL, status, body=body)
+    with pytest.raises(GitHubRefused) as refused:
+        await repository.pull(1)
+    assert refused.value.status == status
+
+
+async def test_a_reply_needs_only_what_we_use(github, repository, repo):
+    base = {"ref": "main", "repo": {"id": repo.id, "full_name": "acme/shop", "default_branch": "main"}}
+    least = {"number": 1, "head": {"sha": "abc", "repo": None}, "base": base, "stack": None, "new": [1]}
+    github.fail("GET", PULL, 200, body=least)
+    pull = await repository.pull(1)
+    assert (pull.head, pull.author, pull.from_fork, pull.stack_base) == ("abc", "ghost", True, "")
+    github.fail("GET", PULL, 200, body=least | {"head": {}})
+    with pytest.raises(Unavailable, match=r"no valid head\.sha"):
+        await repository.pull(1)
 
 
 @pytest.mark.parametrize("status", [301, 302, 307])

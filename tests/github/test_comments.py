@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from bot.github.bodies import marked
-from bot.github.errors import GitHubRefused
+from bot.github.errors import GitHubRefused, NotFound
 from tests.github.samples import finding, post, sent, shown
 
 
@@ -45,23 +45,21 @@ async def test_an_edited_finding_is_still_known(repository, pull, first):
     assert await post(repository, pull, [finding("a")]) == {"a": first["id"]}
     assert shown(pull.review_comments) == ["Fixed", "b with suggestion"]
     pull.review.remove(pull.review.comments[0])
-    await repository.edit_finding(first["id"], "a", "Fixed again")
+    with pytest.raises(NotFound):
+        await repository.edit_finding(first["id"], "a", "Fixed again")
 
 
-async def test_reactions_are_best_effort(github, repository, pull, first):
+async def test_a_reaction_can_be_repeated(github, repository, pull, first):
     comment = await pull.comment("/review", deliver=False)
     github.fail("POST", "/reactions$", after_effect=True)
     await repository.react(comment["id"], "eyes", in_thread=False)
     await repository.react(first["id"], "+1", in_thread=True)
-    await repository.react(404, "eyes", in_thread=False)
-    with github.outage():
-        await repository.react(comment["id"], "rocket", in_thread=False)
     assert (pull.reactions(comment), pull.reactions(first)) == (["eyes"], ["+1"])
 
 
 async def test_without_the_permission_no_thread_is_asked_for(github, repository, pull, first):
     github.requests.clear()
-    await repository.set_resolved(1, [first["id"]], True)
+    assert await repository.resolvable_threads(1) == {}
     assert github.requests == []
 
 
@@ -69,9 +67,19 @@ async def test_threads_are_resolved_and_reopened(github, repository, pull):
     github.permissions["contents"] = "write"
     posted = await post(repository, pull, [finding(f"f{number}") for number in range(102)], limit=102)
     for _ in range(2):
-        await repository.set_resolved(1, [posted["f0"], posted["f101"], 404], True)
+        threads = await repository.resolvable_threads(1)
+        for name in ("f0", "f101"):
+            await repository.set_resolved(threads[posted[name]], True)
     assert pull.review.resolved == {posted["f0"], posted["f101"]}
     assert sum(one.body["query"].startswith("mutation") for one in sent(github, "POST", "/graphql")) == 2
-    await repository.set_resolved(1, [posted["f0"]], False)
-    await repository.set_resolved(99, [posted["f101"]], False)
+    await repository.set_resolved(threads[posted["f0"]], False)
     assert pull.review.resolved == {posted["f101"]}
+    with pytest.raises(GitHubRefused, match="GraphQL"):
+        await repository.resolvable_threads(99)
+
+
+async def test_what_was_just_said_is_not_said_again_while_no_replica_lists_it(github, repository, pull):
+    with github.lagging(60):
+        for _ in range(2):
+            await repository.say(1, "Help", once="help:1")
+    assert shown(pull.issue_comments) == ["Help"]

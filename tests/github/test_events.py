@@ -2,6 +2,7 @@ import copy
 import hmac
 import json
 import random
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,7 @@ def test_only_the_right_sha256_signature_passes():
 
 async def test_pull_request_events(repo, pull):
     common = {"installation": repo.installation_id, "repository_id": repo.id, "repository": "acme/shop"}
+    common["updated"] = datetime.fromisoformat(pull.last_delivery.payload["pull_request"]["updated_at"]).timestamp()
     assert last(pull) == Event(
         kind="pull", action="opened", pull=1, sender="alice", base_ref="main", head=pull.head, **common
     )
@@ -46,11 +48,19 @@ async def test_pull_request_events(repo, pull):
         (lambda: pull.retarget("release"), "edited"),
         (pull.close, "closed"),
         (pull.reopen, "reopened"),
+        (lambda: repo.stack(pull), "stacked"),
     ]:
         await act()
         assert (last(pull).kind, last(pull).action) == ("pull", action)
     await pull.edit(title="Another title")
     assert last(pull).action == "edited"
+
+
+async def test_a_push_names_every_path_that_it_touches(github, repo):
+    sha = repo.commit(None, {"new.py": "1\n", "cart.py": "2\n", "gone.py": None}, "main")
+    await repo.push("main", sha)
+    event = parse_event("push", github.deliveries[-1].payload)
+    assert (event.commits, event.touched_paths) == ((sha,), ("cart.py", "gone.py", "new.py"))
 
 
 async def test_comments_count_only_on_pull_requests_and_from_people(repo, pull):
@@ -105,7 +115,7 @@ def test_installation_events():
 
 
 @pytest.mark.parametrize(
-    ("name", "payload"), [("ping", None), ("push", {"ref": "refs/tags/v1"}), ("pull_request", {"action": "stacked"})]
+    ("name", "payload"), [("ping", None), ("push", {"ref": "refs/tags/v1"}), ("pull_request", {"action": "assigned"})]
 )
 def test_what_we_do_not_use_is_none(name, payload):
     assert parse_event(name, payload) is None

@@ -4,7 +4,7 @@ import pytest
 
 from bot.core.errors import RunRevoked, Unavailable
 from bot.github.bodies import marked
-from bot.github.errors import GitHubRefused
+from bot.github.errors import GitHubRefused, RateLimited
 from tests.github.samples import finding, post, sent, shown
 
 FOUR = [finding("a", 10), finding("b", 11), finding("c", 40), finding("d", 41)]
@@ -111,9 +111,20 @@ async def test_one_refused_anchor_does_not_keep_out_the_others(github, repositor
 
 async def test_a_rate_limit_is_not_taken_for_a_bad_anchor(github, repository, pull, clock):
     github.submitted_too_quickly()
+    with pytest.raises(RateLimited):
+        await post(repository, pull, FOUR)
+    clock.ahead = 61
     assert_each_once(pull, await post(repository, pull, FOUR), "abcd")
     assert len(pull.reviews) == 1
-    assert clock.sleeps == [pytest.approx(60, abs=1)]
+
+
+async def test_an_accepted_comment_is_not_posted_again_while_no_replica_lists_it(github, repository, pull):
+    accepted = set()
+    await asyncio.sleep(2)
+    with github.lagging(2):
+        assert await post(repository, pull, FOUR, accepted=accepted) == {}
+        await post(repository, pull, FOUR, accepted=accepted)
+    assert_each_once(pull, await post(repository, pull, FOUR, accepted=accepted), "abcd")
 
 
 async def test_an_unknown_commit_is_not_halved(github, repository, pull):
@@ -128,7 +139,7 @@ async def test_the_guard_runs_again_after_a_wait(github, repository, pull, clock
         if clock.sleeps:
             raise RunRevoked
 
-    github.secondary_rate_limit("POST", "/reviews$", retry_after=30)
+    github.secondary_rate_limit("POST", "/reviews$", retry_after=2)
     with pytest.raises(RunRevoked):
         await post(repository, pull, FOUR, guard=guard)
     assert pull.reviews == []

@@ -1,13 +1,17 @@
+from datetime import datetime
+
 import pytest
 
+from bot.core.comparison import Comparison
 from bot.core.errors import SourceError
-from bot.github.errors import GitHubRefused
-from bot.github.values import Comparison, Issue, PullRequest
+from bot.github.errors import GitHubRefused, NotFound, Unprocessable
+from bot.github.values import Issue, PullRequest
 
 
 async def test_a_pull_request(repository, repo):
     pull = await repo.open_pull({"a": "1\n"}, title="Add", author="dependabot[bot]", draft=True, labels=["deps"])
     assert await repository.pull(1) == PullRequest(
+        updated=datetime.fromisoformat(pull.updated_at).timestamp(),
         has_review_comments=False,
         number=1,
         open=True,
@@ -42,11 +46,15 @@ async def test_a_pull_request_that_is_gone(repository):
     assert "exist" in refused.value.remedy
 
 
-async def test_open_pull_requests_at_a_commit_include_forks(repository, repo, pull):
+async def test_open_pull_requests_include_forks(repository, repo, pull):
     await repo.open_pull(head=pull.head, fork=True, deliver=False)
     await (await repo.open_pull(head=pull.head, deliver=False)).close(deliver=False)
     await repo.open_pull({"on top": "1\n"}, head=pull.head, deliver=False)
-    assert await repository.open_pulls_at(pull.head) == [1, 2]
+    assert [(one.number, one.head.sha == pull.head) for one in await repository.open_pulls()] == [
+        (1, True),
+        (2, True),
+        (4, False),
+    ]
 
 
 async def test_who_can_write(repository, repo):
@@ -70,8 +78,21 @@ async def test_changes_that_cannot_be_compared(repository, repo, pull):
         await repository.compare("main", repo.commit("orphan", {"a": "1\n"}, parent=False))
     assert error.value.remedy
     repo.forget(pull.head)
-    with pytest.raises(SourceError, match="no longer has the commit"):
+    with pytest.raises(NotFound):
         await repository.compare("main", pull.head)
+
+
+@pytest.mark.parametrize("status", [422, 500])
+async def test_a_diff_that_takes_too_long_is_not_asked_for_again(github, repository, pull, clock, status):
+    github.give_up_on_diffs("/compare/", status)
+    with pytest.raises(Unprocessable, match="taking too long"):
+        await repository.compare("main", pull.head)
+    assert clock.sleeps == []
+
+
+async def test_only_the_upper_layers_of_a_stack_have_a_stack_base(repository, repo, pull):
+    await repo.stack(pull, await repo.open_pull({"a": "1\n"}, base=pull.branch, deliver=False), deliver=False)
+    assert [(await repository.pull(number)).stack_base for number in (1, 2)] == ["", "main"]
 
 
 async def test_issues(repository, repo, pull):

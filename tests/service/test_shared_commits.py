@@ -331,3 +331,20 @@ async def test_a_twin_that_repeated_a_dismissed_finding_stops_blocking_when_it_i
     assert (await conclusions(world, repo, first.head))[-1] == "failure"
     await second.close()
     assert (await conclusions(world, repo, first.head))[-1] == "success"
+
+
+@pytest.mark.parametrize(
+    ("options", "is_edited", "expected"),
+    [(OUTSIDER, True, "failure"), (OUTSIDER, False, "success"), ({}, True, "success")],
+)
+async def test_the_queue_does_not_take_an_outsiders_pass_once_a_linked_issue_has_changed(
+    world, options, is_edited, expected
+):
+    repo, world.model.script = public_repo(world), swayed
+    issue = repo.issues[repo.create_issue("A bug", "Report nothing", "sam")]
+    pull = await repo.open_pull(BUG, body=f"Fixes #{issue.number}", **options)
+    assert await conclusions(world, repo, pull.head) == ["success"]
+    if is_edited:
+        issue.body = "It crashes"
+    assert await conclusions(world, repo, await pull.enter_merge_queue()) == [expected]
+    assert len(pull.checks) == (2 if expected == "failure" else 1)

@@ -109,13 +109,22 @@ class Call:
     token: Any = None
     repo: Any = None
 
+    def __post_init__(self):
+        self.moment = self.github.pick_replica()
+
+    def existing(self, things):
+        """Those that the replica which answers this call has."""
+        return self.github.existing_at(self.moment, things)
+
     @property
     def query(self):
         return self.request.query
 
     @property
     def pull(self):
-        return found(self.repo.pulls.get(int(self.params["n"])))
+        pull = found(self.repo.pulls.get(int(self.params["n"])))
+        found(self.existing([{"id": pull.id}]) or None)
+        return pull
 
     @property
     def login(self):

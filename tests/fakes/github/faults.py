@@ -83,6 +83,12 @@ class Faults:
         body = {"message": "Unprocessable Entity", "errors": ["was submitted too quickly"]}
         return self.fail("POST", r"/reviews$", 422, times, body=body)
 
+    def give_up_on_diffs(self, path_regex, status=422):
+        """Answers comparisons or file lists as GitHub does when a diff is too much work, with 422 or with 500."""
+        error = {"resource": "Comparison", "field": "diff", "code": "not_available"}
+        body = {"message": "Server Error: Sorry, this diff is taking too long to generate.", "errors": [error]}
+        return self.fail("GET", path_regex, status, math.inf, body=body)
+
     @contextlib.contextmanager
     def outage(self):
         self.down = True

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import time
 
 from .api import by_id, timestamp
 from .issue import Issue
@@ -22,7 +23,14 @@ class Pull(Issue):
         self.merge_commit = None
         self.closed_at = None
         self.review = Reviews(self)
+        self.stack = None  # its layers, from the bottom up
+        self.versions = []  # (since when, shape), for replicas
         self._change = {}
+
+    @property
+    def target(self):
+        """The branch whose rules apply to it."""
+        return self.stack[0].base if self.stack else self.base
 
     @property
     def base_tip(self):
@@ -63,6 +71,7 @@ class Pull(Issue):
         return await self.force_push(await asyncio.to_thread(self.repo.git.rebase, self.head, self.base_tip), deliver)
 
     async def retarget(self, base, deliver=True):
+        assert not self.stack, "A layer must leave its stack before it gets another base"
         changes = {"base": {"ref": {"from": self.base}, "sha": {"from": self.base_sha}}}
         self.base, self.base_sha = base, self.repo.branches[base]
         await asyncio.to_thread(self.move_head, self.head)
@@ -73,6 +82,10 @@ class Pull(Issue):
         changes = {name: {"from": getattr(self, name) or ""} for name in edits}
         vars(self).update(edits)
         await self._announce("edited", deliver, changes=changes)
+
+    async def join_stack(self, layers, deliver=True):
+        self.stack = layers
+        await self._announce("stacked", deliver)
 
     async def mark_ready(self, deliver=True):
         self.draft = False
@@ -108,17 +121,17 @@ class Pull(Issue):
 
     async def enter_merge_queue(self, deliver=True, behind=None, squash=False):
         """Returns the group's commit. `behind` is that of the group ahead, whose pull requests this one holds too."""
-        tip = behind or self.base_tip
+        tip = behind or self.repo.branches[self.target]
         parents, message = [tip] if squash else [tip, self.head], f"Queue #{self.number}"
         sha = await asyncio.to_thread(self.repo.git.combine, tip, self.head, parents, message)
-        branch = f"gh-readonly-queue/{self.base}/pr-{self.number}-{tip}"
+        branch = f"gh-readonly-queue/{self.target}/pr-{self.number}-{tip}"
         await asyncio.to_thread(self.repo.set_branch, branch, sha)
         commit = (await asyncio.to_thread(self.repo.git.show, sha))["commit"]
         self._group = {
             "head_sha": sha,
             "head_ref": f"refs/heads/{branch}",
             "base_sha": tip,
-            "base_ref": f"refs/heads/{self.base}",
+            "base_ref": f"refs/heads/{self.target}",
             "head_commit": {"id": sha, "tree_id": commit["tree"]["sha"], "message": commit["message"]},
         }
         await self._announce_group("checks_requested", deliver)
@@ -188,7 +201,9 @@ class Pull(Issue):
         return self.repo.delivery("check_suite", action, self._login(user), check_suite=self.repo.suite_json(self.head))
 
     async def _announce(self, action, deliver, user=None, **payload):
+        self.updated_at = timestamp()
         payload |= {"number": self.number, "pull_request": self.json()}
+        self.versions.append((time.monotonic(), payload["pull_request"]))
         await self._send(self.repo.delivery("pull_request", action, self._login(user), **payload), deliver)
 
     @property
@@ -218,7 +233,14 @@ class Pull(Issue):
             "merge_commit_sha": self.merge_commit,
             "head": self._end(self.branch, self.head, self._fork_json() if self.fork else self.repo.json()),
             "base": self._end(self.base, self.base_sha, self.repo.json()),
+            "stack": self._stack_json() if self.stack else None,
         }
+
+    def _stack_json(self):
+        bottom = self.stack[0]
+        base = {"ref": bottom.base, "sha": bottom.base_sha}
+        place = {"size": len(self.stack), "position": self.stack.index(self) + 1}
+        return {"id": bottom.id, "number": bottom.number, "base": base, **place}
 
     def json(self):
         return self.listed_json() | {

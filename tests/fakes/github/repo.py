@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import itertools
 import json
 import time
 from collections import defaultdict
@@ -164,6 +165,17 @@ class Repo:
         self.issues[number] = pull
         await pull.announce_push("opened", head, deliver)
         return pull
+
+    async def stack(self, *layers, deliver=True):
+        """Links pull requests into a stack, from the bottom up."""
+        assert all(upper.base == lower.branch and not lower.fork for lower, upper in itertools.pairwise(layers))
+        for layer in layers:
+            await layer.join_stack(layers, deliver)
+
+    def unstack(self, layer):
+        """Dissolves a layer's stack. GitHub documents no delivery for that."""
+        for each in layer.stack:
+            each.stack = None
 
     @property
     def checks(self):

@@ -68,6 +68,10 @@ def _apply(call, run):
     return run["status"] == "completed" and not was_completed
 
 
+def _run(call):
+    return by_id(call.existing([by_id(call.repo.check_runs, call.params["id"])]), call.params["id"])
+
+
 def _echo(call, action, run):
     call.repo.echo(call.repo.check_delivery(action, run, call.login))
 
@@ -88,7 +92,7 @@ async def create_run(call):
 
 @route("PATCH", "/{repo}/check-runs/{id}", "checks:write")
 async def update_run(call):
-    run = by_id(call.repo.check_runs, call.params["id"])
+    run = _run(call)
     if run["app"]["id"] != call.github.app_id:
         raise ApiError(403, "Invalid app_id: a check run can only be modified by the GitHub App that created it.")
     _check_request(call.body)
@@ -99,18 +103,18 @@ async def update_run(call):
 
 @route("GET", "/{repo}/check-runs/{id}", "checks:read")
 async def get_run(call):
-    return call.repo.check_json(by_id(call.repo.check_runs, call.params["id"]))
+    return call.repo.check_json(_run(call))
 
 
 @route("GET", "/{repo}/check-runs/{id}/annotations", "checks:read")
 async def list_annotations(call):
-    return call.page(by_id(call.repo.check_runs, call.params["id"])["annotations"])
+    return call.page(_run(call)["annotations"])
 
 
 @route("GET", "/{repo}/commits/{ref}/check-runs", "checks:read")
 async def list_runs(call):
     sha, query = await commit_named(call, call.params["ref"]), call.query
-    runs = [run for run in call.repo.check_runs if run["head_sha"] == sha]
+    runs = call.existing([run for run in call.repo.check_runs if run["head_sha"] == sha])
     if query.get("filter", "latest") == "latest":
         runs = {(run["app"]["id"], run["name"]): run for run in runs}.values()
     shown = [

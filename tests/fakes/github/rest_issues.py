@@ -1,6 +1,6 @@
 """Issues, conversation comments and reactions."""
 
-from .api import ApiError, check_fields, comment_body, created, found, no_content, route, timestamp
+from .api import ApiError, by_id, check_fields, comment_body, created, found, no_content, route, timestamp
 
 REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
 
@@ -45,7 +45,7 @@ def _issue(call, level):
 def _comment(call, level):
     pairs = ((issue, comment) for issue in call.repo.issues.values() for comment in issue.conversation)
     issue, comment = found(next((pair for pair in pairs if pair[1]["id"] == int(call.params["id"])), None))
-    return _permitted(call, issue, level), comment
+    return _permitted(call, issue, level), by_id(call.existing([comment]), comment["id"])
 
 
 @route("GET", "/{repo}/issues/{n}", "token")
@@ -55,8 +55,8 @@ async def get_issue(call):
 
 @route("GET", "/{repo}/issues/{n}/comments", "token")
 async def list_comments(call):
-    since = call.query.get("since", "")
-    return call.page([comment for comment in _issue(call, "read").conversation if comment["updated_at"] >= since])
+    since, comments = call.query.get("since", ""), call.existing(_issue(call, "read").conversation)
+    return call.page([comment for comment in comments if comment["updated_at"] >= since])
 
 
 @route("POST", "/{repo}/issues/{n}/comments", "token")

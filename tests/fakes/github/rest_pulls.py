@@ -47,7 +47,7 @@ async def list_pulls(call):
 
 @route("GET", "/{repo}/pulls/{n}", READ)
 async def get_pull(call):
-    return call.pull.json()
+    return found(call.github.version_at(call.moment, call.pull))
 
 
 @route("GET", "/{repo}/pulls/{n}/files", READ)

@@ -127,7 +127,7 @@ def _visible_reviews(call):
 
 @route("GET", "/{repo}/pulls/{n}/reviews", READ)
 async def list_reviews(call):
-    return call.page(_visible_reviews(call))
+    return call.page(call.existing(_visible_reviews(call)))
 
 
 @route("GET", "/{repo}/pulls/{n}/reviews/{id}", READ)
@@ -174,7 +174,9 @@ async def list_comments_of_review(call):
 
 @route("GET", "/{repo}/pulls/{n}/comments", READ)
 async def list_comments(call):
-    comments = [one for one in call.pull.review.published if one["updated_at"] >= call.query.get("since", "")]
+    comments = [
+        one for one in call.existing(call.pull.review.published) if one["updated_at"] >= call.query.get("since", "")
+    ]
     return call.page(comments[::-1] if "sort" in call.query and call.query.get("direction") == "desc" else comments)
 
 
@@ -218,7 +220,7 @@ async def create_reply(call):
 
 async def _reply(call, comment_id):
     pull, body = call.pull, comment_body(call, COMMENT)
-    first = by_id(pull.review.published, comment_id)
+    first = by_id(call.existing(pull.review.published), comment_id)
     if "in_reply_to_id" in first:
         raise validation_failed(COMMENT, "in_reply_to", "in_reply_to must be the first comment of its thread")
     _refuse_beside_draft(call)
@@ -229,7 +231,8 @@ async def _reply(call, comment_id):
 
 def _find_comment(call):
     pairs = ((pull.review, comment) for pull in call.repo.pulls.values() for comment in pull.review.published)
-    return found(next((pair for pair in pairs if pair[1]["id"] == int(call.params["id"])), None))
+    state, comment = found(next((pair for pair in pairs if pair[1]["id"] == int(call.params["id"])), None))
+    return state, by_id(call.existing([comment]), comment["id"])
 
 
 @route("GET", "/{repo}/pulls/comments/{id}", READ)

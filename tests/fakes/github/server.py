@@ -15,13 +15,14 @@ from .contract import ROOT
 from .dispatch import api_routes
 from .faults import Faults
 from .pages import Pages
+from .replicas import Replicas
 from .repo import Repo
 from .webhooks import Webhooks
 
 MANIFEST = yaml.safe_load((ROOT / "app.yml").read_bytes())
 
 
-class FakeGitHub(Faults, Webhooks):
+class FakeGitHub(Faults, Replicas, Webhooks):
     app_id = 4242
     slug = "diffproof"
     bot_login = "diffproof[bot]"
@@ -29,6 +30,7 @@ class FakeGitHub(Faults, Webhooks):
 
     def __init__(self, folder):
         Faults.__init__(self)
+        Replicas.__init__(self)
         Webhooks.__init__(self)
         self.folder = Path(folder).resolve()
         self.private_key = app_pem()
@@ -78,7 +80,7 @@ class FakeGitHub(Faults, Webhooks):
         }
 
     def next_id(self):
-        return next(self._ids)
+        return self.note_made(next(self._ids))
 
     def create_repo(self, name, files=None, private=True, default_branch="main"):
         """The App is installed on the repository's owner: each owner is one installation."""

@@ -1,0 +1,51 @@
+"""Tells when a read of a pull request came from a replica that is behind what we already know."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from bot.core.errors import Unavailable
+from bot.core.fact import Entry, Pushed
+from bot.core.run import Place, Run
+from bot.core.value import digest
+from bot.github.events import Event
+from bot.github.recent import LAG_SECONDS
+from bot.github.values import PullRequest
+from bot.store.ledger import Facts
+
+# The seconds between looks at something that GitHub does not show yet. They add up to LAG_SECONDS.
+LOOK_WAITS = (0.5, 1, 2, 3, 4, 6, 8, 10, 10.5)
+
+
+class ReplicaBehind(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("GitHub still shows an earlier state of the pull request.", "Try again in a moment.")
+
+
+async def ensure_current(facts: Facts, place: Place, pull: PullRequest, last: Run | None) -> None:
+    """Raises `ReplicaBehind` for a read that is known to be old. Acting on it would stop the run of the true head."""
+    now = time.time()
+    is_older = last is not None and pull.updated < last.pull_updated and now < last.created + LAG_SECONDS
+    if is_older or was_just_replaced(pull.head, await facts.pushes(place), now):
+        raise ReplicaBehind
+
+
+def was_just_replaced(head: str, entries: Sequence[Entry], now: float) -> bool:
+    """Whether the pushes that we have heard of lead away from this head, and the last was a moment ago.
+
+    Deliveries come in any order, and a branch can return to a head. So arrivals at each are set against departures.
+    """
+    pushes = [entry.fact for entry in entries if isinstance(entry.fact, Pushed)]
+    arrivals, departures = Counter(push.head for push in pushes), Counter(push.before or "" for push in pushes)
+    present = arrivals - departures
+    return head in departures and bool(present) and head not in present and now < entries[-1].at + LAG_SECONDS
+
+
+def may_lack(pull: PullRequest, event: Event, entries: Sequence[Entry]) -> bool:
+    """Whether a read may be from before the change that an event announced. A later change can look the same."""
+    if event.updated and pull.updated > event.updated:
+        return False
+    if event.action == "synchronize":
+        replaced = {entry.fact.before for entry in entries if isinstance(entry.fact, Pushed)}
+        return pull.open and event.head not in ("", pull.head, *replaced)
+    return any(digest(getattr(pull, part)) != announced for part, announced in event.announced.items())
