@@ -67,6 +67,9 @@ class GitHubApp:
             self._throttle_of(installation),
         )
 
+    def allows_write(self, installation: int) -> bool:
+        return self._throttle_of(installation).allows_write(self._connection.clock())
+
     def take_turn_to_write(self, installation: int) -> float:
         """Returns the seconds after which a job that met `WritesUsedUp` should come back."""
         return self._throttle_of(installation).take_turn(self._connection.clock())

@@ -20,9 +20,12 @@ class Throttle:
 
     def count_write(self, now: float) -> None:
         """Counts a write that is about to go, or raises `WritesUsedUp`. A burst may use a minute's writes at once."""
-        if (free_at := self._next_write_at()) > now:
-            raise WritesUsedUp(free_at - now)
+        if not self.allows_write(now):
+            raise WritesUsedUp(self._next_write_at() - now)
         self._writes.append(now)
+
+    def allows_write(self, now: float) -> bool:
+        return self._next_write_at() <= now
 
     def take_turn(self, now: float) -> float:
         """Returns the seconds after which a job that was refused a write should come back.

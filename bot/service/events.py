@@ -19,10 +19,15 @@ from bot.store.retention import forget_installation
 
 # About two weeks at the longest wait, after which GitHub calls a check stale.
 _MOST_ATTEMPTS = 4000
+_NEW_HEAD = ("opened", "synchronize")
 
 
 async def handle_event(runtime: Runtime, job: Job) -> Sequence[Job]:
     event, origin = Event.model_validate(job.payload["event"]), job.payload["origin"]
+    if event.action in _NEW_HEAD and runtime.has_app and not runtime.app.allows_write(event.installation):
+        # It has a check to create. Working on hundreds of these only to find that out would delay other installations.
+        turn = runtime.app.take_turn_to_write(event.installation)
+        return [job.again(turn).model_copy(update={"attempt": job.attempt})]
     follow_ups: Sequence[Job] = []
     retry: Sequence[Job] = []
     with about(delivery=origin, repository=event.repository, pull=event.pull):

@@ -142,7 +142,7 @@ async def test_a_commit_that_is_gone_ends_its_run_and_blocks_no_later_one(world)
         async def ended():
             return [run for run in await runs.recent(1, [str(pull.repo.id)]) if run.state == "done"]
 
-        (run,) = await eventually(ended)
+        (run,) = await eventually(ended, timeout=100)
     assert run.outcome == "incomplete"
     assert all(check["conclusion"] == "action_required" for check in pull.checks)
     await pull.force_push(pull.repo.commit(None, {"shop.py": BUGGY_SHOP + "\n"}))
