@@ -56,3 +56,14 @@ async def test_a_comment_that_was_deleted_does_not_hold_back_the_pass(world):
     pull.review.remove(pull.review.comments[0])
     await pull.push({"shop.py": SHOP + "X = 1\n"})
     assert (await pull.wait_for_check(timeout=40))["conclusion"] == "success"
+
+
+async def test_a_wait_between_two_edits_does_not_repeat_the_first(world):
+    pull = await world.repo().open_pull({"a.py": "a = 1  # BUG\n", "b.py": "b = 2  # BUG\n"})
+    await pull.wait_for_check()
+    first, second = (f"/pulls/comments/{comment['id']}" for comment in pull.review_comments)
+    world.github.secondary_rate_limit("PATCH", second, retry_after=4)
+    await pull.push({"a.py": "a = 1\n", "b.py": "b = 2\n"})
+    assert (await pull.wait_for_check())["conclusion"] == "success"
+    assert all(comment["body"].startswith("**Fixed") for comment in pull.review_comments)
+    assert [sum(each.path.endswith(path) for each in world.github.requests) for path in (first, second)] == [1, 2]
