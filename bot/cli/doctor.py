@@ -7,17 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from aiohttp import ClientSession
-
 from bot.core.config import CONFIG_PATH, parse_config
 from bot.core.errors import DiffproofError, UsageError
 from bot.core.exchange import ModelError
 from bot.github.app import GitHubApp
-from bot.github.client import Client
 from bot.github.hosts import Hosts
 from bot.github.session import open_session
 from bot.github.values import Delivery, HookConfig, Identity, Installation
-from bot.github.wire import Credential, Wire
 from bot.render.inert import visible_line
 from bot.service.models import ModelPool
 from bot.service.pages.manifest import read_manifest
@@ -100,18 +96,18 @@ async def _database(settings: Settings) -> Results:
 
 
 @asynccontextmanager
-async def _connected(settings: Settings) -> AsyncIterator[tuple[GitHubApp, ClientSession]]:
+async def _connected(settings: Settings) -> AsyncIterator[GitHubApp]:
     if missing := settings.missing_for_app():
         raise UsageError(
             f"No GitHub App is configured: {', '.join(missing)} not set.",
             "Run `diffproof serve` and open the link that it prints, or set them. `diffproof review` needs no App.",
         )
     async with open_session(Hosts.of(settings.github_url)) as session:
-        yield connect_app(session, settings), session
+        yield connect_app(session, settings)
 
 
 async def _app(settings: Settings) -> Results:
-    async with _connected(settings) as (app, _):
+    async with _connected(settings) as app:
         identity = await app.identity()
         yield Result("App", f"GitHub accepts the key of {identity.html_url}.")
         yield judge_permissions(identity)
@@ -235,14 +231,9 @@ async def _config_here() -> Results:
 
 async def _config_on_github(settings: Settings, name: str) -> Results:
     """Fetches as a review does, so it also proves that git can reach the repository."""
-    async with _connected(settings) as (app, session):
+    async with _connected(settings) as app:
         repository = await app.find_repository(name)
-
-        async def credential() -> Credential:
-            return Credential("installation", await repository.token())
-
-        client = Client(Wire(session, app.hosts), credential)
-        branch = (await client.get(f"/repos/{repository.full_name}"))["default_branch"]
+        branch = await repository.default_branch()
         with TemporaryDirectory(prefix="diffproof-") as scratch:
             url, found = app.hosts.git_url(repository.full_name), []
             mirror = Mirror(Path(scratch) / "mirror", url, repository.token, max_fetch_bytes=settings.max_fetch_bytes)
@@ -250,7 +241,7 @@ async def _config_on_github(settings: Settings, name: str) -> Results:
                 async with mirror.tree(commit, settings.limits) as tree:
                     await read_config(tree)
                     found = [path for path in (CONFIG_PATH, *_MISNAMED) if path in tree.entries]
-        yield _judge_config(f"{repository.full_name} ({branch})", found)
+    yield _judge_config(f"{repository.full_name} ({branch})", found)
 
 
 def _judge_config(place: str, found: Sequence[str]) -> Result:
