@@ -11,16 +11,31 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.core.fact import CallCharged, ChangePrepared, ChangeReviewed, Decided, Entry, Fact, Keyed, Pushed
+from bot.core.fact import (
+    CallCharged,
+    ChangePrepared,
+    ChangeReviewed,
+    Decided,
+    Entry,
+    Fact,
+    FindingProposed,
+    Keyed,
+    Pushed,
+    VerdictGiven,
+)
 from bot.core.run import Place, Run
+from bot.core.value import digest
 from bot.store import exchanges, spending
 from bot.store.database import Database
 from bot.store.runs import ensure_held, lock_of
-from bot.store.tables import facts, runs
+from bot.store.tables import NOT_REPLACED, facts, runs
 
 # A key's result differs between runs only where its context did, so a few runs are enough to look through.
 _RUNS_RECALLED = 4
-_ABOUT_FINDINGS = ("finding_proposed", "verdict_given", "comment_posted")
+# Facts of older runs lose their key once a recall has had to pass over this many.
+_MOST_PASSED_OVER = 500
+_REPLACEABLE = ("finding_proposed", "verdict_given")
+_HISTORY = (*_REPLACEABLE, "comment_posted", "decided", "pushed")
 Item = TypeVar("Item")
 Stored = TypeVar("Stored", ChangePrepared, ChangeReviewed)
 
@@ -36,14 +51,18 @@ class Facts:
             return [entry.fact for entry in await _entries(connection, facts.c.run == run_id)]
 
     async def history(self, place: Place, before: str | None = None) -> list[Entry]:
-        """Returns all decisions and pushes, and what the runs before this one (or else all) found and posted."""
-        found: ColumnElement[bool] = facts.c.kind.in_(_ABOUT_FINDINGS)
-        if before is not None:
-            own = select(runs.c.seq).where(runs.c.id == before).scalar_subquery()
-            siblings = (runs.c.repository == place.repository) & (runs.c.pull == place.pull)
-            found &= (facts.c.run == "") | facts.c.run.in_(select(runs.c.id).where(siblings & (runs.c.seq < own)))
+        """Returns all decisions and pushes, and what the runs before this one (or else all) found and posted.
+
+        Each run proposes the open findings again. What that has replaced is left out, so the history stays short.
+        """
         async with self._database.read() as connection:
-            return await _entries(connection, _at(place) & (found | facts.c.kind.in_(("decided", "pushed"))))
+            own = await _seq_of(connection, before) if before else NOT_REPLACED
+            where = _at(place) & facts.c.kind.in_(_HISTORY) & (facts.c.replaced_in >= own)
+            if before:
+                siblings = (runs.c.repository == place.repository) & (runs.c.pull == place.pull)
+                is_earlier = facts.c.run.not_in(select(runs.c.id).where(siblings & (runs.c.seq >= own)))
+                where &= is_earlier | facts.c.kind.in_(("decided", "pushed"))
+            return await _entries(connection, where)
 
     async def pushes(self, place: Place) -> list[Entry]:
         async with self._database.read() as connection:
@@ -67,12 +86,12 @@ class Facts:
         async with self._database.write(lock_of(place)) as connection:
             made = await _entries(connection, _at(place) & (facts.c.kind == decision.kind))
             if decision not in (entry.fact for entry in made):
-                await connection.execute(facts.insert(), [_row(place, "", "", decision)])
+                await _insert(connection, place, "", "", [decision])
 
     async def add(self, place: Place, new: Sequence[Fact]) -> None:
         """Records facts that belong to the pull request and to none of its runs."""
         async with self._database.write(lock_of(place)) as connection:
-            await connection.execute(facts.insert(), [_row(place, "", "", fact) for fact in new])
+            await _insert(connection, place, "", "", new)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +115,7 @@ class RunLedger:
             await ensure_held(connection, self.run)
             if self.account:
                 await spending.book(connection, self.account, self.run.id, new)
-            await connection.execute(facts.insert(), [_row(self.run.place, self.run.id, self.pool, f) for f in new])
+            await _insert(connection, self.run.place, self.run.id, self.pool, new)
 
     async def recall(self, keys: Collection[str]) -> Sequence[Entry]:
         shared = (facts.c.repository == self.run.place.repository) & (facts.c.pool == self.pool)
@@ -108,7 +127,17 @@ class RunLedger:
                     found[key][run].append(seq)
             latest = (seqs for by_run in found.values() for seqs in list(by_run.values())[-_RUNS_RECALLED:])
             wanted = sorted(seq for seqs in latest for seq in seqs)
-            return [entry for some in _batches(wanted) for entry in await _entries(connection, facts.c.seq.in_(some))]
+            entries = [each for some in _batches(wanted) for each in await _entries(connection, facts.c.seq.in_(some))]
+        older = (seqs for by_run in found.values() for seqs in list(by_run.values())[:-_RUNS_RECALLED])
+        if len(passed_over := [seq for seqs in older for seq in seqs]) > _MOST_PASSED_OVER:
+            await self._drop_keys(passed_over)
+        return entries
+
+    async def _drop_keys(self, seqs: Sequence[int]) -> None:
+        """Takes facts out of the reach of `recall`, so that it does not get slower with each run."""
+        async with self.database.write(f"keys {self.run.place.repository}") as connection:
+            for some in _batches(seqs):
+                await connection.execute(facts.update().where(facts.c.seq.in_(some)).values(key=None))
 
     async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
         async with self.database.write(lock_of(self.run.place)) as connection:
@@ -122,6 +151,9 @@ class DryLedger(RunLedger):
     async def append(self, new: Sequence[Fact]) -> None:
         return
 
+    async def _drop_keys(self, seqs: Sequence[int]) -> None:
+        return
+
 
 @cache
 def _reader() -> TypeAdapter[Fact]:
@@ -130,6 +162,28 @@ def _reader() -> TypeAdapter[Fact]:
 
 def _at(place: Place) -> ColumnElement[bool]:
     return (facts.c.repository == place.repository) & (facts.c.pull == place.pull)
+
+
+async def _seq_of(connection: AsyncConnection, run: str) -> int:
+    return await connection.scalar(select(runs.c.seq).where(runs.c.id == run)) or 0
+
+
+async def _insert(connection: AsyncConnection, place: Place, run: str, pool: str, new: Sequence[Fact]) -> None:
+    """Stores facts, and marks the proposals and verdicts that their proposals replace."""
+    proposals = [fact for fact in new if isinstance(fact, FindingProposed)]
+    if subjects := [subject for fact in proposals for subject in (_subject_of(fact), fact.finding.id)]:
+        standing = _at(place) & facts.c.kind.in_(_REPLACEABLE) & (facts.c.replaced_in == NOT_REPLACED)
+        replacing = facts.update().values(replaced_in=await _seq_of(connection, run))
+        for some in _batches(subjects):
+            await connection.execute(replacing.where(standing, facts.c.subject.in_(some)))
+    await connection.execute(facts.insert(), [_row(place, run, pool, fact) for fact in new])
+
+
+def _subject_of(fact: Fact) -> str | None:
+    """Names what a fact is about. A proposal is kept for each path that a finding has had, as ids are made of those."""
+    if isinstance(fact, FindingProposed):
+        return digest(fact.finding.id, fact.finding.path)
+    return fact.finding if isinstance(fact, VerdictGiven) else None
 
 
 def _row(place: Place, run: str, pool: str, fact: Fact) -> dict[str, Any]:
@@ -141,6 +195,7 @@ def _row(place: Place, run: str, pool: str, fact: Fact) -> dict[str, Any]:
         "kind": fact.kind,
         "pool": pool,
         "key": fact.key or None if isinstance(fact, Keyed) else None,
+        "subject": _subject_of(fact),
         "body": fact.model_dump_json(),
     }
 

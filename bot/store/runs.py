@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, func, select
@@ -189,7 +190,13 @@ def _columns(run: Run) -> dict[str, Any]:
 
 async def _select(connection: AsyncConnection, where: ColumnElement[bool]) -> list[Run]:
     bodies = await connection.scalars(select(runs.c.body).where(where).order_by(runs.c.seq))
-    return [Run.model_validate_json(body) for body in bodies]
+    return list(map(_parsed, bodies))
+
+
+@lru_cache(maxsize=2000)
+def _parsed(body: str) -> Run:
+    """Parses a stored run. A pull request's runs are read many times for each push, and finished ones do not change."""
+    return Run.model_validate_json(body)
 
 
 async def ensure_held(connection: AsyncConnection, run: Run) -> Run:

@@ -3,6 +3,8 @@
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
+# Later than every run.
+NOT_REPLACED = 2**62
 # SQLite numbers rows by itself only for the type INTEGER.
 _Serial = BigInteger().with_variant(Integer, "sqlite")
 
@@ -54,7 +56,9 @@ group_members = Table(
     Column("created", Double, nullable=False),
 )
 
-# `pool` names the runs that may reuse a fact, and `key` is what they ask for it by.
+# `pool` names the runs that may reuse a fact, and `key` is what they ask for it by, until newer results take over.
+# A proposal or a verdict has a `subject`. When a later proposal replaces it, `replaced_in` gets the `seq` of that
+# proposal's run, or 0 if it has none.
 facts = Table(
     "facts",
     metadata,
@@ -67,7 +71,9 @@ facts = Table(
     Column("pool", Text, nullable=False),
     Column("key", Text),
     Column("body", Text, nullable=False),
-    Index("facts_of_pull", "repository", "pull", "kind"),
+    Column("subject", Text),
+    Column("replaced_in", BigInteger, nullable=False, server_default=str(NOT_REPLACED)),
+    Index("facts_of_pull", "repository", "pull", "kind", "replaced_in"),
     Index("facts_of_run", "run"),
     Index("facts_by_key", "key"),
 )

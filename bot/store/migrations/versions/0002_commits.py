@@ -1,4 +1,4 @@
-"""Lets runs be found by their commit and their base branch, and adds the members of merge groups."""
+"""Indexes runs by commit and base branch, and facts by what replaced them. Adds the members of merge groups."""
 
 import json
 
@@ -16,6 +16,10 @@ def upgrade() -> None:
     _fill_runs(op.get_bind())
     op.create_index("runs_of_commit", "runs", ["repository", "head"])
     op.create_index("runs_of_base", "runs", ["repository", "base_ref"])
+    op.add_column("facts", sa.Column("subject", sa.Text))
+    op.add_column("facts", sa.Column("replaced_in", sa.BigInteger, nullable=False, server_default=str(2**62)))
+    op.drop_index("facts_of_pull", "facts")
+    op.create_index("facts_of_pull", "facts", ["repository", "pull", "kind", "replaced_in"])
     op.create_table(
         "group_members",
         *(sa.Column(name, sa.Text, primary_key=True) for name in ("repository", "group_head", "pull")),
