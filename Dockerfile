@@ -2,12 +2,14 @@ FROM python:3.13-slim-trixie AS build
 RUN pip install --no-cache-dir uv==0.14.0
 ENV UV_PROJECT_ENVIRONMENT=/opt/diffproof UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1
 WORKDIR /source
+# Such as "--extra bedrock" or "--all-extras".
+ARG EXTRAS=""
 # The dependencies come first, so that a change of code does not install them again.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --locked --no-dev --no-install-project
+RUN uv sync --locked --no-dev --no-install-project $EXTRAS
 COPY README.md app.yml ./
 COPY bot bot
-RUN uv sync --locked --no-dev --no-editable
+RUN uv sync --locked --no-dev --no-editable $EXTRAS
 
 FROM python:3.13-slim-trixie
 RUN apt-get update \

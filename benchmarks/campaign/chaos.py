@@ -8,12 +8,13 @@ from contextlib import asynccontextmanager
 import aiohttp
 from aiohttp import web
 
-from tests.fakes.model import error, hang_up, stall
+from tests.fakes.model import error, hang_up, interrupted, stall
 from tests.scripts import reviewer
 
 # Longer than a worker may be silent, so that its jobs are taken over before it wakes.
 _LONG_FREEZE = 35
-_MODEL_FAULTS = (error(500), error(529), error(429, retry_after=1), hang_up(), stall())
+_MODEL_FAULTS = (error(500), error(529), hang_up(), stall())
+_RATE_REFUSALS = (error(429, retry_after=1), error(429, message="Please try again in 1.5s."), error(429))
 
 
 class Chaos:
@@ -40,12 +41,20 @@ class Chaos:
         self._github.random_faults(0)
 
     async def model(self, seen):
+        luck = self._model_chance.random() + self._calm.is_set()
+        if luck < 0.1:  # A refusal for rate is not a call, so the audit does not hold it against the budget.
+            self._tally["rate refusals"] += 1
+            return self._model_chance.choice(_RATE_REFUSALS)
         tag = re.search(r"\bchange\d+(?=/)", seen.opening)[0]
         self.model_calls.append((tag, int(time.time() // 86_400), len(seen.body)))
         await asyncio.sleep(self._model_chance.uniform(0, 0.6))
         if self._model_is_down or (not self._calm.is_set() and self._model_chance.random() < 0.08):
             self._tally["model errors"] += 1
             return error(503) if self._model_is_down else self._model_chance.choice(_MODEL_FAULTS)
+        if luck < 0.15:
+            self._tally["cut streams"] += 1
+            how = self._model_chance.choice(("close", "abort", "error"))
+            return interrupted(reviewer(seen), how, self._model_chance.uniform(0, 0.7))
         return reviewer(seen)
 
     @asynccontextmanager

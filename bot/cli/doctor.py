@@ -205,12 +205,12 @@ async def _models(settings: Settings) -> Results:
     async with aclosing(ModelPool(settings)) as pool:
         for model in pool.clients:
             try:
-                await try_model(model, settings.max_output_tokens)
+                trial = await try_model(model, settings.limits)
             except ModelError as error:
                 yield Result("Model", error.message, error.remedy)
             else:
-                unpriced = " It has no known price, so only calls and bytes are limited."
-                yield Result("Model", f"{model.name} answers.{unpriced if model.cost(1, 1) is None else ''}")
+                unpriced = " It has no known price, so only calls and bytes are limited; set DIFFPROOF_MODEL_PRICES."
+                yield Result("Model", trial.text + (unpriced if model.cost(1, 1) is None else ""), trial.remedy)
 
 
 async def _config_here() -> Results:

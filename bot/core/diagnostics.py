@@ -28,6 +28,7 @@ def diagnostics(state: RunState) -> Diagnostics:
         stages={stage: _spend([call for call in calls if call.stage == stage]) for stage in stages},
         purposes=Counter(f"{call.purpose}: {call.cause}" if call.cause else call.purpose for call in calls),
         replies=Counter(call.outcome for call in calls if call.outcome),
+        rate_refusals=state.rate_refusals,
         retrieval_rounds=len(state.retrievals),
         retrieval_requests=sum(round_.requests for round_ in state.retrievals),
         retrieval_bytes=sum(round_.result_bytes for round_ in state.retrievals),

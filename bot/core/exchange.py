@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from bot.core.errors import DiffproofError
 
 Json = dict[str, Any]
+ErrorKind = Literal["overflow", "transient", "fatal", "rejected"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,7 @@ class Reply:
     request_bytes: int
     # The provider's own message, so that reasoning data goes back untouched.
     native: object = field(default=None, repr=False)
-    # The bodies as they crossed the wire, kept for debugging.
+    # The bodies, kept for debugging. A streamed response is joined into one.
     raw_request: bytes = field(default=b"", repr=False)
     raw_response: bytes = field(default=b"", repr=False)
     # The server counted too few input tokens to have read the whole prompt.
@@ -55,7 +56,7 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """Our turn: a result for each tool call of the last reply, by its id, and then text."""
+    """Our turn: a result for each tool call of the last reply, by its id, and then text, which ends the last one."""
 
     text: str
     results: Mapping[str, str] = field(default_factory=dict)
@@ -74,24 +75,32 @@ class ModelError(DiffproofError):
 
     `overflow`: the request does not fit the model. `transient`: worth a retry.
     `fatal`: no call to this model will work (key, credit, name). `rejected`: this request will not work.
-    `maybe_billed` is set where the provider may have done the work, as after a timeout.
+    `maybe_billed` is set where the provider may have done the work, as after a timeout. `is_for_rate` marks a refusal
+    under a rate limit, and `is_down` a failure that no request's content can have caused. `corrected` is the request
+    to send at once instead, where the provider refused a setting that we can do without.
     """
 
     def __init__(
         self,
-        kind: Literal["overflow", "transient", "fatal", "rejected"],
+        kind: ErrorKind,
         message: str,
         remedy: str = "",
         *,
         request_bytes: int = 0,
         retry_after: float | None = None,
         maybe_billed: bool = False,
+        is_for_rate: bool = False,
+        is_down: bool = False,
+        corrected: Request | None = None,
     ) -> None:
         super().__init__(message, remedy)
         self.kind = kind
         self.request_bytes = request_bytes
         self.retry_after = retry_after
         self.maybe_billed = maybe_billed
+        self.is_for_rate = is_for_rate
+        self.is_down = is_down
+        self.corrected = corrected
 
 
 class Model(Protocol):

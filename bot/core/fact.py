@@ -238,9 +238,11 @@ class CallCharged(Value):
 
 
 class CallSettled(Value):
+    """What a call really cost. One that was `rate_limited` cost nothing, and does not count as a call."""
+
     kind: Literal["call_settled"] = "call_settled"
     call: str
-    outcome: Literal["tool_call", "text", "empty", "cut", "refused", "error"]
+    outcome: Literal["tool_call", "text", "empty", "cut", "refused", "error", "rate_limited"]
     request_bytes: int
     cost_usd: float | None = None
     input_tokens: int | None = None

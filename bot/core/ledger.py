@@ -43,6 +43,7 @@ class RunState:
     notes: list[facts.Noted] = field(default_factory=list)
     docket: Docket = field(default_factory=Docket)
     elapsed: float = 0
+    rate_refusals: int = 0
 
     @classmethod
     def of(cls, known: Iterable[Fact]) -> "RunState":
@@ -82,6 +83,9 @@ class RunState:
             case facts.CallCharged():
                 self.charges[fact.call] = fact
                 self.elapsed = max(self.elapsed, fact.elapsed)
+            case facts.CallSettled(outcome="rate_limited"):
+                self.charges.pop(fact.call, None)
+                self.rate_refusals += 1
             case facts.CallSettled():
                 self.settlements[fact.call] = fact
                 self.elapsed = max(self.elapsed, fact.elapsed)

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pydantic import BaseModel, Field
 
 SMALLEST_REQUEST_BYTES = 12 * 1024
+# What OpenAI advises leaving for reasoning and output.
+USUAL_OUTPUT_TOKENS = 25_000
 
 
 class Limits(BaseModel):
@@ -17,7 +19,7 @@ class Limits(BaseModel):
     max_request_bytes: int = Field(
         default=192 * 1024, ge=SMALLEST_REQUEST_BYTES, description="One request as sent, tools included"
     )
-    max_output_tokens: int = Field(default=16_000, ge=256, description="Output of one call, reasoning included")
+    max_output_tokens: int = Field(default=50_000, ge=256, description="Output of one call, reasoning included")
     max_call_seconds: float = Field(default=600, gt=0, allow_inf_nan=False, description="Deadline of one call")
     max_concurrent_calls: int = Field(default=4, ge=1, description="Model calls in flight in a run")
     max_retrieval_rounds: int = Field(default=3, ge=0, description="Retrieval rounds in a conversation")
@@ -27,6 +29,11 @@ class Limits(BaseModel):
     max_inline_comments: int = Field(default=20, ge=0, description="Inline comments in a run; the rest go in the check")
     max_files: int = Field(default=20_000, ge=1, description="Files in a change; a larger one is refused")
     max_file_bytes: int = Field(default=8 * 1024 * 1024, ge=1, description="Size of a file; a larger one is unreviewed")
+
+    @property
+    def usual_output_tokens(self) -> int:
+        """The output that a call asks for at first. The rest of the limit is for a reply that was cut."""
+        return min(max(self.max_output_tokens // 2, USUAL_OUTPUT_TOKENS), self.max_output_tokens)
 
     def lowered_by(self, wishes: Mapping[str, float]) -> "Limits":
         return Limits(

@@ -141,6 +141,8 @@ class Diagnostics(Spend):
     purposes: dict[str, int] = {}
     # Replies by outcome: tool_call, text, empty, cut, refused, error.
     replies: dict[str, int] = {}
+    # Requests that the provider refused for rate. They cost nothing, and are not among the calls.
+    rate_refusals: int = 0
     retrieval_rounds: int = 0
     retrieval_requests: int = 0
     retrieval_bytes: int = 0

@@ -4,11 +4,12 @@ import asyncio
 import hashlib
 import json
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from bot.core.exchange import Reply, Request
-from bot.model.prices import cost_of
-from bot.model.providers import Endpoint, resolve
+from bot.model.prices import Price, cost_of, given_price
+from bot.model.providers import MAX_IDLE_SECONDS, Endpoint, resolve
 from bot.model.sizes import most_bytes
 
 if TYPE_CHECKING:
@@ -19,17 +20,31 @@ _opening = threading.Lock()
 
 
 def connect(
-    name: str, *, url: str | None = None, key: str | None = None, reasoning_effort: str | None = None
+    name: str,
+    *,
+    url: str | None = None,
+    key: str | None = None,
+    reasoning_effort: str | None = None,
+    headers: str = "",
+    prices: str = "",
+    max_idle_seconds: float = MAX_IDLE_SECONDS,
+    redact: Callable[[str], str] = str,
 ) -> "Client":
-    """Checks the settings and raises UsageError for a mistake in them. Sends nothing."""
-    return Client(resolve(name, url, key, reasoning_effort))
+    """Checks the settings and raises UsageError for a mistake in them. Sends nothing.
+
+    `redact` is applied to the provider's words in an error, beside the removal of our own credentials.
+    """
+    endpoint = resolve(name, url, key, reasoning_effort, headers, max_idle_seconds)
+    return Client(endpoint, given_price(prices, endpoint.name), redact)
 
 
 class Client:
     """A `bot.core.exchange.Model`."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, price: Price | None, redact: Callable[[str], str]) -> None:
         self._endpoint = endpoint
+        self._price = price
+        self._redact = redact
         self._line: Line | None = None
 
     @property
@@ -45,7 +60,7 @@ class Client:
         return most_bytes(self._endpoint, request)
 
     def cost(self, request_bytes: int, output_tokens: int) -> float | None:
-        return cost_of(self.name, request_bytes, output_tokens)
+        return cost_of(self.name, request_bytes, output_tokens, self._price)
 
     async def send(self, request: Request, *, max_bytes: int, timeout: float) -> Reply:
         line = self._line or await asyncio.to_thread(self._open)
@@ -64,5 +79,5 @@ class Client:
         with _opening:
             from bot.model.line import Line
 
-            self._line = self._line or Line(self._endpoint)
+            self._line = self._line or Line(self._endpoint, self._price, self._redact)
             return self._line

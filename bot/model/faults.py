@@ -1,23 +1,21 @@
-"""Says why a call failed. A provider's own words are matched but never repeated: they may echo source or the key."""
+"""The ways in which a call fails, and which of them a provider's complaint means."""
 
-import json
-import math
 import re
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from email.utils import mktime_tz, parsedate_tz
-from typing import Any, Literal
+from dataclasses import dataclass
 
-from bot.core.exchange import Json, ModelError
-from bot.model.providers import Endpoint
+from bot.core.exchange import ErrorKind
+from bot.model.complaints import Complaint
 
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    kind: Literal["overflow", "transient", "fatal", "rejected"]
+    """See `ModelError` for the kinds and the two marks."""
+
+    kind: ErrorKind
     happened: str
     remedy: str
+    is_for_rate: bool = False
+    is_down: bool = False
 
 
 _LATER = "Try again later."
@@ -29,8 +27,24 @@ OVERFLOW = Fault(
     "cannot take a request of this size",
     "Lower DIFFPROOF_MAX_REQUEST_BYTES or DIFFPROOF_MAX_OUTPUT_TOKENS, or give the model a larger context window.",
 )
+OVER_RATE = Fault(
+    "overflow",
+    "has a rate limit that is too low for a request of this size",
+    "Lower DIFFPROOF_MAX_REQUEST_BYTES, or have the provider raise its limit on tokens per minute.",
+    is_for_rate=True,
+)
 NO_CREDIT = Fault("fatal", "is out of credit or over its spending limit", "Add credit or raise the provider's limit.")
+NO_QUOTA = Fault("fatal", "has used up its quota", "Review again when it is renewed, or have the provider raise it.")
 BAD_KEY = Fault("fatal", "refused the key", "Check DIFFPROOF_MODEL_KEY, and that the key may use this model.")
+NO_WORKSPACE = Fault(
+    "fatal", "needs a workspace with this key", "Set DIFFPROOF_MODEL_HEADERS to `anthropic-workspace-id: ID`."
+)
+NO_CREDENTIALS = Fault(
+    "fatal",
+    "has no cloud credentials that work",
+    "Set DIFFPROOF_MODEL_KEY, or provide the cloud's usual credentials: for AWS a role, a profile or "
+    "AWS_ACCESS_KEY_ID, and for Google GOOGLE_APPLICATION_CREDENTIALS.",
+)
 NOT_FOUND = Fault(
     "fatal", "was not found", "Check the model's name, and that DIFFPROOF_MODEL_URL is the API's base address."
 )
@@ -44,6 +58,7 @@ NO_TOOLS = Fault(
     "Choose a model with tool calling, and turn it on in the server (--jinja in llama.cpp, "
     "--enable-auto-tool-choice in vLLM). For OpenAI's models use openai: or azure:.",
 )
+OUTPUT_TOO_LARGE = Fault("fatal", "does not accept the limit on output", "Lower DIFFPROOF_MAX_OUTPUT_TOKENS.")
 BAD_PARAMETER = Fault(
     "fatal",
     "does not accept a setting",
@@ -53,37 +68,67 @@ FILTERED = Fault("rejected", "refused the request under its content policy", "Re
 REJECTED = Fault(
     "rejected", "rejected the request", "Check the model's settings, and the provider's log for the cause."
 )
-RATE_LIMITED = Fault("transient", "is rate limited", "Try again later, or lower DIFFPROOF_MAX_CONCURRENT_CALLS.")
-UNAVAILABLE = Fault("transient", "is overloaded or down", _LATER)
-UNREACHABLE = Fault("transient", "cannot be reached", "Check DIFFPROOF_MODEL_URL, and that the server is running.")
+RATE_LIMITED = Fault(
+    "transient", "is rate limited", "Try again later, or have the provider raise its limit.", is_for_rate=True
+)
+UNAVAILABLE = Fault("transient", "is overloaded or down", _LATER, is_down=True)
+UNREACHABLE = Fault(
+    "transient", "cannot be reached", "Check DIFFPROOF_MODEL_URL, and that the server is running.", is_down=True
+)
+SIGN_IN_FAILED = Fault(
+    "transient", "is out of reach, as the cloud's credentials cannot be fetched", _LATER, is_down=True
+)
+FAILED = Fault("transient", "is failing on this request, or down", _LATER)
 DROPPED = Fault("transient", "dropped the connection", _LATER)
+CUT_SHORT = Fault("transient", "did not finish its reply", _LATER)
 STALLED = Fault("transient", "did not answer in time", "Try again later, or raise DIFFPROOF_MAX_CALL_SECONDS.")
+WENT_SILENT = Fault(
+    "transient", "did not go on with its reply in time", "Try again later, or raise DIFFPROOF_MAX_IDLE_SECONDS."
+)
 UNREADABLE = Fault(
     "transient", "gave no usable reply", "Try again later. If it lasts, check the provider and DIFFPROOF_MODEL_URL."
 )
 
-# Tried in order on the error's code, type and message, one a line. Providers disagree on the status of these.
+_OUTPUT_LIMIT = r"max_?(?:output_?|completion_|new_)?tokens"
+# Tried in order on the error's codes, message and details, one a line. Providers disagree on the status of these.
+# Gateways put words of their own before a message, so only codes are matched as whole lines.
 _SIGNS = (
     (
+        FILTERED,
+        r"^(content_filter|content_policy_violation|invalid_prompt|cyber_policy|moderation_blocked)$"
+        r"|\"flagged_input\"|requires moderation|(was|been) flagged|content management policy|ContentPolicyViolation",
+    ),
+    (OVER_RATE, r"request too large for .{0,200}per min"),
+    (
         OVERFLOW,
-        r"^(context_length_exceeded|exceed_context_size_error|request_too_large)$|prompt is too long"
-        r"|maximum context length|exceeds the maximum number of tokens allowed|^request too large"
-        r"|exceeds? (the )?(available )?context (size|window|limit|length)",
+        r"^(context_length_exceeded|exceed_context_size_error|request_too_large)$|(prompt|input) is too long"
+        r"|maximum (context|prompt) length|exceeds the maximum number of tokens allowed|^request too large"
+        r"|(exceed(s|ed)?|longer than) (the |this |available |max(imum)? |model's )*context (size|window|limit|length)"
+        r"|reduce the length of the messages|ContextWindowExceeded",
     ),
     (
         NO_CREDIT,
-        r"^(insufficient_quota|billing_\w+|credit_balance_exhausted|\w*(spend|usage)_limit_\w+)$"
-        r"|^(your )?credit balance is too low|^you have reached your specified .{0,20}usage limits",
+        r"^(insufficient_quota|billing_\w+|credit_balance_exhausted|budget_exceeded|\w*(spend|usage)_limit_\w+)$"
+        r"|credit balance is too low|you have reached your specified .{0,20}usage limits",
     ),
+    (NO_QUOTA, r"quotaId\W+\w+PerDay|free-models-per-day|quota exceeded for .{0,200}(per[ _]day|limit: 0\b)"),
+    (NO_WORKSPACE, r"anthropic-workspace-id"),
     (BAD_KEY, r"^(invalid_api_key|authentication_error)$|^(api key not valid|please pass a valid api key)"),
-    (NOT_FOUND, r"^model_not_found$|^model not exist|is not a valid model id$"),
-    (FILTERED, r"^(content_filter|content_policy_violation|invalid_prompt|cyber_policy)$"),
+    (NOT_FOUND, r"^model_not_found$|^model not exist|is not a valid model id$|invalid model name"),
     (
         NO_TOOLS,
         r"does not support tools$|^function tools with|requires (--jinja|--enable-auto-tool-choice)",
     ),
-    (BAD_PARAMETER, r"^unsupported_(parameter|value)$|^max_tokens(:| is too large)"),
-    (RATE_LIMITED, r"^rate_limit_(exceeded|error)$"),
+    (
+        RATE_LIMITED,
+        r"^(rate_limit_(exceeded|error)|too_many_requests|RESOURCE_EXHAUSTED|throttling_?(error|exception))$",
+    ),
+    (
+        OUTPUT_TOO_LARGE,
+        rf"{_OUTPUT_LIMIT}\W.{{0,80}}(too large|> ?\d|<= ?\d|less than|at most|valid range|exceed|above (the )?max)",
+    ),
+    (BAD_PARAMETER, r"^unsupported_(parameter|value)$|^max_tokens:"),
+    (UNAVAILABLE, r"^(overloaded_error|server_is_overloaded)$"),
 )
 _STATUSES = {
     401: BAD_KEY,
@@ -91,70 +136,62 @@ _STATUSES = {
     403: BAD_KEY,
     404: NOT_FOUND,
     405: NOT_FOUND,
-    408: UNAVAILABLE,
+    408: FAILED,
     409: UNAVAILABLE,
     413: OVERFLOW,
     429: RATE_LIMITED,
+    500: FAILED,
+    504: FAILED,
+    524: FAILED,
 }
 _CLASSES = {3: REDIRECTED, 4: REJECTED, 5: UNAVAILABLE}
-_GATEWAY_TIMEOUTS = (504, 524)
+
+_NUMBER = r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})"
+_STATED_LIMIT = rf"(?:\bLimit|context length (?:is|of)|context limit: [\d +]+>) {_NUMBER}"
+# Few texts take fewer tokens than the first gives, or more than the second.
+_MOST_BYTES_PER_TOKEN = 4
+_FEWEST_BYTES_PER_TOKEN = 3
+_LEAST_OUTPUT_TOKENS = 1024
 
 
-@dataclass(slots=True)
-class Trip:
-    """One HTTP request and its fate. `request` stays empty if nothing was sent, `status` if nothing came back."""
-
-    max_bytes: int
-    size: int = 0
-    request: bytes = field(default=b"", repr=False)
-    status: int | None = None
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    response: bytes = field(default=b"", repr=False)
-    fault: Fault | None = None
-
-    def answer(self) -> Json:
-        try:
-            body = json.loads(self.response)
-        except (ValueError, RecursionError):
-            return {}
-        return _object(body[0] if isinstance(body, list) and body else body)  # Gemini puts its error in a list.
-
-
-def error_of(endpoint: Endpoint, trip: Trip) -> ModelError:
-    answer = trip.answer()
-    error = _object(answer.get("error")) or ({} if trip.status == 200 else answer)
-    labels = (_object(error.get("details")).get("error_code"), error.get("code"), error.get("type"))
-    codes = [label for label in labels if isinstance(label, str)]
-    # OpenRouter answers 200 and gives the true status as the code.
-    status = error["code"] if trip.status == 200 and isinstance(error.get("code"), int) else trip.status
-    fault = trip.fault or _fault_of(status, "\n".join([*codes, str(error.get("message") or error.get("error"))]))
-    shown = [code for code in codes if re.fullmatch("[A-Za-z_]{1,48}", code) and (endpoint.key or " ") not in code]
-    detail = f" ({', '.join([f'HTTP {trip.status}', *shown[:1]])})" if trip.status not in (None, 200) or shown else ""
-    return ModelError(
-        fault.kind,
-        f"The model {endpoint.name} {fault.happened}{detail}.",
-        fault.remedy,
-        request_bytes=len(trip.request),
-        retry_after=_retry_after(trip.headers),
-        maybe_billed=bool(trip.request) and (fault in (STALLED, DROPPED) or trip.status in (200, *_GATEWAY_TIMEOUTS)),
-    )
-
-
-def _fault_of(status: int | None, words: str) -> Fault:
-    if status is None:
+def fault_of(complaint: Complaint, request_bytes: int) -> Fault:
+    if complaint.status is None:
         return REJECTED
+    words = "\n".join([*complaint.codes, complaint.message, complaint.details])
     signed = (fault for fault, signs in _SIGNS if re.search(signs, words, re.I | re.M))
-    return next(signed, None) or _STATUSES.get(status) or _CLASSES.get(status // 100, UNREADABLE)
+    fault = next(signed, None) or _STATUSES.get(complaint.status) or _CLASSES.get(complaint.status // 100, UNREADABLE)
+    if fault is not RATE_LIMITED:
+        return fault
+    # OpenAI says this when the money is gone. Google says it of any limit, and adds its own code.
+    if "exceeded your current quota" in words and complaint.wait is None and "RESOURCE_EXHAUSTED" not in words:
+        return NO_CREDIT
+    per_minute = _number(rf"{_NUMBER} input tokens per minute", words)
+    return OVER_RATE if per_minute and request_bytes > per_minute * _MOST_BYTES_PER_TOKEN else RATE_LIMITED
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after", "")
-    try:
-        seconds = mktime_tz(date) - time.time() if (date := parsedate_tz(value)) else float(value)
-    except (ValueError, OverflowError):
+def output_that_fits(fault: Fault, complaint: Complaint, asked: int, request_bytes: int) -> int | None:
+    """Returns a lower limit on output, if the one that was `asked` for is what the provider refused.
+
+    Many models write less than our default. Some servers also count the limit in full against the context window or
+    the tokens of a minute, so that no input would be small enough; the output then gets a quarter of that.
+    """
+    numbers = [int(number.replace(",", "")) for number in re.findall(rf"(?<![\w-]){_NUMBER}\b", complaint.message)]
+    if fault is OUTPUT_TOO_LARGE:
+        fitting = max((number for number in numbers if _LEAST_OUTPUT_TOKENS <= number < asked), default=asked // 2)
+    elif fault.kind == "overflow":
+        requested = _number(rf"requested (?:about )?{_NUMBER}", complaint.message)
+        is_counted = asked in numbers or requested > request_bytes / _FEWEST_BYTES_PER_TOKEN + asked / 2
+        fitting = _number(_STATED_LIMIT, complaint.message) // 4 if is_counted else 0
+    else:
         return None
-    return max(seconds, 0) if math.isfinite(seconds) else None
+    return fitting if _LEAST_OUTPUT_TOKENS <= fitting < asked else None
 
 
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
+def refuses_reasoning(complaint: Complaint) -> bool:
+    words = f"{complaint.message} {complaint.details}"
+    return complaint.status in (400, 422) and bool(re.search(r"thinking|reasoning|encrypted.content", words, re.I))
+
+
+def _number(pattern: str, text: str) -> int:
+    found = re.search(pattern, text, re.I)
+    return int(found[1].replace(",", "")) if found else 0

@@ -1,18 +1,19 @@
 """An open line to one model. Importing this takes seconds, so the client does it late and in a thread."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelResponse
 
-from bot.core.exchange import Prompt, Reply, Request
+from bot.core.exchange import ModelError, Prompt, Reply, Request
 from bot.model import faults, messages, sdk
-from bot.model.faults import Trip, error_of
-from bot.model.gate import Gate, current_trip
-from bot.model.prices import cost_of
+from bot.model.gate import Gate
+from bot.model.prices import Price, cost_of
 from bot.model.providers import Endpoint
 from bot.model.sizes import Echo, was_cut
+from bot.model.trip import Trip, current_trip, error_of
 
 _SHORTEST = Request("s", (), (Prompt("p"),), 4096)
 # The least that a wire format puts around a text of ours. Sizing adds it again for each text that is really there.
@@ -20,12 +21,15 @@ _LEAST_TEXT_BYTES = 26
 
 
 class Line:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, price: Price | None, redact: Callable[[str], str]) -> None:
         """Blocks, and must run where no event loop does."""
         self._endpoint = endpoint
+        self._price = price
+        self._redact = redact
         self._gate = Gate(endpoint)
         self._model = sdk.build_model(endpoint, self._gate)
-        # Both also finish the imports that the libraries put off until first use.
+        self._asks_to_reason = sdk.must_be_asked_to_reason(endpoint, self._model)
+        # These finish the imports that the libraries put off until first use.
         self._shortest_bytes = asyncio.run(self._measure(_SHORTEST))
         cost_of(endpoint.name, 1, 1)
 
@@ -33,34 +37,44 @@ class Line:
         await self._gate.aclose()
 
     async def send(self, request: Request, max_bytes: int, timeout: float) -> Reply:
-        trip = Trip(max_bytes)
-        response = await self._attempt(request, trip, timeout)
+        trip, asks_to_reason = Trip(max_bytes), self._asks_to_reason
+        response = await self._attempt(request, trip, timeout, asks_to_reason)
         body = trip.answer()
         if response is None or (ending := messages.ending_of(response, body)) is None:
-            raise error_of(self._endpoint, trip)
-        usage = messages.usage_of(self._endpoint.name, response, body)
+            raise await self._error(request, trip, asks_to_reason)
+        usage = messages.usage_of(self._endpoint.name, self._price, response, body)
         calls, text, message = messages.read(response, request, is_cut=ending == "cut")
         reply = Reply(calls, text, ending, usage, trip.size, Echo(message, 0), trip.request, trip.response)
         size = await self._measure_echo(reply)
         if size <= 0:  # It cannot be encoded, so no conversation could go on from it.
-            raise error_of(self._endpoint, trip)
+            raise await self._error(request, trip, asks_to_reason)
         return replace(reply, native=Echo(message, size), prompt_was_cut=was_cut(request, usage.input_tokens))
+
+    async def _error(self, request: Request, trip: Trip, asked_to_reason: bool) -> ModelError:
+        """Builds the error. A model that refuses the reasoning that we ask for by default is not asked again."""
+        error = await asyncio.to_thread(error_of, self._endpoint, request, trip, self._redact)
+        if asked_to_reason and error.kind in ("fatal", "rejected") and faults.refuses_reasoning(trip.complaint()):
+            self._asks_to_reason = False
+            error.corrected = error.corrected or request
+        return error
 
     async def _measure_echo(self, reply: Reply) -> int:
         """Each provider takes reasoning data back in its own shape, so the size is measured and not modelled."""
-        follow_up = Prompt("p", {call.id: "r" for call in reply.calls if call.id})
-        longer = replace(_SHORTEST, turns=(*_SHORTEST.turns, reply, follow_up))
-        return await self._measure(longer) - self._shortest_bytes - _LEAST_TEXT_BYTES
+        results = {call.id: "r" for call in reply.calls if call.id}
+        longer = replace(_SHORTEST, turns=(*_SHORTEST.turns, reply, Prompt("" if results else "p", results)))
+        return await self._measure(longer) - self._shortest_bytes - (0 if results else _LEAST_TEXT_BYTES)
 
     async def _measure(self, request: Request) -> int:
         """Builds the request's body, and sends nothing."""
         trip = Trip(max_bytes=0)
-        await self._attempt(request, trip, None)
+        await self._attempt(request, trip, None, asks_to_reason=False)
         return trip.size
 
-    async def _attempt(self, request: Request, trip: Trip, timeout: float | None) -> ModelResponse | None:
+    async def _attempt(
+        self, request: Request, trip: Trip, timeout: float | None, asks_to_reason: bool
+    ) -> ModelResponse | None:
         history, parameters = messages.to_messages(request), messages.to_parameters(request.tools)
-        settings = sdk.settings_for(self._endpoint, self._model, request.max_output_tokens)
+        settings = sdk.settings_for(self._endpoint, self._model, request.max_output_tokens, asks_to_reason)
         token = current_trip.set(trip)
         try:
             async with asyncio.timeout(timeout):

@@ -23,8 +23,8 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from bot.core.exchange import Call, Json, Prompt, Reply, Request, Tool, Usage
-from bot.model.prices import cost_of_tokens
-from bot.model.replies import clean, parse_call, parse_object, without_thinking
+from bot.model.prices import Price, cost_of_tokens
+from bot.model.replies import clean, parse_arguments, parse_call, without_thinking
 from bot.model.sizes import echo_of, result_text
 
 # Ways to stop early that pydantic-ai has no word for.
@@ -38,16 +38,27 @@ def to_messages(request: Request) -> list[ModelMessage]:
     calls: Sequence[Call] = ()
     for turn in request.turns:
         if isinstance(turn, Prompt):
-            parts += [
-                ToolReturnPart(call.name, result_text(turn.results[call.id]), call.id)
-                for call in calls
-                if call.id is not None and call.id in turn.results
-            ]
-            parts += [UserPromptPart(clean(turn.text))] if turn.text.strip() else []
+            parts += _parts_of(turn, calls)
         else:
             messages += [ModelRequest(parts), echo_of(turn).message]
             parts, calls = [], turn.calls
     return [*messages, ModelRequest(parts)]
+
+
+def _parts_of(turn: Prompt, calls: Sequence[Call]) -> Sequence[ModelRequestPart]:
+    """Puts our text inside the last tool result. After it, the text would begin a new turn of the user's, at which
+    Claude may answer nothing and servers drop the reasoning so far.
+    """
+    results = [
+        ToolReturnPart(call.name, result_text(turn.results[call.id]), call.id)
+        for call in calls
+        if call.id is not None and call.id in turn.results
+    ]
+    if not turn.text.strip():
+        return results
+    if not results:
+        return [UserPromptPart(clean(turn.text))]
+    return [*results[:-1], replace(results[-1], content=f"{results[-1].content}\n\n{clean(turn.text)}")]
 
 
 def to_parameters(tools: Sequence[Tool]) -> ModelRequestParameters:
@@ -81,7 +92,7 @@ def read(response: ModelResponse, request: Request, *, is_cut: bool) -> tuple[tu
     for part in response.parts:
         if isinstance(part, ToolCallPart):
             is_text = isinstance(part.args, str)
-            arguments = parse_object(str(part.args) if is_text else json.dumps(part.args))
+            arguments = parse_arguments(str(part.args) if is_text else json.dumps(part.args))
             if is_cut and not is_text and part is response.parts[-1]:
                 arguments = None  # The provider has closed the brackets of arguments that were never finished.
             # Some servers number each reply's calls afresh, or give them all one id.
@@ -111,12 +122,11 @@ def read(response: ModelResponse, request: Request, *, is_cut: bool) -> tuple[tu
     return tuple(calls), text, replace(response, parts=parts)
 
 
-def usage_of(name: str, response: ModelResponse, body: Json) -> Usage:
+def usage_of(name: str, price: Price | None, response: ModelResponse, body: Json) -> Usage:
     """A count of 0 is what a server that does not count reports."""
     counts = response.usage
-    input_tokens, output_tokens = (
-        count if count > 0 else None for count in (counts.input_tokens, counts.output_tokens)
-    )
+    written = max(counts.output_tokens, _beyond_the_prompt(body))
+    input_tokens, output_tokens = (count if count > 0 else None for count in (counts.input_tokens, written))
     reported = json.dumps(body.get("usage"))
     counts_cache = input_tokens and any(f'"{key}": 0' in reported for key in _CACHE_COUNTS)
     cost = None
@@ -125,7 +135,16 @@ def usage_of(name: str, response: ModelResponse, body: Json) -> Usage:
             name,
             input_tokens,
             output_tokens,
+            price,
             cache_read=counts.cache_read_tokens,
             cache_written=counts.cache_write_tokens,
         )
     return Usage(input_tokens, output_tokens, counts.cache_read_tokens or (0 if counts_cache else None), cost)
+
+
+def _beyond_the_prompt(body: Json) -> int:
+    """Returns the tokens in the total that are not input. Gemini bills its thinking, and counts it nowhere else."""
+    match body.get("usage"):
+        case {"total_tokens": int(total), "prompt_tokens": int(prompt)} if prompt > 0:
+            return total - prompt
+    return 0

@@ -3,23 +3,33 @@
 import asyncio
 import random
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
 from bot.core import budget
 from bot.core.budget import Amount
-from bot.core.errors import DiffproofError, Unavailable
+from bot.core.errors import Unavailable
 from bot.core.exchange import Model, ModelError, Reply, Request
 from bot.core.fact import CallCharged, CallSettled, Purpose, StageName
 from bot.core.ledger import Journal
 from bot.core.limits import Limits
+from bot.model.clock import RunClock
+from bot.model.faults import OVER_RATE
+from bot.model.health import Health
+from bot.model.pacing import Pacer
 from bot.model.window import Window
 
 RETRIES = 3
 FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 60
+# Refusals for rate that last longer than this, with no answer in between, are an outage.
+RATE_PATIENCE_SECONDS = 180
+# A limit per minute has been renewed by then, so a large request that is still refused may never fit it.
+RATE_WINDOW_SECONDS = 75
+_LARGE_REQUEST_BYTES = 40_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,36 +48,43 @@ class Meter:
         self._limits = limits
         self._redact = redact
         self._used = budget.spent(journal.state)
-        self._started = time.monotonic() - journal.state.elapsed
+        self._clock = RunClock(journal.state.elapsed)
         self._in_flight = 0
         self._settled = asyncio.Event()
         self._one_retry_at_a_time = asyncio.Lock()
-        self._answers: Counter[str] = Counter()
-        self._halted: dict[str, DiffproofError] = {}
+        self._health: dict[str, Health] = defaultdict(Health)
+        self._pacers: dict[str, Pacer] = defaultdict(lambda: Pacer(limits.max_concurrent_calls))
         self._windows: dict[str, Window] = defaultdict(Window)
         # Set aside for the first requests of scopes that have not been sent yet.
         self.held = Amount()
 
     @property
     def elapsed(self) -> float:
-        return round(time.monotonic() - self._started, 3)
+        """The run's running time, without its waits for a rate limit."""
+        return round(self._clock.elapsed, 3)
 
     @property
     def outage(self) -> Unavailable | None:
-        return next((error for error in self._halted.values() if isinstance(error, Unavailable)), None)
+        return next((health.outage for health in self._health.values() if health.outage), None)
 
     def window(self, model: Model) -> Window:
         return self._windows[model.name]
 
+    def output_tokens(self, model: Model, request_bytes: int, stage: StageName, more_room: bool = False) -> int:
+        """The output for a call to ask for. `more_room` doubles it, as far as the limit and the budget allow."""
+        usual = self._usual_output(model)
+        more = min(2 * usual, self._limits.max_output_tokens)
+        return more if more_room and self.affords(self.price(model, request_bytes, more), stage) else usual
+
     def price(self, model: Model, request_bytes: int, output_tokens: int | None = None) -> Amount:
-        return Amount(1, request_bytes, model.cost(request_bytes, output_tokens or self._limits.max_output_tokens) or 0)
+        return Amount(1, request_bytes, model.cost(request_bytes, output_tokens or self._usual_output(model)) or 0)
 
     def affords(self, amount: Amount, stage: StageName) -> bool:
         return budget.refusal(self._used + self.held + amount, stage, self._limits) is None
 
     def check(self, model: Model, why: Why) -> None:
         """Raises what `call` would for any request, so that none is built in vain."""
-        if halt := self._halted.get(model.name):
+        if halt := self._health[model.name].reason_to_stop(why.stage):
             raise halt
         if self.elapsed >= budget.seconds_for(why.stage, self._limits):
             raise budget.exhausted("max_seconds", f"{self._limits.max_seconds:g} seconds")
@@ -75,15 +92,16 @@ class Meter:
             raise refusal
 
     async def call(self, model: Model, request: Request, why: Why) -> Reply:
-        """Raises LimitReached, ModelError, or Unavailable once the provider seems to be down."""
+        """Raises LimitReached, ModelError, or Unavailable once retries have not helped."""
         try:
-            return await self._attempt(model, request, why)
+            return await self._call_at_pace(model, request, why)
         except ModelError as error:
             if error.kind != "transient":
                 raise
             failure = error
-        answers_before = self._answers[model.name]
-        async with self._one_retry_at_a_time:
+        answers_before = self._health[model.name].answers
+        # During an outage one call's retries serve for all. A request that stalls must not keep the others waiting.
+        async with nullcontext() if failure.maybe_billed else self._one_retry_at_a_time:
             for attempt in range(RETRIES):
                 self.check(model, why)
                 wait = (failure.retry_after or 0) + FIRST_WAIT_SECONDS * 2**attempt * random.uniform(0.5, 1.5)
@@ -91,24 +109,69 @@ class Meter:
                     break
                 await asyncio.sleep(wait)
                 try:
-                    return await self._attempt(model, request, replace(why, purpose="retry", cause=""))
+                    return await self._call_at_pace(model, request, replace(why, purpose="retry", cause=""))
                 except ModelError as error:
                     if error.kind != "transient":
                         raise
                     failure = error
-            outage = Unavailable(failure.message, failure.remedy, failure.retry_after)
-            # While other calls get answers, one failing request must not stop them.
-            if self._answers[model.name] == answers_before or failure.retry_after:
-                self._halted[model.name] = outage
+            raise self._give_up(model, why.stage, failure, answers_before)
+
+    def _usual_output(self, model: Model) -> int:
+        usual = self._limits.usual_output_tokens
+        return min(usual, self.window(model).output_tokens or usual)
+
+    def _give_up(self, model: Model, stage: StageName, failure: ModelError, answers_before: int) -> Unavailable:
+        health, state = self._health[model.name], self._journal.state
+        error = Unavailable(failure.message, failure.remedy, failure.retry_after)
+        # While other calls get answers, one failing request must not stop them.
+        if failure.retry_after or (failure.is_down and health.answers == answers_before):
+            health.halt(error)
+        elif health.answers == answers_before:
+            answered = (
+                state.charges[call] for call, settled in state.settlements.items() if settled.outcome != "error"
+            )
+            health.note_lost_request(stage, error, any(charge.stage == stage for charge in answered))
+        return error
+
+    async def _call_at_pace(self, model: Model, request: Request, why: Why) -> Reply:
+        """Makes one call that the provider takes on: waits out refusals for rate, and corrects a refused setting."""
+        pacer = self._pacers[model.name]
+        with self._clock.calling():
+            while True:
+                with self._clock.held_back():
+                    await pacer.enter()
+                try:
+                    return await self._attempt(model, request, why)
+                except ModelError as error:
+                    if error.corrected:
+                        if error.corrected.max_output_tokens < request.max_output_tokens:
+                            self.window(model).output_tokens = error.corrected.max_output_tokens
+                        request = error.corrected
+                    elif error.is_for_rate and error.kind == "transient":
+                        self._slow_down(model, error)
+                    else:
+                        raise
+                finally:
+                    pacer.leave()
+
+    def _slow_down(self, model: Model, refusal: ModelError) -> None:
+        """Pauses the model's calls, or raises if waiting is of no use."""
+        pacer = self._pacers[model.name]
+        if pacer.refused_for + (refusal.retry_after or 0) > RATE_PATIENCE_SECONDS:
+            outage = Unavailable(refusal.message, refusal.remedy, refusal.retry_after)
+            self._health[model.name].halt(outage)
             raise outage
+        pacer.note_refusal(refusal.retry_after)
+        if pacer.refused_for > RATE_WINDOW_SECONDS and refusal.request_bytes > _LARGE_REQUEST_BYTES:
+            raise ModelError("overflow", refusal.message, OVER_RATE.remedy, request_bytes=refusal.request_bytes)
 
     async def _attempt(self, model: Model, request: Request, why: Why) -> Reply:
         size = model.size(request)
         if size > self._limits.max_request_bytes:
             raise ModelError("overflow", "the request would pass `max_request_bytes`", "Raise `max_request_bytes`.")
-        reserved = self.price(model, size)
+        reserved = self.price(model, size, request.max_output_tokens)
         await self._admit(model, reserved, why)
-        actual = Amount()
+        actual, mark = Amount(), self._clock.mark()
         try:
             charge = CallCharged(
                 call=uuid4().hex[:12],
@@ -120,11 +183,15 @@ class Meter:
                 cost_usd=model.cost(size, request.max_output_tokens),
                 elapsed=self.elapsed,
             )
+            started = time.monotonic()
             await self._journal.commit(charge)
             outcome = await self._send(model, request, charge)
-            settlement = self._settlement(charge, outcome)
-            actual = Amount(1, settlement.request_bytes, settlement.cost_usd or 0)
+            settlement = _settlement(charge, outcome, time.monotonic() - started, self.elapsed)
+            is_free = settlement.outcome == "rate_limited"
+            actual = Amount() if is_free else Amount(1, settlement.request_bytes, settlement.cost_usd or 0)
             await self._journal.commit(settlement)
+            if is_free:
+                self._clock.give_back(mark)
         finally:
             self._used += actual - reserved
             self._in_flight -= 1
@@ -156,33 +223,38 @@ class Meter:
         try:
             reply = await model.send(request, max_bytes=charge.request_bytes, timeout=timeout)
         except ModelError as error:
-            if error.kind == "fatal":
-                self._halted[model.name] = error
+            if error.kind == "fatal" and not error.corrected:
+                self._health[model.name].halt(error)
             return error
-        self._answers[model.name] += 1
+        self._health[model.name].note_answer()
+        self._pacers[model.name].note_answer()
         return reply
 
-    def _settlement(self, charge: CallCharged, outcome: Reply | ModelError) -> CallSettled:
-        settled = CallSettled(
-            call=charge.call,
-            outcome="error",
-            request_bytes=outcome.request_bytes,
-            cost_usd=charge.cost_usd,
-            seconds=round(self.elapsed - charge.elapsed, 3),
-            elapsed=self.elapsed,
-        )
-        if isinstance(outcome, ModelError):
-            is_free = charge.cost_usd is not None and not outcome.maybe_billed
-            return settled.model_copy(update={"cost_usd": 0.0}) if is_free else settled
-        usage = outcome.usage
-        observed = {
-            "outcome": _outcome(outcome),
-            "cost_usd": charge.cost_usd if usage.cost_usd is None else usage.cost_usd,
-            "input_tokens": usage.input_tokens,
-            "output_tokens": usage.output_tokens,
-            "cached_tokens": usage.cached_tokens,
-        }
-        return settled.model_copy(update=observed)
+
+def _settlement(charge: CallCharged, outcome: Reply | ModelError, seconds: float, elapsed: float) -> CallSettled:
+    """Works out what a call cost. Where that is not known, as after a cut stream, the whole charge stands."""
+    settled = CallSettled(
+        call=charge.call,
+        outcome="error",
+        request_bytes=outcome.request_bytes,
+        cost_usd=charge.cost_usd,
+        seconds=round(seconds, 3),
+        elapsed=elapsed,
+    )
+    if isinstance(outcome, ModelError):
+        if outcome.is_for_rate:
+            return settled.model_copy(update={"outcome": "rate_limited", "request_bytes": 0, "cost_usd": None})
+        is_free = charge.cost_usd is not None and not outcome.maybe_billed
+        return settled.model_copy(update={"cost_usd": 0.0}) if is_free else settled
+    usage = outcome.usage
+    observed = {
+        "outcome": _outcome(outcome),
+        "cost_usd": charge.cost_usd if usage.cost_usd is None else usage.cost_usd,
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cached_tokens": usage.cached_tokens,
+    }
+    return settled.model_copy(update=observed)
 
 
 def _outcome(reply: Reply) -> str:

@@ -1,25 +1,66 @@
-"""What calls cost in US$, by the price list that ships with genai-prices. An unknown price is None."""
+"""What calls cost in US$, by the operator's price or else the list in genai-prices. An unknown price is None."""
 
 import math
+import re
+from dataclasses import dataclass
 
+from bot.core.errors import UsageError
 from bot.model.providers import PROVIDERS, split_name
 
 # Source code runs to about four bytes a token, so this errs on the dear side.
 BYTES_PER_TOKEN = 3
+# What Anthropic and OpenAI charge for writing to the cache, against plain input.
+_CACHE_WRITE_FACTOR = 1.25
+_AMOUNT = r"\$?(\d+(?:\.\d+)?|\.\d+)"
+_ENTRY = re.compile(rf"(?:(\S+:\S+?)\s*=\s*)?{_AMOUNT}\s*/\s*{_AMOUNT}(?:\s*/\s*{_AMOUNT})?")
 
 
-def cost_of(name: str, request_bytes: int, output_tokens: int) -> float | None:
+@dataclass(frozen=True, slots=True)
+class Price:
+    """US$ for a million tokens."""
+
+    input: float
+    output: float
+    cached_input: float
+
+
+def given_price(setting: str, name: str) -> Price | None:
+    """Returns the model's price in DIFFPROOF_MODEL_PRICES. An entry without a name serves models that have no other."""
+    prices: dict[tuple[str, str] | None, Price] = {}
+    for entry in filter(None, map(str.strip, setting.split(","))):
+        if not (parts := _ENTRY.fullmatch(entry)):
+            raise UsageError(
+                f"{entry!r} in DIFFPROOF_MODEL_PRICES is not a price.",
+                "Write PROVIDER:NAME=INPUT/OUTPUT in US$ for a million tokens, such as azure:review=2.50/15.",
+            )
+        price = Price(float(parts[2]), float(parts[3]), float(parts[4] or parts[2]))
+        prices[split_name(parts[1]) if parts[1] else None] = price
+    if None in prices and cost_of_tokens(name, 1, 1) is None:
+        prices.setdefault(split_name(name), prices[None])
+    return prices.get(split_name(name))
+
+
+def cost_of(name: str, request_bytes: int, output_tokens: int, price: Price | None = None) -> float | None:
     """The most that a call of this size is expected to cost."""
     tokens = math.ceil(request_bytes / BYTES_PER_TOKEN)
-    plain = cost_of_tokens(name, tokens, output_tokens)
-    cached = cost_of_tokens(name, tokens, output_tokens, cache_written=tokens)
+    plain = cost_of_tokens(name, tokens, output_tokens, price)
+    cached = cost_of_tokens(name, tokens, output_tokens, price, cache_written=tokens)
     return None if plain is None or cached is None else max(plain, cached)
 
 
 def cost_of_tokens(
-    name: str, input_tokens: int, output_tokens: int, *, cache_read: int = 0, cache_written: int = 0
+    name: str,
+    input_tokens: int,
+    output_tokens: int,
+    price: Price | None = None,
+    *,
+    cache_read: int = 0,
+    cache_written: int = 0,
 ) -> float | None:
     """`input_tokens` includes those read from the cache and those written to it."""
+    if price:
+        fresh = max(input_tokens - cache_read - cache_written, 0) + cache_written * _CACHE_WRITE_FACTOR
+        return (fresh * price.input + cache_read * price.cached_input + output_tokens * price.output) / 1e6
     provider, model = split_name(name)
     if provider not in PROVIDERS or PROVIDERS[provider].prices is None:
         return None
@@ -32,7 +73,7 @@ def cost_of_tokens(
             cache_read_tokens=cache_read,
             cache_write_tokens=cache_written,
         )
-        price = calc_price(usage, model, provider_id=PROVIDERS[provider].prices)
+        listed = calc_price(usage, model, provider_id=PROVIDERS[provider].prices)
     except (LookupError, ValueError):  # Not on the list, or counts that contradict each other.
         return None
-    return None if price.model_price.input_mtok is None else float(price.total_price)
+    return None if listed.model_price.input_mtok is None else float(listed.total_price)

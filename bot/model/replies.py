@@ -9,6 +9,8 @@ from typing import Any
 from bot.core.exchange import Call, Json, Tool
 
 MAX_DEPTH = 64
+_MOST_ENCODINGS = 3
+_MOST_TAG_CHARACTERS = 200
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # The closing quote is optional, so that no quote is ever scanned twice.
@@ -18,6 +20,7 @@ _STRING_OR_THINK_TAG = re.compile(rf"[{{\[,:]\s*+{_STRING}|</?think>")
 _FENCED = re.compile(r"(`{3,}+|~{3,}+)[\w-]*+(.*)", re.S)
 # Also the starts of objects that are not JSON, so that what they hold is not mistaken for the answer.
 _OBJECT_START = re.compile(r"""\{\s*+(?:["'“}]|\w++\s*+:|/[/*])""")
+_CLOSING_TAGS = re.compile(r"(?:\s*+(?:</[\w:]++>|<[|｜][^<>\s]++>))++\Z")
 _GOES_ON = re.compile(r'\s*+(?:[\]}]|,\s*+["{]|"\w++"\s*+:)')
 
 
@@ -48,6 +51,25 @@ def parse_object(text: str) -> Json | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def parse_arguments(text: str) -> Json | None:
+    """The object in a tool call's arguments. Some servers encode it twice, or leave their template's tags around it."""
+    for _ in range(_MOST_ENCODINGS):
+        text = _without_call_tags(text)
+        if not text.startswith('"'):
+            break
+        try:
+            text = json.loads(text)
+        except ValueError:
+            return None
+    return parse_object(_without_call_tags(text))
+
+
+def _without_call_tags(text: str) -> str:
+    text = text.strip().removeprefix("<tool_call>").lstrip()
+    head, tail = text[:-_MOST_TAG_CHARACTERS], text[-_MOST_TAG_CHARACTERS:]
+    return head + _CLOSING_TAGS.sub("", tail)
 
 
 def parse_call(text: str, tools: Sequence[Tool]) -> Call | None:
@@ -98,7 +120,7 @@ def _wrapped_name(value: Json) -> str | None:
 def _as_call(value: Json, tools: Sequence[Tool]) -> Call | None:
     if name := _wrapped_name(value):
         arguments = value["arguments"]
-        arguments = parse_object(arguments) if isinstance(arguments, str) else arguments
+        arguments = parse_arguments(arguments) if isinstance(arguments, str) else arguments
         return Call(name, arguments) if isinstance(arguments, dict) else None
     names = [tool.name for tool in tools]
     if "requests" in value and "retrieve" in names:

@@ -1,6 +1,7 @@
 """Sets up pydantic-ai for one endpoint. Only that provider's SDK is imported."""
 
 import logging
+import re
 from typing import Any, cast
 
 import httpx2
@@ -15,13 +16,16 @@ _NO_KEY = "unused"
 # The client has one deadline for the whole call.
 _TIMEOUT = httpx2.Timeout(None, connect=15)
 _LEAST_THINKING_TOKENS = 1024
+# Where pydantic-ai's profiles are wrong or silent about reasoning.
+_CANNOT_REASON = re.compile(r"claude-3-(?!7)")
+_GEMINI_THAT_MUST_BE_ASKED = re.compile(r"gemini-(?!1\.|2\.0).*flash-lite")
 
 
-def build_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
+def build_model(endpoint: Endpoint, transport: httpx2.AsyncBaseTransport) -> Model:
     options: dict[str, Any] = {
         "base_url": endpoint.url,
         "api_key": _NO_KEY,
-        "http_client": http,
+        "http_client": httpx2.AsyncClient(transport=transport, trust_env=False),
         "max_retries": 0,
         "timeout": _TIMEOUT,
     }
@@ -31,10 +35,26 @@ def build_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     return model
 
 
-def settings_for(endpoint: Endpoint, model: Model, max_output_tokens: int) -> ModelSettings:
-    settings: dict[str, Any] = {"max_tokens": max_output_tokens}
+def must_be_asked_to_reason(endpoint: Endpoint, model: Model) -> bool:
+    """Whether the operator has set no effort, and the model may be able to reason but does not by itself."""
+    if endpoint.effort or model.profile.get("thinking_enabled_by_default") or _CANNOT_REASON.search(endpoint.model):
+        return False
+    if endpoint.provider == "gemini":
+        return bool(_GEMINI_THAT_MUST_BE_ASKED.search(endpoint.model))
+    # Open models reason by themselves, and OpenAI refuses tools with reasoning in this wire format.
+    return endpoint.provider not in ("compatible", "ollama") and bool(model.profile.get("supports_thinking"))
+
+
+def settings_for(endpoint: Endpoint, model: Model, max_output_tokens: int, asks_to_reason: bool) -> ModelSettings:
+    # The gate joins the stream, so the SDKs see a call without one.
+    extra: dict[str, Any] = {"stream": True}
+    if endpoint.wire == "chat":
+        extra["stream_options"] = {"include_usage": True}
+    settings: dict[str, Any] = {"max_tokens": max_output_tokens, "extra_body": extra}
     if endpoint.effort:
         settings["thinking"] = endpoint.effort != "none" and endpoint.effort
+    elif asks_to_reason:
+        settings["thinking"] = True
     if endpoint.wire == "messages":
         settings |= {"anthropic_cache_instructions": True, "anthropic_cache_messages": True}
         if settings.get("thinking") and not model.profile.get("anthropic_supports_adaptive_thinking"):
@@ -44,7 +64,7 @@ def settings_for(endpoint: Endpoint, model: Model, max_output_tokens: int) -> Mo
     if endpoint.provider == "openrouter":
         settings |= {"openrouter_cache_instructions": True, "openrouter_cache_messages": True}
         # It would cut the middle out of a long prompt.
-        settings["extra_body"] = {"plugins": [{"id": "context-compression", "enabled": False}]}
+        extra["plugins"] = [{"id": "context-compression", "enabled": False}]
     return cast(ModelSettings, settings)
 
 
@@ -72,17 +92,29 @@ def _profile(endpoint: Endpoint) -> ModelProfile:
             "openai_chat_supports_max_completion_tokens": False,
             "openai_chat_function_tools_require_reasoning_off": False,
         }
-    if endpoint.effort and PROVIDERS[endpoint.provider].opaque_names:
-        profile |= {"supports_thinking": True, "openai_supports_encrypted_reasoning_content": True}
+    if PROVIDERS[endpoint.provider].opaque_names:
+        profile["supports_thinking"] = True
+        if endpoint.effort:
+            profile["openai_supports_encrypted_reasoning_content"] = True
     return cast(ModelProfile, profile)
 
 
 def _anthropic_model(endpoint: Endpoint, options: dict[str, Any]) -> Model:
-    from anthropic import AsyncAnthropic
+    from anthropic import AsyncAnthropic, AsyncAnthropicBedrockMantle, AsyncAnthropicVertex
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
-    provider = AnthropicProvider(anthropic_client=AsyncAnthropic(**options))
+    client: AsyncAnthropic | AsyncAnthropicBedrockMantle | AsyncAnthropicVertex
+    if endpoint.provider == "bedrock":
+        client = AsyncAnthropicBedrockMantle(aws_region=endpoint.region, **options)
+    elif endpoint.provider == "vertex":
+        token = options.pop("api_key")
+        client = AsyncAnthropicVertex(
+            region=endpoint.region, project_id=endpoint.project, access_token=token, **options
+        )
+    else:
+        client = AsyncAnthropic(**options)
+    provider = AnthropicProvider(anthropic_client=client)
     return AnthropicModel(endpoint.model, provider=provider, profile=_profile(endpoint))
 
 

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
 
 # The most that any wire format puts around a request, a tool and a text of ours.
-ENVELOPE_BYTES = 480
+ENVELOPE_BYTES = 540
 TOOL_BYTES = 80
 TEXT_BYTES = 30
+# Between the last tool result and the text that ends it.
+_BLANK_LINE_BYTES = 4
 
 # pydantic-ai breaks up a chat template's token by putting a zero-width joiner after its first character.
 _JOINER_BYTES = 3
@@ -56,16 +58,19 @@ def most_bytes(endpoint: Endpoint, request: Request) -> int:
     for turn in request.turns:
         if isinstance(turn, Reply):
             size += echo_of(turn).size
-        elif turn.text.strip():
+        elif turn.text.strip() and not turn.results:
             size += TEXT_BYTES
-    for text in _our_texts(request):
+        else:
+            size += _BLANK_LINE_BYTES
+    for text in texts_of(request):
         size += _json_bytes(text)
         if endpoint.breaks_special_tokens:
             size += _JOINER_BYTES * len(_SPECIAL_TOKEN.findall(text))
     return size
 
 
-def _our_texts(request: Request) -> Iterator[str]:
+def texts_of(request: Request) -> Iterator[str]:
+    """Yields what we wrote in a request: all but the tools and the model's own replies."""
     yield clean(request.system)
     for turn in request.turns:
         if isinstance(turn, Prompt):
@@ -82,7 +87,7 @@ def was_cut(request: Request, input_tokens: int | None) -> bool:
 
 def _fewest_tokens(request: Request, input_tokens: int) -> float:
     """Counts neither tools, which a server may ignore, nor runs of spaces and signs, which may be one token."""
-    text = "\n".join(_our_texts(request))
+    text = "\n".join(texts_of(request))
     by_length = len(text) / 6
     return by_length if input_tokens >= by_length else min(0.8 * len(_AT_LEAST_ONE_TOKEN.findall(text)), by_length)
 

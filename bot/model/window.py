@@ -29,11 +29,28 @@ class Window:
         self.safe_bytes: int | None = None
         # Whether the server's last reply had a real count of input tokens.
         self.counts_tokens = False
+        # The most output that the provider lets a call ask for, once it has refused more.
+        self.output_tokens: int | None = None
+        self._smallest_refused: int | None = None
+        self._largest_answered = 0
         self._highest = _Count(0, 0)
         self._suspect_counts: list[_Count] = []
 
+    @property
+    def accepted_bytes(self) -> int | None:
+        """The size of request to stay within, once the provider has refused one as too large."""
+        return self._smallest_refused and max(self._smallest_refused * 3 // 4, self._largest_answered)
+
+    def would_refuse(self, request_bytes: int) -> bool:
+        """Whether the provider has refused a request that was no larger, and answered none that was as large."""
+        return self._smallest_refused is not None and self._largest_answered < request_bytes >= self._smallest_refused
+
+    def observe_overflow(self, request_bytes: int) -> None:
+        self._smallest_refused = min(request_bytes, self._smallest_refused or request_bytes)
+
     def observe(self, request_bytes: int, reply: Reply) -> bool:
         """Learns from the reply's count of input tokens, and returns whether it suggests that the prompt was cut."""
+        self._largest_answered = max(self._largest_answered, request_bytes)
         count = _count_of(request_bytes, reply)
         self.counts_tokens = count is not None
         if count is None:

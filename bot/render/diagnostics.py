@@ -29,6 +29,7 @@ def counters(diagnostics: Diagnostics) -> dict[str, Line]:
     return {
         "Why calls were made": (tally(diagnostics.purposes) or "none",),
         "Replies": (tally(diagnostics.replies) or "none",),
+        **({"Refused for rate, at no cost": (f"{diagnostics.rate_refusals:,}",)} if diagnostics.rate_refusals else {}),
         "Retrieval": (retrieval,),
         "Reused": (reuse,),
         "Limits hit": dotted(*diagnostics.limits_hit) or ("none",),

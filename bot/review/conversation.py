@@ -11,6 +11,7 @@ from bot.core.exchange import Json, ModelError, Prompt, Reply, Request
 from bot.core.fact import Fact, ItemUnfinished, LimitationNoted, Noted, Purpose, SourceRetrieved, StageName
 from bot.core.markup import clipped
 from bot.core.value import sent_size
+from bot.model.faults import OVERFLOW
 from bot.model.meter import Why
 from bot.review import receipts, retrieval
 from bot.review.desk import Desk
@@ -56,28 +57,42 @@ async def converse(
     hold: Amount | None = None,
     why: Why | None = None,
     retry_after: DiffproofError | None = None,
+    more_room: bool = False,
 ) -> None:
     """Ends with every item closed, or recorded as unfinished with its cause.
 
-    What a conversation leaves open is sent again in fresh, smaller ones. A single item gets one more attempt.
+    What a conversation leaves open is sent again in fresh ones: after a cut reply with `more_room` for output, and
+    otherwise in parts. A single item gets another attempt where that can differ.
     """
     desk = stage.desk
-    conversation = _Conversation(stage, Talk(stage.still_open(items)), hold, retry_after)
+    conversation = _Conversation(stage, Talk(stage.still_open(items)), hold, retry_after, more_room)
     try:
         await conversation.run(why or Why(stage.name, "first", reserved=hold is not None))
     except DiffproofError as error:
         left, cause = stage.still_open(items), _cause_to_send_again(error)
         splits = sum(charge.purpose == "split" for charge in desk.state.charges.values())
+        if isinstance(error, _Cut) and error.can_have_more_room:
+            await converse(stage, left, why=Why(stage.name, "retry", cause), retry_after=retry_after, more_room=True)
         # The ceiling on conversations: splitting may take half of a run's calls.
-        if cause and len(conversation.talk.items) > 1 and splits < desk.limits.max_calls // 2:
+        elif cause and len(conversation.talk.items) > 1 and splits < desk.limits.max_calls // 2:
             for part in _parts(left, error):
-                await converse(stage, part, why=Why(stage.name, "split", cause))
-        elif len(left) == 1 and isinstance(error, PromptCut | _ItemsMissing) and retry_after is None:
-            await converse(stage, left, why=Why(stage.name, "correction", cause), retry_after=error)
+                await converse(
+                    stage, part, why=Why(stage.name, "split", cause), more_room=more_room and cause != "overflow"
+                )
+        elif len(left) == 1 and _deserves_another_attempt(error, retry_after):
+            again = Why(stage.name, "correction", cause)
+            await converse(stage, left, why=again, retry_after=error, more_room=more_room)
         else:
             await give_up(desk, stage.name, [stage.ledger_name(item) for item in left], error)
     finally:
         conversation.release_hold()
+
+
+def _deserves_another_attempt(error: DiffproofError, earlier: DiffproofError | None) -> bool:
+    """Whether to send a single item again. After an overflow it gets less context, for as long as that shrinks it."""
+    if isinstance(error, ModelError) and error.kind == "overflow" and error.request_bytes:
+        return not isinstance(earlier, ModelError) or error.request_bytes < earlier.request_bytes * 0.9
+    return isinstance(error, PromptCut | _ItemsMissing) and earlier is None
 
 
 def _cause_to_send_again(error: DiffproofError) -> str:
@@ -118,8 +133,9 @@ class Unusable(DiffproofError):
 
 
 class _Cut(ModelError):
-    def __init__(self) -> None:
+    def __init__(self, can_have_more_room: bool) -> None:
         super().__init__("overflow", "the model's reply was cut off", "Raise `max_output_tokens`, or lower the effort.")
+        self.can_have_more_room = can_have_more_room
 
 
 class _ItemsMissing(Unusable):
@@ -136,12 +152,15 @@ class _ItemsMissing(Unusable):
 class _Conversation:
     _opening: Opening
 
-    def __init__(self, stage: Stage, talk: Talk, hold: Amount | None, retry_after: DiffproofError | None) -> None:
+    def __init__(
+        self, stage: Stage, talk: Talk, hold: Amount | None, retry_after: DiffproofError | None, more_room: bool
+    ) -> None:
         self.stage = stage
         self.desk = stage.desk
         self.talk = talk
         self._hold = hold or Amount()
         self._retry_after = retry_after
+        self._more_room = more_room
         self._window = stage.desk.meter.window(stage.model)
         self._rounds = 0
         # The items whose ids the model has given so far.
@@ -160,9 +179,10 @@ class _Conversation:
         request, self._rounds = self._opening.request, self._opening.retrieval_rounds
         if len(self.talk.items) > 1 and self._is_over_window(request):
             raise PromptCut()
+        self._check_size(request)
         corrected = False
         while True:
-            reply = await self.desk.meter.call(self.stage.model, request, why)
+            reply = await self._call(request, why)
             if reply.ending == "refused":
                 raise Unusable("the model refused to answer", _ASK_AGAIN)
             is_trusted = self._check_prompt_arrived(request, reply)
@@ -177,7 +197,7 @@ class _Conversation:
             if not is_trusted:
                 raise PromptCut()
             if reply.ending == "cut":
-                raise _Cut()
+                raise _Cut(not self._more_room and self._output(request, True) > self._output(request, False))
             # Faults get their correction first. Only items that have all arrived can then be given up for them.
             all_arrived = len(self._named) == len(self._opening.items)
             if is_final_answer and (not faults or (corrected and self._named and not all_arrived)):
@@ -189,6 +209,28 @@ class _Conversation:
             corrected = corrected or purpose == "correction"
             request = await self._next_request(request, reply, faults, missing, purpose)
             why = Why(self.stage.name, purpose, cause)
+
+    def _check_size(self, request: Request) -> None:
+        """Raises the overflow that is sure to come. A single item is always tried once, as its text may fit."""
+        if not self._window.would_refuse(self.stage.model.size(request)):
+            return
+        if isinstance(self._retry_after, ModelError):
+            raise ModelError("overflow", self._retry_after.message, self._retry_after.remedy)
+        if len(self.talk.items) > 1:
+            raise ModelError("overflow", "the model has refused a request of this size", OVERFLOW.remedy)
+
+    def _output(self, request: Request, more_room: bool) -> int:
+        model = self.stage.model
+        return self.desk.meter.output_tokens(model, model.size(request), self.stage.name, more_room)
+
+    async def _call(self, request: Request, why: Why) -> Reply:
+        request = replace(request, max_output_tokens=self._output(request, self._more_room))
+        try:
+            return await self.desk.meter.call(self.stage.model, request, why)
+        except ModelError as error:
+            if error.kind == "overflow" and error.request_bytes:
+                self._window.observe_overflow(self.stage.model.size(request))
+            raise
 
     def _is_over_window(self, request: Request) -> bool:
         """Uses the window as it is known now, since a conversation beside this one may have revealed it."""

@@ -59,8 +59,9 @@ async def first_request(stage: Stage, talk: Talk, retry_after: DiffproofError | 
     # After a cut prompt, the last attempt gets the least room.
     safe_bytes = 0 if isinstance(retry_after, PromptCut) else window.safe_bytes
     max_bytes = desk.limits.max_request_bytes
-    if safe_bytes is not None:
-        max_bytes = min(max_bytes, max(safe_bytes, prefix + ALWAYS_KEPT_BYTES))
+    known_limits = [limit for limit in (safe_bytes, window.accepted_bytes) if limit is not None]
+    if known_limits:
+        max_bytes = min(max_bytes, max(min(known_limits), prefix + ALWAYS_KEPT_BYTES))
     blocks = await stage.opening(talk, opening_room(max_bytes, system, stage.tool) - 100)
     supporting, items = receipts.separate_items(blocks)
     size = prefix + sum(sent_size(block) + 4 for block in blocks if block)
@@ -72,11 +73,11 @@ async def first_request(stage: Stage, talk: Talk, retry_after: DiffproofError | 
         size += sent_size(supporting[-1])
         max_bytes = min(desk.limits.max_request_bytes, max(max_bytes, size + 2 * LEAST_RETRIEVAL_BYTES))
 
-    can_retrieve = safe_bytes is None or max_bytes - size > LEAST_RETRIEVAL_BYTES
+    can_retrieve = not known_limits or max_bytes - size > LEAST_RETRIEVAL_BYTES
     rounds = affordable_rounds(stage, size, desk.limits.max_retrieval_rounds) if can_retrieve else 0
     preface = [_SENT_AGAIN] if retry_after else []
     turn = Prompt("\n\n".join([*preface, *supporting, *(item.block for item in items), rounds_notice(desk, rounds)]))
-    request = Request(system, (retrieval.TOOL, stage.tool), (turn,), desk.limits.max_output_tokens)
+    request = Request(system, (retrieval.TOOL, stage.tool), (turn,), desk.limits.usual_output_tokens)
     return Opening(request, items, rounds, max_bytes, has_copy)
 
 

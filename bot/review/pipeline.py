@@ -176,7 +176,7 @@ def _hold(desk: Desk, model: Model, segments: Segments) -> list[Amount]:
         min(sum(scope.size for scope in segment) * 5 // 4 + 8000, limits.max_request_bytes * 2 // 3)
         for segment in segments
     ]
-    holds = [desk.meter.price(model, size, limits.max_output_tokens // 4) for size in sizes]
+    holds = [desk.meter.price(model, size, limits.usual_output_tokens // 4) for size in sizes]
     desk.meter.held = sum(holds, Amount())
     return holds
 

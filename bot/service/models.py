@@ -9,6 +9,7 @@ from bot.model.families import choose_verifier, coauthor_families
 from bot.model.providers import PROVIDERS, split_name
 from bot.review.inputs import Models
 from bot.service.settings import Settings
+from bot.source.redaction import redact
 
 
 class ModelPool:
@@ -49,10 +50,24 @@ class ModelPool:
             await client.aclose()
 
     def _connect(self, name: str, keyless: bool) -> Client:
-        """MODEL_URL and MODEL_KEY go together, so a key never reaches another provider's address."""
+        """MODEL_URL, MODEL_KEY and MODEL_HEADERS go together, so a secret never reaches another provider's address."""
         settings, provider = self._settings, split_name(name)[0]
-        variable = PROVIDERS[provider].key_variable if provider in PROVIDERS else None
-        through_gateway = settings.model_url and provider != "ollama" and not os.environ.get(variable or "")
-        shares = provider == split_name(settings.model)[0] or through_gateway
-        url, key = (settings.model_url, settings.model_key.get_secret_value()) if shares else ("", "")
-        return connect(name, url=url, key="unused" if keyless else key, reasoning_effort=settings.reasoning_effort)
+        shares = provider == split_name(settings.model)[0] or (settings.model_url and not _has_own_access(provider))
+        shared = (settings.model_url, settings.model_key.get_secret_value(), settings.model_headers.get_secret_value())
+        url, key, headers = shared if shares else ("", "", "")
+        return connect(
+            name,
+            url=url,
+            key="unused" if keyless else key,
+            reasoning_effort=settings.reasoning_effort,
+            headers=headers,
+            prices=settings.model_prices,
+            max_idle_seconds=settings.max_idle_seconds,
+            redact=redact,
+        )
+
+
+def _has_own_access(provider: str) -> bool:
+    """Whether a provider can be reached without the gateway at MODEL_URL."""
+    row = PROVIDERS.get(provider)
+    return provider == "ollama" or bool(row and (row.cloud_library or os.environ.get(row.key_variable or "")))

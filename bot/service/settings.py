@@ -16,8 +16,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from bot.core.budget import DailyLimits
 from bot.core.errors import UsageError
 from bot.core.limits import Limits
+from bot.model.providers import MAX_IDLE_SECONDS
 
 PREFIX = "DIFFPROOF_"
+_PROVIDER_VARIABLE = re.compile(r"\w*_API_KEY|(AWS|GOOGLE)_\w+")
 
 
 def _web_address(url: str) -> str:
@@ -56,7 +58,12 @@ class Settings(BaseSettings, Limits):
     )
     model_url: str = Field(default="", description="The provider's base address, if it is not the usual one")
     model_key: SecretStr = Field(default=SecretStr(""), description="The provider's key; its usual variable works too")
-    reasoning_effort: str = Field(default="", description="Such as `low` or `high`; by default the provider's")
+    model_headers: SecretStr = Field(default=SecretStr(""), description="Extra request headers, each `Name: value`")
+    model_prices: str = Field(default="", description="`PROVIDER:NAME=INPUT/OUTPUT`, in US$ for a million tokens")
+    reasoning_effort: str = Field(default="", description="Such as `none` or `high`; by default reasoning is on")
+    max_idle_seconds: float = Field(
+        default=MAX_IDLE_SECONDS, gt=0, allow_inf_nan=False, description="Silence in a reply that has begun"
+    )
 
     data_dir: Path = Field(default_factory=default_data_dir, description="Holds `.env`, the mirrors and SQLite")
     database_url: SecretStr = Field(default=SecretStr(""), description="A PostgreSQL address, for several hosts")
@@ -124,7 +131,7 @@ class Settings(BaseSettings, Limits):
 
 
 def load_settings(changes: Mapping[str, str] = {}) -> Settings:
-    """The environment wins over the file, whose values `changes` replace. It may hold a provider's key variable too."""
+    """The environment wins over the file, whose values `changes` replace. It may hold a provider's variables too."""
     file = default_data_dir() / ".env"
     in_file = {line.key.upper(): line.value for line in read_env_file(file) if line.key and line.value}
     ours = {_field_of(name): value for name, value in in_file.items() if _is_ours(name, file)} | dict(changes)
@@ -133,7 +140,7 @@ def load_settings(changes: Mapping[str, str] = {}) -> Settings:
             f"{file} sets {PREFIX}DATA_DIR, which says where that very file is.", "Set it in the environment instead."
         )
     for name, value in in_file.items():
-        if name.endswith("_API_KEY") and not os.environ.get(name):
+        if _PROVIDER_VARIABLE.fullmatch(name) and not os.environ.get(name):
             os.environ[name] = value
     not_overridden = {name: value for name, value in ours.items() if value and not in_environment(name)}
     try:

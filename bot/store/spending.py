@@ -35,7 +35,8 @@ async def book(connection: AsyncConnection, account: Account, run: str, new: Seq
             continue
         amount = {"sent": fact.request_bytes, "usd": fact.cost_usd or 0}
         if isinstance(fact, CallSettled):
-            await connection.execute(charges.update().where(charges.c.call == fact.call).values(**amount))
+            change = charges.delete() if fact.outcome == "rate_limited" else charges.update().values(**amount)
+            await connection.execute(change.where(charges.c.call == fact.call))
             continue
         payer = {"installation": account.installation, "stranger": account.stranger, "day": today()}
         await connection.execute(charges.insert().values(call=fact.call, run=run, **payer, **amount))

@@ -13,6 +13,7 @@ import json
 import re
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,22 +29,28 @@ from tests.fakes.model_answers import (
     cut_prompt,
     empty,
     error,
+    events,
     hang_up,
+    interrupted,
     no_credit,
     overflow,
     raw,
     refusal,
+    slow,
     stall,
     text,
     thought,
 )
+from tests.fakes.model_rate import RateLimit
+from tests.fakes.model_streams import encoded
 from tests.fakes.model_window import Window
-from tests.fakes.model_wires import WIRES, Invalid, require
+from tests.fakes.model_wires import CLOUDS, WIRES, Invalid, require
 
 __all__ = [
     "WIRES",
     "Answer",
     "FakeModel",
+    "RateLimit",
     "Seen",
     "Window",
     "bad_key",
@@ -53,11 +60,14 @@ __all__ = [
     "cut_prompt",
     "empty",
     "error",
+    "events",
     "hang_up",
+    "interrupted",
     "no_credit",
     "overflow",
     "raw",
     "refusal",
+    "slow",
     "stall",
     "text",
     "thought",
@@ -86,6 +96,14 @@ class Seen:
     schemas: dict
     turns: list
     is_cut: bool = False
+
+    @cached_property
+    def fields(self):
+        return json.loads(self.body)
+
+    @property
+    def max_output_tokens(self):
+        return self.fields.get("max_tokens") or self.fields["max_output_tokens"]
 
     @property
     def tools(self):
@@ -129,18 +147,21 @@ class Seen:
 class FakeModel:
     """`model` is the name that `env()` gives; any name is served. With `key` set to None, no key is asked for.
 
-    With a `window`, the script and `requests` get only what the window keeps of each request.
+    With a `window`, the script and `requests` get only what the window keeps of each request. What a `rate_limit`
+    refuses reaches neither. It serves only requests for a stream, and with `streams` off answers them in plain JSON.
     """
 
     def __init__(self, wire="anthropic", *, script=clean, model=None, window=None):
         self.wire = wire
         self.script = script
         self.window = window
-        self.name = f"{wire}:{model or WIRES[wire].model}"
+        self.rate_limit = None
+        self.streams = True
+        self._format = (WIRES | CLOUDS)[wire]
+        self.name = f"{wire}:{model or self._format.model}"
         self.key = f"key-{secrets.token_hex(8)}"
         self.requests = []
         self.failures = []
-        self._format = WIRES[wire]
         self._serving = set()
 
     async def __aenter__(self):
@@ -170,6 +191,10 @@ class FakeModel:
         self._serving.add(task)
         try:
             seen = self._read(request, body)
+            if refused := self.rate_limit and self.rate_limit.refusal(
+                len(body) // BYTES_PER_TOKEN, seen.max_output_tokens
+            ):
+                return self._error(refused)
             seen, tokens = self.window.read(seen) if self.window else (seen, len(body) // BYTES_PER_TOKEN)
             self.requests.append(seen)
             answer = self.script(seen)
@@ -177,7 +202,7 @@ class FakeModel:
             return await self._respond(request, seen, answer, tokens)
         except Exception as failure:  # noqa: BLE001
             self.failures.append(failure)
-            return self._error(error(400), repr(failure))
+            return self._error(error(400, message=repr(failure)))
         finally:
             self._serving.discard(task)
 
@@ -186,13 +211,14 @@ class FakeModel:
         require(self.wire != "anthropic" or "anthropic-version" in request.headers, "anthropic-version is required")
         fields = json.loads(body.decode())
         require(fields.keys().isdisjoint({"temperature", "top_p", "top_k"}), "sampling cannot be set")
-        require(not fields.get("stream"), "this server does not stream")
+        require(fields.get("stream") is True, "this server only streams")
         system, tools, turns = self._format.read(fields)
         turns.check()
         for name, schema, strict in tools:
             if strict or schema.get("type") != "object" or not re.fullmatch(r"[\w-]{1,64}", name):
                 raise Invalid(f"the tool {name} must have a plain name and an object schema, and not be strict")
-        return Seen(body, request.headers, fields["model"], system, {tool[0]: tool[1] for tool in tools}, turns)
+        model = request.match_info.get("model") or fields["model"]
+        return Seen(body, request.headers, model, system, {tool[0]: tool[1] for tool in tools}, turns)
 
     async def _respond(self, request, seen, answer, tokens):
         if answer.fault == "stall":
@@ -202,13 +228,34 @@ class FakeModel:
         if answer.fault:
             return self._error(answer)
         if answer.body is not None:
-            return web.Response(body=answer.body, status=answer.status, content_type="application/json")
+            return web.Response(body=answer.body, status=answer.status, content_type=answer.content_type)
         read = tokens if answer.reads_all else CUT_PROMPT_TOKENS
         size = len(answer.text) + len(answer.thought) + sum(len(name + arguments) for name, arguments in answer.calls)
         reply = self._format.write(answer, seen.model, secrets.token_hex(8), read, 1 + size // BYTES_PER_TOKEN)
-        return web.json_response(reply)
+        if not self.streams:
+            return web.json_response(reply)
+        return await self._stream(request, list(self._format.events(reply, answer, seen.fields)), answer)
 
-    def _error(self, answer, message="The request failed."):
-        status, body = self._format.error(answer.fault, answer.status, message)
+    async def _stream(self, request, stream, answer):
+        if answer.interruption:
+            stream = stream[: int(len(stream) * answer.share)]
+        if answer.interruption == "error":
+            stream.append(self._format.error(None, 529, "Overloaded")[1])
+        chunks = list(map(encoded, stream))
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        # A client may hang up at any time.
+        with suppress(ConnectionError):
+            await response.prepare(request)
+            for chunk in chunks if answer.seconds_between_events else [b"".join(chunks)]:
+                await response.write(chunk)
+                await asyncio.sleep(answer.seconds_between_events)
+        if answer.interruption == "stall":
+            await asyncio.Event().wait()
+        if answer.interruption == "abort" and request.transport:
+            request.transport.close()
+        return response
+
+    def _error(self, answer):
+        status, body = self._format.error(answer.fault, answer.status, answer.message)
         headers = {} if answer.retry_after is None else {"Retry-After": str(answer.retry_after)}
         return web.json_response(body, status=status, headers=headers)

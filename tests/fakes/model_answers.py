@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass, replace
 
+from tests.fakes.model_streams import encoded
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -15,6 +17,12 @@ class Answer:
     retry_after: float | str | None = None
     body: bytes | None = None
     reads_all: bool = True
+    message: str = "The request failed."
+    content_type: str = "application/json"
+    # How the stream ends early, and the share of its events that come first.
+    interruption: str | None = None
+    share: float = 1
+    seconds_between_events: float = 0
 
     def __add__(self, other):
         return replace(
@@ -62,8 +70,22 @@ def overflow():
     return Answer(fault="overflow")
 
 
-def error(status, retry_after=None):
-    return Answer(fault="error", status=status, retry_after=retry_after)
+def error(status, retry_after=None, message=Answer.message):
+    return Answer(fault="error", status=status, retry_after=retry_after, message=message)
+
+
+def interrupted(answer, how="close", share=0.5):
+    """The stream ends early. It can "close" in good order, "abort", "stall", or send an "error" event."""
+    return replace(combined(answer), interruption=how, share=share)
+
+
+def slow(answer, seconds_between_events):
+    return replace(combined(answer), seconds_between_events=seconds_between_events)
+
+
+def events(*values):
+    """Exactly these server-sent events."""
+    return Answer(body=b"".join(map(encoded, values)), content_type="text/event-stream")
 
 
 def no_credit():

@@ -4,6 +4,8 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 
+from tests.fakes.model_streams import chat_events, message_events, response_events
+
 
 class Invalid(Exception):
     """The real service would answer 400."""
@@ -44,6 +46,7 @@ class Turns(list):
         asked = []
         for turn in self:
             require(turn.texts or turn.calls or turn.results, "a turn is empty")
+            require(not (turn.results and turn.texts), "text after tool results can give an empty reply")
             require(all(text.strip() for text in turn.texts), "text must not be blank")
             require(all(text.strip() for _, text in turn.results), "a tool result must not be blank")
             require(sorted(asked) == sorted(id_ for id_, _ in turn.results), "each tool call needs exactly one result")
@@ -75,6 +78,7 @@ def openai_error(status, code, message):
 
 class Anthropic:
     model, base, path = "claude-sonnet-4-6", "", "/v1/messages"
+    events = staticmethod(message_events)
 
     def key(self, headers):
         return headers.get("x-api-key")
@@ -144,6 +148,7 @@ class Anthropic:
 
 class Responses:
     model, base, path = "gpt-5.4", "/v1", "/v1/responses"
+    events = staticmethod(response_events)
 
     def key(self, headers):
         return headers.get("authorization", "").removeprefix("Bearer ")
@@ -217,6 +222,7 @@ class Responses:
 
 class Chat(Responses):
     model, path = "qwen3-coder", "/v1/chat/completions"
+    events = staticmethod(chat_events)
 
     def read(self, body):
         require(body.get("max_tokens", 0) >= 1, "this server reads only max_tokens")
@@ -251,6 +257,8 @@ class Chat(Responses):
             ]
         whole = "tool_calls" if answer.calls else "stop"
         finish = {"whole": whole, "cut": "length", "refused": "content_filter"}[answer.ending]
+        # Gemini counts its thinking only in the total.
+        unlisted = min(len(answer.thought) // 4, written) if model.startswith("gemini") else 0
         return {
             "id": f"chatcmpl-{id_}",
             "object": "chat.completion",
@@ -258,7 +266,7 @@ class Chat(Responses):
             "created": 1_700_000_000,
             "model": model,
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-            "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
+            "usage": {"prompt_tokens": read, "completion_tokens": written - unlisted, "total_tokens": read + written},
         }
 
     def error(self, fault, status, message):
@@ -267,4 +275,19 @@ class Chat(Responses):
         return super().error(fault, status, message)
 
 
+class Bedrock(Anthropic):
+    model, base, path = "anthropic.claude-sonnet-4-6", "/anthropic", "/anthropic/v1/messages"
+    key = Responses.key
+
+
+class Vertex(Anthropic):
+    base, path = "/v1", "/v1/projects/{project}/locations/{region}/publishers/anthropic/models/{model}:streamRawPredict"
+    key = Responses.key
+
+    def read(self, body):
+        require("model" not in body and "anthropic_version" in body, "the body names the version, and not the model")
+        return super().read(body)
+
+
+CLOUDS = {"bedrock": Bedrock(), "vertex": Vertex()}
 WIRES = {"anthropic": Anthropic(), "openai": Responses(), "compatible": Chat()}

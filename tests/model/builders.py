@@ -23,6 +23,10 @@ OPENING = '<scope id="s1" path="a &amp; b.py" part="1">1 private_source = 1</sco
 FAKE_OF_WIRE = {"messages": "anthropic", "responses": "openai", "chat": "compatible"}
 
 
+def only(*wires):
+    return pytest.mark.parametrize("wire", wires)
+
+
 def opening(text=OPENING, max_output_tokens=16_000):
     return Request("Review the change.", TOOLS, (Prompt(text),), max_output_tokens)
 

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from bot.model.client import connect
@@ -31,3 +33,15 @@ async def open_client():
 @pytest.fixture
 def client(model, open_client):
     return open_client(model)
+
+
+@pytest.fixture
+def cloud_settings(monkeypatch, tmp_path):
+    """Names a region and a project, and files of credentials that do not exist, so that no library looks further."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_"))]:
+        monkeypatch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+    monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "acme-1")

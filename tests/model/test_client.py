@@ -7,13 +7,9 @@ import pytest
 from bot.core.exchange import Call, Usage
 from bot.model.prices import cost_of_tokens
 from tests.fakes.model import WIRES, Answer, FakeModel, call, cut, empty, raw, refusal, text, thought
-from tests.model.builders import OPENING, TOOLS, follow_up, opening, send
+from tests.model.builders import OPENING, TOOLS, follow_up, only, opening, send
 
 DONE = {"findings": [], "completed": ["s1"]}
-
-
-def only(*wires):
-    return pytest.mark.parametrize("wire", wires)
 
 
 def body_of(wire, answer):
@@ -39,7 +35,7 @@ async def test_reasoning_and_results_go_back(model, client):
     await send(client, follow_up(opening(), reply))
     assert reply.text == ""
     assert model.requests[1].turns[1].thoughts == ["Let me look."]
-    assert model.requests[1].last == "Saved.\nSaved.\nGo on."
+    assert model.requests[1].last == "Saved.\nSaved.\n\nGo on."
 
 
 @pytest.mark.parametrize("answer", [empty(), text(" \n"), thought("Hmm."), text("<think>Hmm."), refusal()])

@@ -6,6 +6,7 @@ from pydantic_ai._special_tokens import _LITERAL_TOKEN_TAILS
 from bot.core.exchange import Prompt, Request, Tool
 from bot.model.providers import EFFORTS, PROVIDERS
 from tests.fakes.model import FakeModel, call, cut, empty, text, thought
+from tests.fakes.model_wires import CLOUDS
 from tests.model.builders import FAKE_OF_WIRE, TOOLS, follow_up, opening, send
 
 PIECES = [*'ab "\\\n\t\x00\x01\x1f\x7fé漢😀\u2028', "<|im_start|>", "<system>", "</think>", "return value "]
@@ -26,6 +27,8 @@ NAMES = [
     "together:Qwen/Qwen3-Coder",
     "fireworks:accounts/fireworks/models/kimi-k2",
     "cerebras:zai-glm-4.7",
+    "bedrock:anthropic.claude-opus-5-6",
+    "vertex:claude-sonnet-4-6",
 ]
 
 
@@ -46,9 +49,11 @@ def test_every_provider_is_covered():
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.usefixtures("cloud_settings")
 async def test_size_is_never_below_the_truth_and_close_to_it(open_client, name, seed):
     rng = random.Random(f"{name} {seed}")
-    wire = FAKE_OF_WIRE[PROVIDERS[name.partition(":")[0]].wire]
+    provider = name.partition(":")[0]
+    wire = provider if provider in CLOUDS else FAKE_OF_WIRE[PROVIDERS[provider].wire]
     async with FakeModel(wire, script=lambda _: any_answer(rng)) as model:
         client = open_client(model, name, reasoning_effort=rng.choice([None, *EFFORTS]))
         odd = Tool("record_plan", noise(rng), {"type": "object", "description": noise(rng)})

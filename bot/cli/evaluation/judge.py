@@ -69,7 +69,7 @@ async def _ask_in_a_run(bench: Bench, model: Model, case: Case, question: str, f
     run = await runs.add(Run(id=uuid4().hex[:16], place=place, repository_name=case.repo, state="running"))
     journal = Journal(RunLedger(bench.database, run), ())
     tool = tool_of("record_matches", "Record which labels each finding matches.", Matches)
-    request = Request(_prompt(), (tool,), (Prompt(question),), bench.limits.max_output_tokens)
+    request = Request(_prompt(), (tool,), (Prompt(question),), bench.limits.usual_output_tokens)
     try:
         return await _ask(Meter(journal, bench.limits, redact), model, request, findings, label_ids(case.bugs))
     finally:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from ipaddress import ip_address
 
+from pydantic import SecretStr
 from yarl import URL
 
 from bot.core.errors import UsageError
@@ -45,18 +46,26 @@ def model_changes(form: Form, settings: Settings) -> dict[str, str]:
     if split_name(name)[0] == provider:
         name = split_name(name)[1]
     url = url.rstrip("/")
-    from_variable = url and os.environ.get(PROVIDERS[provider].key_variable or "")
-    if url != settings.model_url and not key and (settings.model_key.get_secret_value() or from_variable):
+    row, headers = PROVIDERS[provider], _text(form, "model_headers")
+    from_environment = url and (row.cloud_library or os.environ.get(row.key_variable or ""))
+    if url != settings.model_url and not key and (settings.model_key.get_secret_value() or from_environment):
         raise UsageError(
             "A key that this server already has is never sent to a new address.", "Type the key for this address."
         )
-    changes = {"model": f"{provider}:{name}", "model_url": url} | ({"model_key": key} if key else {})
+    has_moved = url != settings.model_url or (not url and split_name(settings.model)[0] not in ("", provider))
+    if has_moved and not headers and settings.model_headers.get_secret_value():
+        raise UsageError(
+            "Headers that this server already has are never sent to a new address.",
+            "Type the headers for this address.",
+        )
+    secrets = {field: value for field, value in (("model_key", key), ("model_headers", headers)) if value}
+    changes = {"model": f"{provider}:{name}", "model_url": url} | secrets
     return _effective(changes, settings)
 
 
 def _effective(changes: dict[str, str], settings: Settings) -> dict[str, str]:
     """The environment wins over the file, so what it sets can only be left as it is."""
-    current = {**settings.model_dump(), "model_key": settings.model_key.get_secret_value()}
+    current = {field: value.get_secret_value() if isinstance(value, SecretStr) else value for field, value in settings}
     for field, value in changes.items():
         if in_environment(field) and value != current[field]:
             raise UsageError(

@@ -150,7 +150,7 @@ class Setup:
             changes = forms.model_changes(form, load_settings())
             wanted = load_settings(changes)
             async with aclosing(ModelPool(wanted)) as pool:
-                await try_model(pool.clients[0], wanted.max_output_tokens)
+                trial = await try_model(pool.clients[0], wanted.limits)
             # The call took time, in which another request may have finished the set-up.
             self._guard(request)
             self._apply(changes)
@@ -161,7 +161,7 @@ class Setup:
         self._progress, self._token = Progress(), ""
         log.info("Set-up is finished. Install the App at %s", install_url)
         values = {"model": wanted.model, "env_file": str(wanted.env_file), "install_url": install_url}
-        response = page(render_template("setup/install.html", **values))
+        response = page(render_template("setup/install.html", trial=trial, **values))
         response.del_cookie(COOKIE, path="/setup")
         return response
 

@@ -1,0 +1,66 @@
+"""The headers that prove who is calling: a key, or the cloud's own credentials for Bedrock and Vertex AI."""
+
+import asyncio
+import threading
+from typing import Any
+
+from bot.model.providers import Endpoint
+
+_GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+
+
+class NoCredentials(Exception):
+    """The cloud's library gave no credentials. Its own message is dropped, as it may quote a secret."""
+
+    def __init__(self, may_pass: bool) -> None:
+        self.may_pass = may_pass
+
+
+class Credentials:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._found: Any = None
+        self._lock = threading.Lock()
+
+    async def headers_for(self, url: str, body: bytes) -> dict[str, str]:
+        endpoint = self._endpoint
+        if endpoint.key:
+            is_anthropic = endpoint.provider == "anthropic"
+            return {"x-api-key": endpoint.key} if is_anthropic else {"authorization": f"Bearer {endpoint.key}"}
+        if endpoint.provider == "bedrock":
+            return await asyncio.to_thread(self._aws_signature, url, body)
+        if endpoint.provider == "vertex":
+            return await asyncio.to_thread(self._google_token)
+        return {}
+
+    def _aws_signature(self, url: str, body: bytes) -> dict[str, str]:
+        from botocore import exceptions
+        from botocore.auth import SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.session import Session
+
+        try:
+            with self._lock:
+                self._found = self._found or Session().get_credentials()
+            if self._found is None:
+                raise NoCredentials(may_pass=False)
+            request = AWSRequest("POST", url, data=body)
+            SigV4Auth(self._found.get_frozen_credentials(), "bedrock-mantle", self._endpoint.region).add_auth(request)
+        except (exceptions.BotoCoreError, exceptions.ClientError) as error:
+            passing = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.CredentialRetrievalError)
+            raise NoCredentials(may_pass=isinstance(error, passing)) from None
+        return {name.lower(): value for name, value in request.headers.items()}
+
+    def _google_token(self) -> dict[str, str]:
+        import google.auth
+        from google.auth.exceptions import GoogleAuthError, TransportError
+        from google.auth.transport.requests import Request
+
+        try:
+            with self._lock:
+                self._found = self._found or google.auth.default(scopes=[_GOOGLE_SCOPE])[0]
+                if not self._found.valid:
+                    self._found.refresh(Request())
+        except GoogleAuthError as error:
+            raise NoCredentials(may_pass=isinstance(error, TransportError) or error.retryable) from None
+        return {"authorization": f"Bearer {self._found.token}"}
