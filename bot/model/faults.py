@@ -96,7 +96,8 @@ _SIGNS = (
     (
         FILTERED,
         r"^(content_filter|content_policy_violation|invalid_prompt|cyber_policy|moderation_blocked)$"
-        r"|\"flagged_input\"|requires moderation|(was|been) flagged|content management policy|ContentPolicyViolation",
+        r'|"flagged_input"|"reasons"|\bmoderation\b|(was|been) flagged'
+        r"|content (management )?policy|ContentPolicyViolation",
     ),
     (OVER_RATE, r"request too large for .{0,200}per min"),
     (
@@ -146,6 +147,7 @@ _STATUSES = {
 }
 _CLASSES = {3: REDIRECTED, 4: REJECTED, 5: UNAVAILABLE}
 
+_SPENT = r"exceeded your current quota|insufficient (balance|credit|funds|quota)|(daily|monthly) (quota|limit)"
 _NUMBER = r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})"
 _STATED_LIMIT = rf"(?:\bLimit|context length (?:is|of)|context limit: [\d +]+>) {_NUMBER}"
 # Few texts take fewer tokens than the first gives, or more than the second.
@@ -162,8 +164,8 @@ def fault_of(complaint: Complaint, request_bytes: int) -> Fault:
     fault = next(signed, None) or _STATUSES.get(complaint.status) or _CLASSES.get(complaint.status // 100, UNREADABLE)
     if fault is not RATE_LIMITED:
         return fault
-    # OpenAI says this when the money is gone. Google says it of any limit, and adds its own code.
-    if "exceeded your current quota" in words and complaint.wait is None and "RESOURCE_EXHAUSTED" not in words:
+    # A gateway may drop the code for spent credit, and keep the words. Google uses the same words for any limit.
+    if re.search(_SPENT, words, re.I) and complaint.wait is None and "RESOURCE_EXHAUSTED" not in words:
         return NO_CREDIT
     per_minute = _number(rf"{_NUMBER} input tokens per minute", words)
     return OVER_RATE if per_minute and request_bytes > per_minute * _MOST_BYTES_PER_TOKEN else RATE_LIMITED

@@ -73,7 +73,7 @@ class Meter:
     def output_tokens(self, model: Model, request_bytes: int, stage: StageName, more_room: bool = False) -> int:
         """The output for a call to ask for. `more_room` doubles it, as far as the limit and the budget allow."""
         usual = self._usual_output(model)
-        more = min(2 * usual, self._limits.max_output_tokens)
+        more = min(2 * usual, self._limits.max_output_tokens, self.window(model).most_output_tokens or 2 * usual)
         return more if more_room and self.affords(self.price(model, request_bytes, more), stage) else usual
 
     def price(self, model: Model, request_bytes: int, output_tokens: int | None = None) -> Amount:
@@ -118,7 +118,7 @@ class Meter:
 
     def _usual_output(self, model: Model) -> int:
         usual = self._limits.usual_output_tokens
-        return min(usual, self.window(model).output_tokens or usual)
+        return min(usual, self.window(model).usual_output_tokens or usual)
 
     def _give_up(self, model: Model, stage: StageName, failure: ModelError, answers_before: int) -> Unavailable:
         health, state = self._health[model.name], self._journal.state
@@ -145,7 +145,7 @@ class Meter:
                 except ModelError as error:
                     if error.corrected:
                         if error.corrected.max_output_tokens < request.max_output_tokens:
-                            self.window(model).output_tokens = error.corrected.max_output_tokens
+                            self._lower_output(model, error.corrected.max_output_tokens, error)
                         request = error.corrected
                     elif error.is_for_rate and error.kind == "transient":
                         self._slow_down(model, error)
@@ -153,6 +153,13 @@ class Meter:
                         raise
                 finally:
                     pacer.leave()
+
+    def _lower_output(self, model: Model, fitting: int, error: ModelError) -> None:
+        """Keeps a lower limit for the run. One that only left room for the input may still be passed after a cut."""
+        window = self.window(model)
+        if error.kind != "overflow":
+            window.most_output_tokens = fitting
+        window.usual_output_tokens = fitting
 
     def _slow_down(self, model: Model, refusal: ModelError) -> None:
         """Pauses the model's calls, or raises if waiting is of no use."""
@@ -225,9 +232,11 @@ class Meter:
         except ModelError as error:
             if error.kind == "fatal" and not error.corrected:
                 self._health[model.name].halt(error)
+            if error.maybe_billed:
+                self._pacers[model.name].note_accepted()
             return error
         self._health[model.name].note_answer()
-        self._pacers[model.name].note_answer()
+        self._pacers[model.name].note_accepted()
         return reply
 
 

@@ -25,7 +25,7 @@ class Pacer:
 
     @property
     def refused_for(self) -> float:
-        """Seconds from the first refusal after the last answer until now."""
+        """Seconds from the first refusal after the last accepted call until now."""
         return 0 if self._refused_since is None else time.monotonic() - self._refused_since
 
     async def enter(self) -> None:
@@ -42,7 +42,7 @@ class Pacer:
         self._in_flight -= 1
         self._changed.set()
 
-    def note_answer(self) -> None:
+    def note_accepted(self) -> None:
         self._refused_since, self._backoff = None, 0
         self._allowed = min(self._allowed + 1 / _ANSWERS_FOR_ONE_MORE_CALL, self._most_calls)
 

@@ -31,5 +31,5 @@ def _shared_places(text: str, other: str, length: int) -> set[int]:
 
 
 def _one_line(text: str) -> str:
-    line = " ".join(text.split())
-    return line if line.isprintable() else "".join(filter(str.isprintable, line))
+    words = (word if word.isprintable() else "".join(filter(str.isprintable, word)) for word in text.split())
+    return " ".join(filter(None, words))

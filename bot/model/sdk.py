@@ -41,6 +41,8 @@ def must_be_asked_to_reason(endpoint: Endpoint, model: Model) -> bool:
         return False
     if endpoint.provider == "gemini":
         return bool(_GEMINI_THAT_MUST_BE_ASKED.search(endpoint.model))
+    if endpoint.provider == "azure" and not model.profile.get("context_window"):
+        return True  # The deployment's name does not say which model it is.
     # Open models reason by themselves, and OpenAI refuses tools with reasoning in this wire format.
     return endpoint.provider not in ("compatible", "ollama") and bool(model.profile.get("supports_thinking"))
 
@@ -54,7 +56,8 @@ def settings_for(endpoint: Endpoint, model: Model, max_output_tokens: int, asks_
     if endpoint.effort:
         settings["thinking"] = endpoint.effort != "none" and endpoint.effort
     elif asks_to_reason:
-        settings["thinking"] = True
+        is_known = model.profile.get("supports_thinking")
+        settings |= {"thinking": True} if is_known else {"openai_reasoning_effort": "medium"}
     if endpoint.wire == "messages":
         settings |= {"anthropic_cache_instructions": True, "anthropic_cache_messages": True}
         if settings.get("thinking") and not model.profile.get("anthropic_supports_adaptive_thinking"):
@@ -92,10 +95,8 @@ def _profile(endpoint: Endpoint) -> ModelProfile:
             "openai_chat_supports_max_completion_tokens": False,
             "openai_chat_function_tools_require_reasoning_off": False,
         }
-    if PROVIDERS[endpoint.provider].opaque_names:
-        profile["supports_thinking"] = True
-        if endpoint.effort:
-            profile["openai_supports_encrypted_reasoning_content"] = True
+    if endpoint.effort and PROVIDERS[endpoint.provider].opaque_names:
+        profile |= {"supports_thinking": True, "openai_supports_encrypted_reasoning_content": True}
     return cast(ModelProfile, profile)
 
 

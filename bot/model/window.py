@@ -29,8 +29,9 @@ class Window:
         self.safe_bytes: int | None = None
         # Whether the server's last reply had a real count of input tokens.
         self.counts_tokens = False
-        # The most output that the provider lets a call ask for, once it has refused more.
-        self.output_tokens: int | None = None
+        # Once the provider has refused a limit on output: what to ask for, and the most that it is known to allow.
+        self.usual_output_tokens: int | None = None
+        self.most_output_tokens: int | None = None
         self._smallest_refused: int | None = None
         self._largest_answered = 0
         self._highest = _Count(0, 0)

@@ -10,7 +10,7 @@ from bot.core.config import CONFIG_PATH
 from bot.github.values import Delivery, HookConfig
 from bot.service.settings import load_settings
 from tests.fakes.github import FakeGitHub
-from tests.fakes.model import FakeModel
+from tests.fakes.model import FakeModel, Window
 from tests.fakes.repo import GitRepo
 from tests.harness import diffproof, environment, free_port
 
@@ -79,6 +79,12 @@ async def test_a_broken_setting_fails_its_own_check_alone(world, settings, subje
     failures = (await world.doctor(**settings)).failures
     assert list(failures) == [subject]
     assert words in failures[subject]
+
+
+async def test_a_window_that_cuts_a_full_request_is_a_failure(world):
+    world.model.window = Window(8192)
+    assert "DIFFPROOF_MAX_REQUEST_BYTES to 24576" in (await world.doctor()).failures["Model"]
+    assert (await world.doctor(max_request_bytes=24576)).failures == {}
 
 
 async def test_an_app_that_is_not_installed(world):

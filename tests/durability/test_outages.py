@@ -5,6 +5,7 @@ import time
 
 import pytest
 import pytest_asyncio
+from markdown_it import MarkdownIt
 from sqlalchemy import func, select
 
 from bot.github.bodies import key_in
@@ -23,7 +24,7 @@ from tests.durability.helpers import (
 )
 from tests.fakes.model import bad_key, error, no_credit, stall
 from tests.harness import running_world, until
-from tests.scripts import BUGGY_SHOP, SHOP, reviewer
+from tests.scripts import BUGGY_SHOP, SHOP, module, reviewer
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 OUTAGE_SECONDS = 8
@@ -216,15 +217,27 @@ async def test_a_corrupt_mirror_is_rebuilt(world):
     assert packs and (await pull.wait_for_check())["conclusion"] == "success"
 
 
-async def test_retries_count_against_the_budget_and_a_stalled_call_meets_its_deadline(world):
-    world.model.script = failing_first(error(429, retry_after=1), stall())
+async def test_retries_count_against_the_budget_unless_for_rate_and_a_stall_meets_its_deadline(world):
+    world.model.script = failing_first(error(429, retry_after=1), error(503), stall())
     repo = world.repo({"shop.py": SHOP, ".github/diffproof.yml": "limits:\n  max_call_seconds: 3\n"})
     pull = await repo.open_pull({"shop.py": BUGGY_SHOP})
     await assert_blocked_once(pull)
-    assert world.calls() == ["review", "review", "review", "verdicts"]
+    assert world.calls() == ["review"] * 4 + ["verdicts"]
     await all_done(world.server)
     async with runs_of(world.server) as runs:
         assert (await runs.get(run_id(pull.checks[0]))).model_calls == 4
+
+
+async def test_one_segment_that_always_stalls_does_not_park_the_run(world):
+    def stall_on_one_file(seen):
+        return stall() if any(scope.path == "slow.py" for scope in seen.scopes.values()) else reviewer(seen)
+
+    world.model.script = stall_on_one_file
+    repo = world.repo({".github/diffproof.yml": "limits: {max_call_seconds: 1, max_request_bytes: 16384}\n"})
+    pull = await repo.open_pull({"slow.py": module("slow", 6), "other.py": module("other", 6) + "x = 1  # BUG\n"})
+    check = await pull.wait_for_check()
+    assert check["conclusion"] == "failure" and "did not answer in time" in check["output"]["summary"]
+    assert world.calls().count("review") == 5
 
 
 @pytest.mark.parametrize(("answer", "cause"), [(no_credit(), "out of credit"), (bad_key(), "refused the key")])
@@ -233,6 +246,15 @@ async def test_no_credit_or_a_bad_key_stops_at_once_and_says_so(world, answer, c
     check = await (await faulty_pull(world)).wait_for_check()
     assert check["conclusion"] == "action_required" and cause in check["output"]["summary"]
     assert world.calls() == ["review"]
+
+
+async def test_a_providers_words_are_posted_inert_and_without_secrets(world):
+    token = "ghp_" + "aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1eF3hJ5"
+    world.model.script = lambda seen: error(400, message=f"Region closed: ![a](https://a.test/b) <img src=c> {token}")
+    summary = (await (await faulty_pull(world)).wait_for_check())["output"]["summary"]
+    shown = MarkdownIt().render(summary)
+    assert "Region closed" in shown
+    assert not any(part in shown for part in ("<img", 'href="https://a.test', token))
 
 
 async def test_a_providers_outage_parks_the_run_which_goes_on_by_itself(world):

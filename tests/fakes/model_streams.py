@@ -8,7 +8,7 @@ PIECE = 24
 def encoded(event):
     if event == "[DONE]":
         return b"data: [DONE]\n\n"
-    name = f"event: {event['type']}\n" if "type" in event else ""
+    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
     return f"{name}data: {json.dumps(event)}\n\n".encode()
 
 

@@ -214,8 +214,8 @@ class Responses:
 
     def error(self, fault, status, message):
         return {
-            "overflow": openai_error(400, "context_length_exceeded", "The input does not fit this model."),
-            "no_credit": openai_error(429, "insufficient_quota", "The quota is used up."),
+            "overflow": openai_error(400, "context_length_exceeded", "Your input exceeds the context window."),
+            "no_credit": openai_error(429, "insufficient_quota", "You exceeded your current quota."),
             "bad_key": openai_error(401, "invalid_api_key", "The API key is not correct."),
         }.get(fault, openai_error(status, "rate_limit_exceeded" if status == 429 else None, message))
 

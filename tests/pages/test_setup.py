@@ -9,7 +9,7 @@ import pytest
 from bot.service.pages.saving import save_settings
 from bot.service.settings import read_env_file
 from tests.fakes.github import FakeGitHub
-from tests.fakes.model import FakeModel
+from tests.fakes.model import FakeModel, Window
 from tests.harness import Server, until
 from tests.pages.visiting import Visitor, chromium, needs_chromium, scrolls_sideways, tab_to, watched_page
 from tests.scripts import BUGGY_SHOP, SHOP, reviewer
@@ -128,7 +128,11 @@ async def test_only_the_invited_browser_gets_through_and_a_restart_loses_nothing
         answers = {"provider": "anthropic", "name": model.name, "model_url": model.url}
         assert "never sent to a new address" in (await stranger.submit(form, **answers)).text
         assert model.requests == []
-        assert "Install the App" in (await stranger.submit(form, **answers, model_key=model.key)).text
+        model.window = Window(8192)
+        done = await stranger.submit(form, **answers, model_key=model.key, model_headers="X-Team: night-owls")
+        assert "Install the App" in done.text and "context window cuts" in done.text
+        assert (model.requests[0].headers["x-team"], "night-owls" in done.text) == ("night-owls", False)
+        assert saved(server)["DIFFPROOF_MODEL_HEADERS"] == "X-Team: night-owls"
         assert (await stranger.submit(form, **answers, model_key=model.key)).status == 404
         assert (await (await server.request("GET", "/healthz")).json())["configured"]
         assert env_file.read_text().startswith(f"{before}\n")

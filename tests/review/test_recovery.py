@@ -32,7 +32,7 @@ def paths(seen):
         (call("approve", {}), "invalid record", 2),
         (call("record_review", {"findings": [], "completed": ["s1"]}), "missing items", 2),
         (fake.refusal(), "refused", 1),
-        (fake.cut(fake.text("I think that")), "cut off", 1),
+        (fake.cut(fake.text("I think that")), "cut off", 2),
         (fake.bad_key(), "key", 1),
         (fake.no_credit(), "credit", 1),
         (fake.error(500), "500", 4),
@@ -79,16 +79,16 @@ async def test_overflow_halves_the_work_down_to_the_one_scope_that_fails(project
 
 async def test_a_finding_before_a_cut_counts_and_the_fresh_conversation_is_told(project):
     project.change({}, {"a.py": "a = 1  # BUG\n", "b.py": "b = 1\n"})
-    project.model.script = in_turn(lambda seen: fake.cut([record(seen, marked(seen)), record(seen)]), record, record)
+    project.model.script = in_turn(lambda seen: fake.cut([record(seen, marked(seen)), record(seen)]), record)
     report = await project.review()
-    assert [paths(seen) for seen in project.requests[1:3]] == [["a.py"], ["b.py"]]
+    assert paths(project.requests[1]) == ["a.py", "b.py"]
     assert "Tax is subtracted" in project.requests[1].opening
     assert (report.verdict, report.complete) == ("blocked", True)
 
 
-async def test_a_rate_limit_is_retried_and_counts_against_the_budget(project):
+async def test_a_failed_call_is_retried_and_counts_against_the_budget(project):
     project.change({}, {"a.py": "a = 1\n"})
-    project.model.script = in_turn(lambda seen: fake.error(429, retry_after=0))
+    project.model.script = in_turn(lambda seen: fake.error(503, retry_after=0))
     report = await project.review()
     assert (report.verdict, report.diagnostics.purposes) == ("pass", {"first": 1, "retry": 1})
 
@@ -159,6 +159,7 @@ class Hostile:
                 call("retrieve", {"requests": junk}),
                 fake.text(json.dumps({"findings": [], "completed": list(seen.scopes)})[:-1]),
                 fake.cut(record(seen)),
+                fake.interrupted(record(seen), share=self.random.uniform(0, 0.7)),
                 fake.text("x" * 30_000),
                 *(fake.overflow(), fake.empty(), fake.refusal(), fake.error(503), fake.error(400), fake.hang_up()),
             ]

@@ -1,0 +1,151 @@
+"""Streams: how they are joined, and that one that stops early is never a reply."""
+
+import json
+import socket
+
+import pytest
+
+from bot.model import gate
+from bot.model.events import EventReader
+from bot.model.network import new_http_client
+from tests.fakes.model import WIRES, Answer, call, error, events, interrupted, slow, text, thought
+from tests.fakes.model_answers import combined
+from tests.model.builders import failure, follow_up, only, opening, send
+
+DONE = {"findings": [], "completed": ["s1"]}
+LONG = combined([thought("Let me look."), text("A whole 😀."), call("record_review", DONE), call("retrieve", {})])
+USAGE = {"choices": [], "usage": {"prompt_tokens": 700, "completion_tokens": 9, "total_tokens": 709}}
+
+
+def chunk(finish=None, **delta):
+    return {"choices": [{"delta": delta, "finish_reason": finish}]}
+
+
+def part(arguments, name=None, **fields):
+    return chunk(tool_calls=[{"function": {"name": name, "arguments": arguments}, **fields}])
+
+
+async def test_a_stream_and_plain_json_give_the_same_reply(model, client):
+    model.script = lambda _: LONG
+    streamed = await send(client)
+    model.streams = False
+    plain = await send(client)
+    assert [(each.name, each.arguments) for each in streamed.calls] == [("record_review", DONE), ("retrieve", {})]
+    assert [each.arguments for each in plain.calls] == [DONE, {}]
+    assert (streamed.text, streamed.usage) == (plain.text, plain.usage)
+    assert streamed.usage.input_tokens and streamed.usage.output_tokens
+
+
+@pytest.mark.parametrize("how", ["close", "abort", "error"])
+async def test_a_stream_that_stops_anywhere_is_a_fault_that_may_be_billed(model, client, how):
+    wire = WIRES[model.wire]
+    length = len(list(wire.events(wire.write(LONG, "m", "1", 1, 1), LONG, {"stream_options": {"include_usage": True}})))
+    # Where only the closing event is missing and the connection ended in good order, all is known to have arrived.
+    lengths = range(length - (how == "close" and model.wire != "openai"))
+    for sent in lengths:
+        model.script = lambda _, sent=sent: interrupted(LONG, how, (sent + 0.5) / length)
+        fault = await failure(client)
+        assert (fault.kind, fault.maybe_billed, fault.is_for_rate) == ("transient", True, False), sent
+    assert len(model.requests) == len(lengths)
+
+
+async def test_silence_in_a_stream_meets_the_idle_deadline_and_a_slow_stream_does_not(model, open_client):
+    client = open_client(model, max_idle_seconds=0.8)
+    model.script = lambda _: slow(LONG, 0.1)
+    assert len((await send(client)).calls) == 2
+    model.script = lambda _: interrupted(LONG, "stall")
+    fault = await failure(client)
+    assert (fault.kind, fault.maybe_billed) == ("transient", True)
+    assert "DIFFPROOF_MAX_IDLE_SECONDS" in fault.remedy
+
+
+async def test_a_connection_that_stays_open_after_the_last_event_is_not_waited_for(model, client):
+    model.script = lambda _: interrupted(LONG, "stall", share=1)
+    assert (await send(client, timeout=20)).ending == "whole"
+
+
+@only("compatible")
+async def test_connections_have_tcp_keep_alive(model):
+    async with new_http_client() as http, http.stream("GET", model.url) as response:
+        connection = response.extensions["network_stream"].get_extra_info("socket")
+        assert connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL) == 30
+
+
+@only("compatible")
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [part('{"a":', "x", index=0), part('{"b":', "y", index=1), part("1}", index=0), part("2}", index=1)],
+        [part('{"a":1}', "x", index=0, id="1"), part('{"b":2}', "y", index=0, id="2")],
+        [part('{"a":1}', "x", id=""), part('{"b":2}', "y", id="")],
+        [part('{"a"', "x", index=0, id="1"), part(":1}", "x", index=0, id="1"), part('{"b":2}', "y", index=1, id="2")],
+    ],
+    ids=["interleaved", "one index", "no index or id", "repeated name"],
+)
+async def test_tool_calls_are_told_apart(model, client, parts):
+    model.script = lambda _: events(*parts, chunk("stop"), "[DONE]")
+    assert [(each.name, each.arguments) for each in (await send(client)).calls] == [("x", {"a": 1}), ("y", {"b": 2})]
+
+
+@only("compatible")
+@pytest.mark.parametrize("ending", [(chunk("stop"), "[DONE]"), (chunk("stop"), USAGE), (USAGE, "[DONE]")])
+async def test_a_server_may_leave_out_one_sign_of_the_end(model, client, ending):
+    model.script = lambda _: events(chunk(content="Hello."), *ending)
+    assert (await send(client)).text == "Hello."
+
+
+@only("compatible")
+@pytest.mark.parametrize("rest", [("[DONE]",), ([1], chunk("stop"), "[DONE]"), ({"choices": 7}, "[DONE]")])
+async def test_a_stream_that_lost_something_is_no_reply(model, client, rest):
+    model.script = lambda _: events(chunk(content="Hello."), *rest)
+    assert (await failure(client)).kind == "transient"
+
+
+@only("compatible")
+async def test_openrouter_gets_its_reasoning_back_whole(model, open_client):
+    detail = {"type": "reasoning.text", "index": 0, "format": "anthropic-claude-v1"}
+    pieces = [{"text": "Let me "}, {"text": "look."}, {"signature": "sealed"}]
+    stream = [chunk(reasoning_details=[detail | piece]) | {"provider": "Anthropic"} for piece in pieces]
+    model.script = lambda _: events(*stream, part("{}", "retrieve", index=0, id="1"), chunk("tool_calls"), "[DONE]")
+    client = open_client(model, "openrouter:anthropic/claude-sonnet-4.5")
+    await send(client, follow_up(opening(), await send(client)))
+    [sent] = model.requests[1].fields["messages"][2]["reasoning_details"]
+    assert (sent["text"], sent["signature"]) == ("Let me look.", "sealed")
+
+
+@only("openai")
+@pytest.mark.parametrize("had_begun", [False, True])
+async def test_a_refusal_for_rate_in_a_stream_is_free_only_before_any_output(model, client, had_begun):
+    output = [{"type": "response.output_text.delta", "delta": "Hel"}] * had_begun
+    refusal = {"type": "error", "code": "rate_limit_exceeded", "message": "Please try again in 3s."}
+    model.script = lambda _: events({"type": "response.created", "response": {}}, *output, refusal)
+    fault = await failure(client)
+    assert (fault.is_for_rate, fault.maybe_billed, fault.retry_after) == (not had_begun, had_begun, 3)
+
+
+@only("compatible")
+async def test_the_content_type_is_not_relied_on(model, client):
+    stream = events(chunk(content="Hello."), chunk("stop"), "[DONE]").body
+    plain = json.dumps(WIRES["compatible"].write(text("Hello."), "m", "1", 1, 1), indent=1).encode()
+    for answer in (Answer(body=stream), Answer(body=b"\n\n" + plain, content_type="text/event-stream")):
+        model.script = lambda _, answer=answer: answer
+        assert (await send(client)).text == "Hello."
+
+
+@only("compatible")
+async def test_an_endless_reply_is_dropped(model, client, monkeypatch):
+    monkeypatch.setattr(gate, "MAX_RESPONSE_BYTES", 2000)
+    for answer in (text("word " * 1000), error(500, message="word " * 1000)):
+        model.script = lambda _, answer=answer: answer
+        assert "no usable reply" in (await failure(client)).message
+
+
+def test_events_are_read_however_the_bytes_are_divided():
+    body = '\ufeff: waiting\r\n\r\nevent: a\r\ndata: {"x":\r\ndata: "é\u2028"}\r\n\r\ndata:{"y":1}'.encode()
+    for size in range(1, len(body)):
+        reader = EventReader()
+        for start in range(0, len(body), size):
+            reader.feed(body[start : start + size])
+        reader.close()
+        assert reader.events == [{"type": "a", "x": "é\u2028"}, {"y": 1}]
