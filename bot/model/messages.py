@@ -112,8 +112,11 @@ def read(response: ModelResponse, request: Request, *, is_cut: bool) -> tuple[tu
         elif isinstance(part, TextPart) and part.content.strip():
             texts.append(clean(part.content))
             parts.append(replace(part, content=texts[-1]))
-        elif isinstance(part, ThinkingPart):
-            parts.append(part if part.signature else replace(part, content=clean(part.content)))
+        elif isinstance(part, ThinkingPart) and part.signature:
+            parts.append(part)
+        # A gateway's unsigned thinking cannot go back in Anthropic's format: pydantic-ai would send it as the user's.
+        elif isinstance(part, ThinkingPart) and response.provider_name != "anthropic":
+            parts.append(replace(part, content=clean(part.content)))
     if not calls and not texts:
         parts = [TextPart("(no reply)")]  # Servers insist that roles alternate, and that no turn is empty.
     text = without_thinking("\n".join(texts))

@@ -51,7 +51,10 @@ class Window:
 
     def observe(self, request_bytes: int, reply: Reply) -> bool:
         """Learns from the reply's count of input tokens, and returns whether it suggests that the prompt was cut."""
-        self._largest_answered = max(self._largest_answered, request_bytes)
+        if ran_out_of_window(reply):
+            self.observe_overflow(request_bytes)
+        else:
+            self._largest_answered = max(self._largest_answered, request_bytes)
         count = _count_of(request_bytes, reply)
         self.counts_tokens = count is not None
         if count is None:
@@ -88,6 +91,16 @@ class Window:
         return _may_be_window(count) and any(
             abs(each.request_bytes - count.request_bytes) > _NOTICEABLE_BYTES for each in same
         )
+
+
+def ran_out_of_window(reply: Reply) -> bool:
+    """Whether a reply was cut because a long prompt left it little of the window, so that no higher limit would help.
+
+    llama.cpp reports this as it does the limit on output, but the two counts then add up to the window's round size.
+    """
+    read, written = reply.usage.input_tokens or 0, reply.usage.output_tokens or 0
+    is_window = read + written >= _SMALLEST_USUAL_WINDOW_TOKENS and (read + written) % 1024 == 0
+    return reply.ending == "cut" and is_window and read > written > 0
 
 
 def _count_of(request_bytes: int, reply: Reply) -> _Count | None:

@@ -13,6 +13,7 @@ from bot.core.markup import clipped
 from bot.core.value import sent_size
 from bot.model.faults import OVERFLOW
 from bot.model.meter import Why
+from bot.model.window import ran_out_of_window
 from bot.review import receipts, retrieval
 from bot.review.desk import Desk
 from bot.review.opening import (
@@ -196,6 +197,9 @@ class _Conversation:
                 self._learn_from_gap(request, reply)
             if not is_trusted:
                 raise PromptCut()
+            if ran_out_of_window(reply):
+                message = "the model's context window left no room for its reply"
+                raise ModelError("overflow", message, OVERFLOW.remedy, request_bytes=reply.request_bytes)
             if reply.ending == "cut":
                 raise _Cut(not self._more_room and self._output(request, True) > self._output(request, False))
             # Faults get their correction first. Only items that have all arrived can then be given up for them.

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 
 import pytest
 import pytest_asyncio
@@ -237,7 +238,7 @@ async def test_one_segment_that_always_stalls_does_not_park_the_run(world):
     pull = await repo.open_pull({"slow.py": module("slow", 6), "other.py": module("other", 6) + "x = 1  # BUG\n"})
     check = await pull.wait_for_check()
     assert check["conclusion"] == "failure" and "did not answer in time" in check["output"]["summary"]
-    assert world.calls().count("review") == 5
+    assert max(Counter(seen.body for seen in world.model.requests).values()) == 4
 
 
 @pytest.mark.parametrize(("answer", "cause"), [(no_credit(), "out of credit"), (bad_key(), "refused the key")])

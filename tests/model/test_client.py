@@ -60,6 +60,15 @@ async def test_a_conversation_goes_on_after_broken_arguments(model, client, argu
     assert again.calls[0].id != reply.calls[0].id
 
 
+@only("anthropic")
+async def test_unsigned_thinking_does_not_go_back(model, client):
+    body = body_of("anthropic", thought("Let me look.") + call("retrieve", {}))
+    body["content"][0]["signature"] = ""
+    model.script = lambda _: raw(body)
+    await send(client, follow_up(opening(), await send(client)))
+    assert b"Let me look." not in model.requests[1].body
+
+
 async def test_a_cut_call_has_no_arguments(model, client):
     model.script = lambda _: cut([call("retrieve", {"requests": []}), call("record_review", DONE)])
     reply = await send(client)

@@ -124,6 +124,14 @@ async def test_a_cut_reply_gets_more_room_once_and_is_then_split(project, limits
     assert [(len(seen.scopes), seen.max_output_tokens) for seen in project.requests] == asked
 
 
+async def test_a_reply_that_the_window_cuts_is_split_without_more_room(project):
+    project.change({}, {"a.py": "a = 1\n", "b.py": "b = 1\n"})
+    full = fake.WIRES["compatible"].write(fake.cut(fake.text("I think that")), "m", "1", 3950, 146)
+    project.model.script = in_turn(lambda _: fake.raw(full))
+    report = await project.review()
+    assert (report.verdict, report.diagnostics.purposes) == ("pass", {"first": 1, "split: overflow": 2})
+
+
 async def test_a_model_that_writes_less_than_the_default_is_asked_for_less_from_then_on(project):
     project.change({"shop.py": SHOP}, {"shop.py": BUGGY_SHOP})
     refusal = fake.error(400, message="Invalid max_tokens value, the valid range of max_tokens is [1, 8192]")
