@@ -19,6 +19,7 @@ from bot.github.errors import GitHubRefused, OutcomeUnknown, RateLimited
 from bot.github.failures import NO_ANSWER, Failure
 from bot.github.replies import Reply, complaint_in, parse
 from bot.github.throttle import Throttle
+from bot.network import TRUST_REMEDY
 
 Model = TypeVar("Model", bound=Reply)
 Guard = Callable[[], Awaitable[object]]
@@ -238,6 +239,6 @@ def _untrusted(error: aiohttp.ClientConnectorCertificateError) -> Unavailable:
     reason = getattr(error.certificate_error, "verify_message", None) or "it could not be verified"
     return Unavailable(
         f"The TLS certificate of {error.host} is not trusted ({reason.rstrip('.')}).",
-        "If a private authority or a proxy issues it, set SSL_CERT_FILE to a PEM file with their certificate.",
+        TRUST_REMEDY,
         _AFTER_OUTAGE,
     )

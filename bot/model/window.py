@@ -29,11 +29,32 @@ class Window:
         self.safe_bytes: int | None = None
         # Whether the server's last reply had a real count of input tokens.
         self.counts_tokens = False
+        # Once the provider has refused a limit on output: what to ask for, and the most that it is known to allow.
+        self.usual_output_tokens: int | None = None
+        self.most_output_tokens: int | None = None
+        self._smallest_refused: int | None = None
+        self._largest_answered = 0
         self._highest = _Count(0, 0)
         self._suspect_counts: list[_Count] = []
 
+    @property
+    def accepted_bytes(self) -> int | None:
+        """The size of request to stay within, once the provider has refused one as too large."""
+        return self._smallest_refused and max(self._smallest_refused * 3 // 4, self._largest_answered)
+
+    def would_refuse(self, request_bytes: int) -> bool:
+        """Whether the provider has refused a request that was no larger, and answered none that was as large."""
+        return self._smallest_refused is not None and self._largest_answered < request_bytes >= self._smallest_refused
+
+    def observe_overflow(self, request_bytes: int) -> None:
+        self._smallest_refused = min(request_bytes, self._smallest_refused or request_bytes)
+
     def observe(self, request_bytes: int, reply: Reply) -> bool:
         """Learns from the reply's count of input tokens, and returns whether it suggests that the prompt was cut."""
+        if ran_out_of_window(reply):
+            self.observe_overflow(request_bytes)
+        else:
+            self._largest_answered = max(self._largest_answered, request_bytes)
         count = _count_of(request_bytes, reply)
         self.counts_tokens = count is not None
         if count is None:
@@ -70,6 +91,16 @@ class Window:
         return _may_be_window(count) and any(
             abs(each.request_bytes - count.request_bytes) > _NOTICEABLE_BYTES for each in same
         )
+
+
+def ran_out_of_window(reply: Reply) -> bool:
+    """Whether a reply was cut because a long prompt left it little of the window, so that no higher limit would help.
+
+    llama.cpp reports this as it does the limit on output, but the two counts then add up to the window's round size.
+    """
+    read, written = reply.usage.input_tokens or 0, reply.usage.output_tokens or 0
+    is_window = read + written >= _SMALLEST_USUAL_WINDOW_TOKENS and (read + written) % 1024 == 0
+    return reply.ending == "cut" and is_window and read > written > 0
 
 
 def _count_of(request_bytes: int, reply: Reply) -> _Count | None:
