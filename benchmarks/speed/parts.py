@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from statistics import median, quantiles
 
-from benchmarks.speed import burst, process
+from benchmarks.speed import burst, growth, process
 from benchmarks.speed.changes import SIZES, Change, Size, from_click, seeded, times
 from benchmarks.speed.neighbours import CROWDS, neighbour_seconds
 from benchmarks.speed.rig import Measured, fresh_rig
@@ -135,6 +135,10 @@ async def scaling(plan: Plan) -> str:
     return "\n\n".join(tables)
 
 
+async def large_inputs(_: Plan) -> str:
+    return "\n\n".join([await part() for part in (growth.long_files, growth.many_findings, growth.long_history)])
+
+
 async def _sample(changes: Sequence[Change], repeats: int, **limits: int) -> tuple[list[list[Measured]], list[float]]:
     """Each review has a server of its own, as a server remembers the files that it has parsed."""
     samples: list[list[Measured]] = [[] for _ in changes]
@@ -163,4 +167,4 @@ def _coverage(samples: Sequence[Sequence[Measured]]) -> list[Row]:
     ]
 
 
-PARTS = {part.__name__: part for part in (reviews, push, webhook, neighbours, narrow, scaling)}
+PARTS = {part.__name__: part for part in (reviews, push, webhook, neighbours, narrow, scaling, large_inputs)}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
-from bot.core.errors import DiffproofError, Unavailable
+from bot.core.errors import DiffproofError, LimitReached, Unavailable
 
 if TYPE_CHECKING:
     from bot.service.settings import Settings
@@ -35,7 +35,7 @@ def run(work: Work) -> NoReturn:
         from bot.render.inert import visible
 
         print(visible(f"diffproof: {error.message}\n{error.remedy}".strip()), file=sys.stderr)
-        code = UNFINISHED if isinstance(error, Unavailable) else USAGE_ERROR
+        code = UNFINISHED if isinstance(error, Unavailable | LimitReached) else USAGE_ERROR
     except (KeyboardInterrupt, asyncio.CancelledError):
         print("diffproof: interrupted. Finished work is kept; run it again to go on.", file=sys.stderr)
         code = INTERRUPTED

@@ -45,6 +45,9 @@ class RunClock:
             self._advance()
             self._held_back -= 1
 
+    def add(self, seconds: float) -> None:
+        self._elapsed += seconds
+
     def mark(self) -> float:
         """Returns the present moment, for `give_back`."""
         self._advance()

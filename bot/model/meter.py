@@ -67,6 +67,10 @@ class Meter:
     def outage(self) -> Unavailable | None:
         return next((health.outage for health in self._health.values() if health.outage), None)
 
+    def count_time(self, seconds: float) -> None:
+        """Adds what the run took before it had a meter, such as the fetch."""
+        self._clock.add(seconds)
+
     def window(self, model: Model) -> Window:
         return self._windows[model.name]
 

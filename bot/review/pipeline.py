@@ -1,12 +1,13 @@
 """The whole review: prepare, plan, review, synthesize, verify, finalize."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from bot.core.budget import Amount
-from bot.core.errors import DiffproofError
+from bot.core.errors import DiffproofError, LimitReached
 from bot.core.exchange import Model
-from bot.core.fact import FollowUpsPlanned, PlannedScope
+from bot.core.fact import FollowUpsPlanned, Noted, PlannedScope
 from bot.core.globs import selects
 from bot.core.packing import Capacity, gather, group_paths, pack
 from bot.core.report import Estimate, Report, SegmentEstimate
@@ -24,6 +25,7 @@ from bot.review.reuse import FreshSegment, reuse_results
 from bot.review.review import ReviewStage, fresh_context_room, second_looks
 from bot.review.stage import Talk
 from bot.review.synthesize import Seam, seams_of, synthesize
+from bot.review.time_limit import time_limit
 from bot.review.verify import reuse_verdicts, verify
 from bot.review.withdrawn import find_withdrawals, remember_change
 
@@ -38,6 +40,12 @@ async def review(desk: Desk, models: Models | None) -> Report:
     """Does whatever the ledger shows to be left, so it also resumes. The report is true however far it got."""
     if models is None:
         return await account_for(desk, None, NO_MODEL)
+    async with _within_the_time_limit(desk):
+        await _review(desk, models)
+    return finalize(desk)
+
+
+async def _review(desk: Desk, models: Models) -> None:
     layout = await _prepared(desk, models)
     reviewer = models.reviewer
     requirements = await Requirements.of(desk, reviewer)
@@ -62,11 +70,16 @@ async def review(desk: Desk, models: Models | None) -> Report:
 
     await verify(desk, models.verifier, layout.capacity)
     await requirements.close_the_rest(layout.capacity)
-    return finalize(desk)
 
 
 async def account_for(desk: Desk, models: Models | None, cause: DiffproofError) -> Report:
     """Does all that needs no model call, and records the rest as unfinished for this cause."""
+    async with _within_the_time_limit(desk):
+        await _account_for(desk, models, cause)
+    return finalize(desk)
+
+
+async def _account_for(desk: Desk, models: Models | None, cause: DiffproofError) -> None:
     layout = await _prepared(desk, models)
     follow_ups = await _plan_follow_ups(layout, models, second_looks(desk), layout.seams()) if models else []
     if not models:
@@ -74,11 +87,16 @@ async def account_for(desk: Desk, models: Models | None, cause: DiffproofError) 
     keys = [*(scope.key for scope in desk.scopes.values()), *(item.key for item in follow_ups)]
     await give_up(desk, "review", [key for key in keys if key not in desk.state.completed], cause)
     await give_up(desk, "verify", [case.finding.id for case in desk.state.docket.with_status("unverified")], cause)
-    return finalize(desk)
 
 
 async def estimate(desk: Desk, models: Models) -> Report:
     """A dry run: builds each segment's first request, and sends none."""
+    async with _within_the_time_limit(desk):
+        return await _estimate(desk, models)
+    return finalize(desk)
+
+
+async def _estimate(desk: Desk, models: Models) -> Report:
     layout = await _prepared(desk, models)
     model, segments = models.reviewer, layout.segments_left()
     stage = ReviewStage(desk, model, segments, await Requirements.of(desk, model))
@@ -99,6 +117,16 @@ async def estimate(desk: Desk, models: Models) -> Report:
 
 def finalize(desk: Desk) -> Report:
     return build_report(desk.state, desk.brief.history)
+
+
+@asynccontextmanager
+async def _within_the_time_limit(desk: Desk) -> AsyncIterator[None]:
+    """Ends the block at the run's time limit, and records that as an error."""
+    try:
+        async with time_limit(desk.limits.max_seconds, lambda: desk.meter.elapsed):
+            yield
+    except LimitReached as limit:
+        await desk.journal.commit(Noted(topic="error", text=limit.message, remedy=limit.remedy))
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ from bot.core.value import digest
 from bot.review import pipeline
 from bot.review.desk import Desk, open_desk
 from bot.review.inputs import Brief, Models
+from bot.review.time_limit import stopwatch, time_limit
 from bot.service.models import ModelPool
 from bot.service.settings import Settings
 from bot.service.storage import open_storage
@@ -51,17 +52,19 @@ async def review_locally(
     notes = [unpriced] if order.dry_run and not settings.model else []
     async with AsyncExitStack() as stack:
         stack.push_async_callback(pool.aclose)
-        local = await stack.enter_async_context(
-            open_local(
-                order.repo,
-                base=order.base,
-                head=order.head,
-                whole=order.audit,
-                paths=order.paths,
-                data_dir=settings.data_dir,
-                limits=settings.limits,
+        elapsed = stopwatch()
+        async with time_limit(settings.max_seconds, elapsed):
+            local = await stack.enter_async_context(
+                open_local(
+                    order.repo,
+                    base=order.base,
+                    head=order.head,
+                    whole=order.audit,
+                    paths=order.paths,
+                    data_dir=settings.data_dir,
+                    limits=settings.limits,
+                )
             )
-        )
         _ensure_paths_exist(local)
         config = await _config_of(local)
         if not local.snapshot.changes:
@@ -82,6 +85,7 @@ async def review_locally(
         )
         ledger = (DryLedger if order.dry_run else RunLedger)(database, run)
         desk = await open_desk(local.snapshot, config, settings.limits.lowered_by(config.limits), brief, ledger)
+        desk.meter.count_time(elapsed())
         models = pool.for_change(local.messages)
         if order.dry_run and models:
             report = await pipeline.estimate(desk, models)

@@ -3,13 +3,13 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
 from bot.core.acceptance import acceptance
 from bot.core.commit import in_mode
 from bot.core.config import CONFIG_PATH, Config, ConfigError
-from bot.core.errors import DiffproofError, SourceError, Unavailable, UsageError
+from bot.core.errors import DiffproofError, LimitReached, SourceError, Unavailable, UsageError
 from bot.core.fact import Entry, Noted
 from bot.core.report import Problem
 from bot.core.run import Hold, Run
@@ -21,6 +21,7 @@ from bot.render.check import CheckText, notice_check, progress_check
 from bot.review import pipeline
 from bot.review.desk import Desk, open_desk, redacted_config
 from bot.review.inputs import Brief, Document
+from bot.review.time_limit import stopwatch, time_limit
 from bot.service import admission, checks, commenting, comparing, lag, merge_base, orders, publishing, recovery
 from bot.service.jobs import Job
 from bot.service.runtime import Runtime
@@ -140,7 +141,7 @@ async def _review_or_explain(runtime: Runtime, run: Run, pull: PullRequest) -> t
             await _show_waiting(runtime, await runtime.runs.update(run, stalled_since=since), outage)
             raise Unavailable(outage.message, outage.remedy, min(outage.retry_after or 0, left)) from None
         failure: DiffproofError = outage
-    except (SourceError, UsageError) as error:
+    except (SourceError, UsageError, LimitReached) as error:
         failure = error
     await RunLedger(runtime.database, run).append([Noted(topic="error", text=failure.message, remedy=failure.remedy)])
     return None
@@ -149,8 +150,10 @@ async def _review_or_explain(runtime: Runtime, run: Run, pull: PullRequest) -> t
 async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, Problem] | None:
     """Reviews the head, or returns why an automatic run does not."""
     history = await runtime.facts.history(run.place, before=run.id)
-    rules_commit, base_tip = await tips_of(runtime, run, pull)
-    config, notes = await config_at(runtime, runtime.repository_of(run), rules_commit)
+    elapsed = stopwatch()
+    async with time_limit(runtime.settings.max_seconds, elapsed):
+        rules_commit, base_tip = await tips_of(runtime, run, pull)
+        config, notes = await config_at(runtime, runtime.repository_of(run), rules_commit)
     run = await runtime.runs.update(run, policy=config.policy())
     held = None if run.order.by else await _reason_to_hold(runtime, run, pull, config, history)
     # Where something has been accepted, that may cover all that a held head leaves unreviewed.
@@ -158,18 +161,23 @@ async def _review(runtime: Runtime, run: Run, pull: PullRequest) -> tuple[Hold, 
         return held
     reading = [Problem(text="Fetching and reading the change.", remedy="")]
     await _show(runtime, run, notice_check("Reviewing", reading, checks.links_of(runtime, run)))
-    comparison = await comparing.compare(runtime, runtime.repository_of(run), base_tip, run.head)
-    merge_bases = await merge_base.merge_bases(runtime, runtime.repository_of(run), base_tip, run.head, comparison)
+    limits = runtime.settings.limits.lowered_by(config.limits)
+    async with time_limit(limits.max_seconds, elapsed):
+        comparison = await comparing.compare(runtime, runtime.repository_of(run), base_tip, run.head)
+        merge_bases = await merge_base.merge_bases(runtime, runtime.repository_of(run), base_tip, run.head, comparison)
     first_commits = merge_base.first_commits(comparison.parents)
     run = await runtime.runs.update(run, base_tip=base_tip, merge_bases=merge_bases, first_commits=first_commits)
     models = runtime.models.for_change(comparison.messages, run.order.model)
     brief = await _brief_of(runtime, run, pull, history, notes)
     if brief.by_outsider:
         run = await runtime.runs.update(run, linked_issues=_hash_of(brief.issues))
-    ledger, limits = await ledger_of(runtime, run, pull), runtime.settings.limits.lowered_by(config.limits)
+    ledger = await ledger_of(runtime, run, pull)
     commits = {"base": comparison.merge_base, "head": run.head, "rules": rules_commit, "tip": base_tip}
-    async with runtime.mirror_of(run).snapshot(**commits, limits=limits) as snapshot:
-        desk = await open_desk(snapshot, config, limits, brief, ledger)
+    async with AsyncExitStack() as stack:
+        async with time_limit(limits.max_seconds, elapsed):
+            snapshot = await stack.enter_async_context(runtime.mirror_of(run).snapshot(**commits, limits=limits))
+            desk = await open_desk(snapshot, config, limits, brief, ledger)
+        desk.meter.count_time(elapsed())
         if held or run.order.accept is not None:
             await runtime.runs.update(run, without_model=True)
             await pipeline.account_for(desk, models, _ACCEPTED)

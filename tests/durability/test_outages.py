@@ -273,3 +273,13 @@ async def test_an_outage_that_lasts_ends_incomplete_however_long_a_wait_is_asked
     check = await (await faulty_pull(world)).wait_for_check(timeout=60)
     assert time.monotonic() - started > OUTAGE_SECONDS
     assert check["conclusion"] == "action_required" and "rate limited" in check["output"]["summary"]
+
+
+async def test_a_fetch_that_outlasts_the_time_limit_ends_the_run(tmp_path):
+    async with running_world(tmp_path, max_seconds=1) as world:
+        world.github.latency = 2
+        pull = await world.repo({"a.py": "a = 1\n"}).open_pull({"a.py": "a = 2\n"})
+        check = await pull.wait_for_check()
+        assert check["conclusion"] == "action_required"
+        assert "broken off at its time limit of 1 seconds" in check["output"]["summary"]
+        assert world.calls() == []

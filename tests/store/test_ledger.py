@@ -6,10 +6,13 @@ from collections import defaultdict
 from contextlib import suppress
 
 import pytest
+from sqlalchemy import func, select
 
 from bot.core.budget import DailyLimits
+from bot.core.cases import Docket
 from bot.core.errors import LimitReached, RunRevoked
-from bot.core.fact import CallSettled, Decided, ScopeCompleted
+from bot.core.fact import CallSettled, Decided, FindingProposed, ScopeCompleted, VerdictGiven
+from bot.core.finding import Finding
 from bot.core.report import Problem
 from bot.store import tables
 from bot.store.database import open_database
@@ -138,3 +141,37 @@ async def test_only_the_last_to_ask_may_create_a_new_runs_check(database):
         await runs.update(earlier, check_asked=True)
     await runs.update(later, state="queued")
     assert await runs.claim_new(run) is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_the_history_stays_short_and_folds_as_all_of_its_facts_would(database, seed):
+    chance, facts, written, runs = random.Random(seed), Facts(database), [], []
+
+    def random_fact():
+        name, words = chance.choice("abc"), dict.fromkeys(("title", "trigger", "impact", "fix"), str(chance.random()))
+        finding = Finding(id=name, path=chance.choice("xy"), start=1, end=1, quote="", severity="high", **words)
+        verdict = VerdictGiven(key="", finding=name, verdict=chance.choice(("supported", "refuted", "fixed")))
+        return chance.choice([FindingProposed(key="", finding=finding), verdict])
+
+    for number in range(30):
+        runs.append(run := await new_run(database))
+        for _ in range(3):
+            batch, is_recovered = [random_fact() for _ in range(3)], chance.random() < 0.1
+            await (facts.add(run.place, batch) if is_recovered else RunLedger(database, run).append(batch))
+            written += [(-1 if is_recovered else number, fact) for fact in batch]
+    for limit, before in [*enumerate(run.id for run in runs), (len(runs), None)]:
+        history = await facts.history(runs[0].place, before)
+        assert Docket.of(each.fact for each in history) == Docket.of(fact for at, fact in written if at < limit)
+    assert len(history) < 25 < len(written) // 10
+
+
+async def test_recall_gives_the_latest_runs_and_stops_passing_over_the_older_ones(database):
+    keys = [f"key {number}" for number in range(100)]
+    for number in range(30):
+        ledger = RunLedger(database, await new_run(database))
+        recalled = await ledger.recall(keys)
+        assert {entry.fact.summary for entry in recalled} == {str(each) for each in range(max(number - 4, 0), number)}
+        await ledger.append([ScopeCompleted(key=key, summary=str(number)) for key in keys])
+    async with database.read() as connection:
+        assert await connection.scalar(select(func.count(tables.facts.c.key))) <= 1000
+    assert await count(database, tables.facts) == 3000

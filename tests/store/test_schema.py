@@ -99,6 +99,11 @@ async def test_runs_from_before_the_commit_columns_are_found_by_their_commit(url
         run = await Runs(database).update(await new_run(database), head="abc", base_ref="main")
         undo = ["DROP TABLE group_members", "DROP INDEX runs_of_commit", "DROP INDEX runs_of_base"]
         undo += [f"ALTER TABLE runs DROP COLUMN {name}" for name in ("head", "base_ref")]
+        undo += [
+            "DROP INDEX facts_of_pull",
+            *(f"ALTER TABLE facts DROP COLUMN {n}" for n in ("subject", "replaced_in")),
+        ]
+        undo += ["CREATE INDEX facts_of_pull ON facts (repository, pull, kind)"]
         async with database.write() as connection:
             for statement in (*undo, "UPDATE alembic_version SET version_num = '0001'"):
                 await connection.execute(text(statement))
