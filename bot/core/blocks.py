@@ -1,6 +1,7 @@
 """Finds the blocks that a line stands in, by indentation, so that it works for any language."""
 
 import re
+from array import array
 from collections.abc import Sequence
 
 from bot.core.scope import Scope
@@ -13,26 +14,27 @@ class Blocks:
 
     def __init__(self, lines: Sequence[str]) -> None:
         self._lines = lines
-        self._openers: list[int | None] = []
-        # The depth and index of each line that the present one may stand under.
+        # For each line, the number of the line that opens its block, or 0.
+        self._openers = array("I")
+        # The depth and number of each line that the present one may stand under.
         above: list[tuple[int, int]] = []
-        for index, line in enumerate(lines):
+        for number, line in enumerate(lines, 1):
             # A section's heading holds the lines after it, although they are not indented.
             depth = -1 if line.startswith("[") else len(line) - len(line.lstrip())
             is_opener = _WORD.search(line) is not None
             while is_opener and above and above[-1][0] >= depth:
                 above.pop()
-            self._openers.append(above[-1][1] if above else None)
+            self._openers.append(above[-1][1] if above else 0)
             if is_opener:
-                above.append((depth, index))
+                above.append((depth, number))
 
     def around(self, number: int) -> list[str]:
         """Returns the lines that open the blocks round a line, innermost first."""
         found = []
-        index = self._openers[number - 1] if 0 < number <= len(self._openers) else None
-        while index is not None:
-            found.append(self._lines[index].strip())
-            index = self._openers[index]
+        opener = self._openers[number - 1] if 0 < number <= len(self._openers) else 0
+        while opener:
+            found.append(self._lines[opener - 1].strip())
+            opener = self._openers[opener - 1]
         return found
 
 

@@ -90,7 +90,7 @@ def names_of_file(
     imports: Iterable[str] | None,
 ) -> FileNames:
     path = scopes[0].path
-    before, after = (names_in("\n".join(_code_of(path, text.lines))) for text in (old, new))
+    before, after = (names_in("\n".join(_code_of(path, set(text.lines)))) for text in (old, new))
     old_blocks, new_blocks = Blocks(old.lines), Blocks(new.lines)
     return FileNames(
         definitions=definitions,
