@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from bot.core.cases import Docket
 from bot.core.change import FileChange
@@ -47,11 +48,13 @@ class Desk:
         # The findings of the pull request's earlier runs.
         self.past = Docket.of(entry.fact for entry in brief.history)
         self._pinned: dict[Pin, Sequence[str] | None] = {}
+        self._nearest: dict[tuple[str, Side, int, int], list[Scope]] = {}
 
     def lay_out(self, scopes: Iterable[Scope]) -> None:
         for scope in scopes:
             self.scopes[scope.id] = scope
             self.scopes_by_path[scope.path].append(scope)
+        self._nearest.clear()
         self.change_hash = digest([scope.key for scope in self.scopes.values()])
 
     @property
@@ -86,15 +89,17 @@ class Desk:
 
     def scopes_near(self, span: Span) -> list[Scope]:
         """The scopes of the span's file, nearest first."""
-        scopes = self.scopes_by_path.get(span.path, ())
-        return sorted(scopes, key=lambda scope: scope.distance(span.side, span.start, span.end))
+        if (place := (span.path, span.side, span.start, span.end)) not in self._nearest:
+            scopes = self.scopes_by_path.get(span.path, ())
+            self._nearest[place] = sorted(scopes, key=lambda scope: scope.distance(span.side, span.start, span.end))
+        return self._nearest[place]
 
     def scopes_holding(self, finding: Finding) -> list[Scope]:
         """Returns the scopes whose changed lines a finding is on. One about a whole file is on all of its scopes."""
         scopes = self.scopes_near(finding)
         if finding.unlocatable or not finding.start:
             return scopes
-        return [each for each in scopes if each.distance(finding.side, finding.start, finding.end) == 0]
+        return list(takewhile(lambda scope: scope.distance(finding.side, finding.start, finding.end) == 0, scopes))
 
     def shown_with(self, finding: Span) -> list[Scope]:
         """Returns the scopes that the verifier is shown with a finding."""
