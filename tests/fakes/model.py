@@ -148,7 +148,7 @@ class FakeModel:
     """`model` is the name that `env()` gives; any name is served. With `key` set to None, no key is asked for.
 
     With a `window`, the script and `requests` get only what the window keeps of each request. What a `rate_limit`
-    refuses reaches neither. It serves only requests for a stream, and with `streams` off answers them in plain JSON.
+    refuses reaches neither. With `streams` off, it answers a request for a stream in plain JSON.
     """
 
     def __init__(self, wire="anthropic", *, script=clean, model=None, window=None):
@@ -211,7 +211,6 @@ class FakeModel:
         require(self.wire != "anthropic" or "anthropic-version" in request.headers, "anthropic-version is required")
         fields = json.loads(body.decode())
         require(fields.keys().isdisjoint({"temperature", "top_p", "top_k"}), "sampling cannot be set")
-        require(fields.get("stream") is True, "this server only streams")
         system, tools, turns = self._format.read(fields)
         turns.check()
         for name, schema, strict in tools:
@@ -232,7 +231,7 @@ class FakeModel:
         read = tokens if answer.reads_all else CUT_PROMPT_TOKENS
         size = len(answer.text) + len(answer.thought) + sum(len(name + arguments) for name, arguments in answer.calls)
         reply = self._format.write(answer, seen.model, secrets.token_hex(8), read, 1 + size // BYTES_PER_TOKEN)
-        if not self.streams:
+        if not (self.streams and seen.fields.get("stream")):
             return web.json_response(reply)
         return await self._stream(request, list(self._format.events(reply, answer, seen.fields)), answer)
 

@@ -46,7 +46,6 @@ class Turns(list):
         asked = []
         for turn in self:
             require(turn.texts or turn.calls or turn.results, "a turn is empty")
-            require(not (turn.results and turn.texts), "text after tool results can give an empty reply")
             require(all(text.strip() for text in turn.texts), "text must not be blank")
             require(all(text.strip() for _, text in turn.results), "a tool result must not be blank")
             require(sorted(asked) == sorted(id_ for id_, _ in turn.results), "each tool call needs exactly one result")

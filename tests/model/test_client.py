@@ -36,6 +36,7 @@ async def test_reasoning_and_results_go_back(model, client):
     assert reply.text == ""
     assert model.requests[1].turns[1].thoughts == ["Let me look."]
     assert model.requests[1].last == "Saved.\nSaved.\n\nGo on."
+    assert model.requests[1].turns[-1].texts == []
 
 
 @pytest.mark.parametrize("answer", [empty(), text(" \n"), thought("Hmm."), text("<think>Hmm."), refusal()])

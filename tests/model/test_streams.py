@@ -33,6 +33,7 @@ async def test_a_stream_and_plain_json_give_the_same_reply(model, client):
     assert [(each.name, each.arguments) for each in streamed.calls] == [("record_review", DONE), ("retrieve", {})]
     assert [each.arguments for each in plain.calls] == [DONE, {}]
     assert (streamed.text, streamed.usage) == (plain.text, plain.usage)
+    assert model.requests[0].fields["stream"] is True
     assert streamed.usage.input_tokens and streamed.usage.output_tokens
 
 
