@@ -7,7 +7,7 @@ import os
 import ssl
 from ipaddress import ip_address, ip_network
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 from bot.core.errors import UsageError
@@ -84,7 +84,10 @@ def _checked_proxy(address: str, variable: str) -> str:
         scheme = {"http": "http", "https": "https", "socks5": "socks5h", "socks5h": "socks5h"}.get(proxy.scheme)
         port = proxy.port or {"http": 80, "https": 443}.get(proxy.scheme, 1080)
         if scheme and proxy.hostname:
-            return f"{scheme}://{proxy.netloc}" if proxy.port else f"{scheme}://{proxy.netloc.rstrip(':')}:{port}"
+            host = f"[{proxy.hostname}]" if ":" in proxy.hostname else proxy.hostname
+            # Git would take an `@` in a password for the start of the host, and show the rest in its error.
+            login = ":".join(quote(unquote(part), safe="") for part in (proxy.username, proxy.password) if part)
+            return f"{scheme}://{login}@{host}:{port}" if login else f"{scheme}://{host}:{port}"
     except ValueError:
         pass
     # The address is not repeated, as it may hold a password.

@@ -58,6 +58,7 @@ def _connected(git: Git, url: str, credentials: str) -> Git:
     route = {
         "http.proxy": network.proxy_for(url),
         "http.sslCAInfo": network.authority_file(),
+        "http.proxySSLCAInfo": network.authority_file(),
         "http.sslCAPath": network.authority_folder(),
     }
     settings |= {key: str(value) for key, value in route.items() if value}

@@ -26,13 +26,15 @@ class Network:
 
     async def __aenter__(self):
         self._proxy_port = await self._listen(self._proxy)
+        self._tls_proxy_port = await self._listen(self._proxy, ssl=self._tls)
         return self
 
     async def __aexit__(self, *_):
         await self._stack.aclose()
 
     def proxy_url(self, scheme, password=PASSWORD):
-        return f"{scheme}://{USER}:{quote(password, safe='')}@127.0.0.1:{self._proxy_port}"
+        place = f"localhost:{self._tls_proxy_port}" if scheme == "https" else f"127.0.0.1:{self._proxy_port}"
+        return f"{scheme}://{USER}:{quote(password, safe='@')}@{place}"
 
     async def behind_tls(self, url):
         """Returns the https address of a server that speaks plain HTTP."""

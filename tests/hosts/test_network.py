@@ -40,7 +40,9 @@ async def site(tmp_path):
         yield SimpleNamespace(**locals())
 
 
-@pytest.mark.parametrize(("variable", "scheme"), [("https_proxy", "http"), ("ALL_PROXY", "socks5")])
+@pytest.mark.parametrize(
+    ("variable", "scheme"), [("https_proxy", "http"), ("HTTPS_PROXY", "https"), ("ALL_PROXY", "socks5")]
+)
 async def test_a_review_goes_through_the_proxy_and_trusts_the_authority_of_the_env_file(site, variable, scheme):
     network = site.network
     (site.data_dir / ".env").write_text(f"{variable}={network.proxy_url(scheme)}\nSSL_CERT_FILE={network.authority}\n")
@@ -105,6 +107,7 @@ async def test_a_netrc_file_is_not_read(tmp_path):
     [
         ({"HTTPS_PROXY": "proxy:3128"}, "https://a.example", "http://proxy:3128"),
         ({"HTTPS_PROXY": "http://proxy/"}, "https://a.example", "http://proxy:80"),
+        ({"HTTPS_PROXY": "http://me:a@b%40c@[::1]:8"}, "https://a.example", "http://me:a%40b%40c@[::1]:8"),
         ({"HTTPS_PROXY": "proxy:3128"}, "http://a.example", None),
         ({"https_proxy": "p:1", "ALL_PROXY": "socks5://q"}, "https://a.example", "http://p:1"),
         ({"ALL_PROXY": "socks5://q"}, "http://a.example", "socks5h://q:1080"),

@@ -226,6 +226,7 @@ async def test_what_a_writers_review_finds_on_an_outsiders_twin_blocks_the_commi
 async def test_a_pass_lapses_when_the_base_moves_a_file_that_was_edited_unseen(world, deliver):
     repo = world.repo({"vendor/lib.py": "x = 1\n" * 9, "old.txt": "old\n"})
     pull = await repo.open_pull({"vendor/lib.py": "x = 1\n" * 9 + "evil()\n"})
+    await world.server.idle()
     await repo.open_pull(head=pull.head)
     await world.server.idle()
     await repo.push("main", repo.commit(None, {"old.txt": None}, "main"))
