@@ -84,6 +84,8 @@ class Run(Value):
     looks: int = 0
     comment_failures: int = 0
     comment_rate_limits: int = 0
+    # How many batches of its comments GitHub has refused.
+    comment_refusals: int = 0
     # The findings whose comments GitHub has accepted from it, which a replica may not list yet.
     commented: tuple[str, ...] = ()
     # Since when the review itself has stalled while GitHub's API answered. Only that time is limited.

@@ -22,7 +22,7 @@ class Posting:
     """The review comments for one head of a pull request.
 
     `summary` gives the body of a review from the number of its comments. `guard` runs before each write, and
-    `on_accepted` after it, with the findings that GitHub took.
+    `on_accepted` after it, with the findings that GitHub took. `on_refused` runs after a refusal, and may raise it.
     """
 
     repository: Repository
@@ -31,6 +31,7 @@ class Posting:
     summary: Callable[[int], str]
     guard: Guard
     on_accepted: Callable[[Sequence[str]], Awaitable[object]]
+    on_refused: Callable[[Unprocessable], Awaitable[object]]
 
     async def post(self, comments: Sequence[FindingComment], limit: int, accepted: Collection[str]) -> dict[str, int]:
         """Posts those that have a place, in order, until `limit` have a comment. Returns those that GitHub lists.
@@ -92,6 +93,7 @@ class Posting:
             if refusal.says(*_NOT_ABOUT_A_COMMENT):
                 raise
             log.info("A batch of %d comments was not taken: %s", len(batch), refusal.message)
+            await self.on_refused(refusal)
             return False
         await self.on_accepted([one.finding_id for one in batch])
         return True

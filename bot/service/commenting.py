@@ -10,7 +10,7 @@ from bot.core.policy import Policy
 from bot.core.report import Problem, Report
 from bot.core.run import Run
 from bot.core.verdict import reported
-from bot.github.errors import GitHubRefused, NotFound, RateLimited, WritesUsedUp
+from bot.github.errors import GitHubRefused, NotFound, RateLimited, Unprocessable, WritesUsedUp
 from bot.github.posting import Posting
 from bot.github.threads import Thread
 from bot.github.values import FindingComment
@@ -23,6 +23,8 @@ from bot.store.ledger import RunLedger
 # How often a run is parked for the sake of its comments, before it goes on without them.
 _MOST_FAILURES = 1
 _MOST_RATE_LIMITS = 4
+# Halving finds a few bad anchors within this many refusals. More mean that GitHub takes no comment at all.
+_MOST_REFUSALS = 20
 # A comment that GitHub cannot find has more likely been deleted than not yet reached a replica.
 _LOOKS_FOR_A_COMMENT = 4
 _CLOSED = ("fixed", "dismissed", "refuted", "pre_existing")
@@ -89,6 +91,12 @@ async def post_findings(runtime: Runtime, run: Run, review: Run, report: Report,
         accepted.update(finding_ids)
         await runtime.runs.update(run, commented=tuple(sorted(accepted)))
 
+    async def count_refusal(refusal: Unprocessable) -> None:
+        refusals = (await runtime.runs.confirm(run)).comment_refusals + 1
+        await runtime.runs.update(run, comment_refusals=refusals)
+        if refusals >= _MOST_REFUSALS:
+            raise refusal
+
     posting = Posting(
         runtime.repository_of(run),
         int(run.place.pull),
@@ -96,6 +104,7 @@ async def post_findings(runtime: Runtime, run: Run, review: Run, report: Report,
         summary=lambda count: review_body(count, report, links),
         guard=lambda: runtime.runs.renew(run),
         on_accepted=remember,
+        on_refused=count_refusal,
     )
     ids = await posting.post(comments, 0 if only_look else prepared.limits.max_inline_comments, accepted)
     if ids:

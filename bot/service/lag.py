@@ -11,6 +11,7 @@ from bot.core.value import digest
 from bot.github.events import Event
 from bot.github.recent import LAG_SECONDS
 from bot.github.values import PullRequest
+from bot.service import admission
 from bot.store.ledger import Facts
 
 # The seconds between looks at something that GitHub does not show yet. They add up to LAG_SECONDS.
@@ -39,6 +40,11 @@ def was_just_replaced(head: str, entries: Sequence[Entry], now: float) -> bool:
     arrivals, departures = Counter(push.head for push in pushes), Counter(push.before or "" for push in pushes)
     present = arrivals - departures
     return head in departures and bool(present) and head not in present and now < entries[-1].at + LAG_SECONDS
+
+
+def may_be_older(pull: PullRequest, run: Run) -> bool:
+    """Whether a read differs from the one that a run was ordered on, and their times cannot tell which came first."""
+    return pull.updated <= run.pull_updated and admission.seen_of(pull) != run.seen
 
 
 def may_lack(pull: PullRequest, event: Event, entries: Sequence[Entry]) -> bool:

@@ -99,14 +99,15 @@ async def _entries_of(runtime: Runtime, repository: Repository, event: Event) ->
     numbers, entries, open_pulls = list(heads), [], None
     while numbers:
         pull = await repository.pull(numbers.pop())
-        below: list[int] | None = []
+        head, below = heads[pull.number] or pull.head, None
         if pull.base_ref != event.base_ref:
             open_pulls = open_pulls or await repository.open_pulls()
-            below = stacks.layers_below(pull.base_ref, event.base_ref, open_pulls)
-        entries.append((pull, heads[pull.number] or pull.head, event.base_ref if below is None else pull.base_ref))
-        unlisted = [number for number in below or () if number not in heads]
-        heads |= dict.fromkeys(unlisted, "")
-        numbers += unlisted
+            below = stacks.layer_below(pull.base_ref, event.base_ref, open_pulls)
+        entries.append((pull, head, pull.base_ref if below else event.base_ref))
+        if below and below.number not in heads:
+            # It brings the layer below as that was when it last built on it, which may not be as it is now.
+            heads[below.number] = (await comparing.compare(runtime, repository, below.head.sha, head)).merge_base
+            numbers.append(below.number)
     return entries
 
 

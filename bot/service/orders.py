@@ -11,6 +11,7 @@ from bot.core.run import Order, Place, Run
 from bot.core.value import digest
 from bot.github.errors import GitHubRefused
 from bot.github.events import Event
+from bot.github.recent import LAG_SECONDS
 from bot.github.repository import Repository
 from bot.github.values import PullRequest
 from bot.render.check import notice_check
@@ -67,6 +68,14 @@ def event_about(run: Run, **fields: object) -> Event:
 def follow_up_event(run: Run, origin: str = "") -> Job:
     """Has a run's pull request looked at again, since no delivery may come to say that it has changed."""
     return event_job(event_about(run, kind="pull", pull=int(run.place.pull)), origin or f"after-{run.id}")
+
+
+def later_looks(run: Run) -> list[Job]:
+    """Has a run's pull request looked at again, a few times, until every replica has caught up."""
+    return [
+        follow_up_event(run, f"look-{run.id}-{delay}").model_copy(update={"delay": delay})
+        for delay in (2, 5, 15, LAG_SECONDS)
+    ]
 
 
 def why_stale(pull: PullRequest, run: Run) -> Problem:

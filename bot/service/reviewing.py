@@ -32,6 +32,11 @@ from bot.store.ledger import RunLedger
 
 PROGRESS_SECONDS = 30
 _DELIVERY_SECONDS = 5
+_COMMENTS_UNREAD = Noted(
+    topic="error",
+    text="GitHub does not list this pull request's review comments, and one of them may be an open finding.",
+    remedy="Comment `/review` to try again. Finished work is not paid for twice.",
+)
 _ACCEPTED = DiffproofError("it was not sent to a model", "Comment `/review` to have it reviewed.")
 
 
@@ -41,12 +46,21 @@ async def review_and_publish(runtime: Runtime, run: Run) -> list[Job]:
     except Unavailable:
         await runtime.runs.update(run, stalled_since=None)
         raise
+    looks = orders.later_looks(run) if not run.reviewed and lag.may_be_older(pull, run) else []
+    return [*await _review_and_publish(runtime, run, pull), *looks]
+
+
+async def _review_and_publish(runtime: Runtime, run: Run, pull: PullRequest) -> list[Job]:
     seen = run.seen if run.reviewed else admission.seen_of(pull)
     run = await runtime.runs.update(run, repository_name=pull.repository, seen=seen, outcome=None)
     recover = partial(recovery.recover_findings, runtime, runtime.repository_of(run), run.place, pull)
-    await commenting.attempt(runtime, run, recover)
+    comments_unread = bool(await commenting.attempt(runtime, run, recover))
     if admission.is_at(run, pull) and not run.reviewed:
-        if held := await _review_or_explain(runtime, run, pull):
+        held = await _review_or_explain(runtime, run, pull)
+        # A skip would be a pass too, so it also needs the comments.
+        if comments_unread and (held is None or held[0] == "skipped"):
+            await RunLedger(runtime.database, run).append([_COMMENTS_UNREAD])
+        elif held:
             await publishing.close_unreviewed(runtime, await runtime.runs.confirm(run), *held)
             # The config may be news to the events that came meanwhile.
             return [orders.follow_up_event(run)] if held[0] == "skipped" else []

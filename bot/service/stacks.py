@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from bot.github.replies import PullSummary
 
 
-def layers_below(base_ref: str, target: str, open_pulls: Sequence[PullSummary]) -> list[int] | None:
-    """Returns the pull requests that lead from a layer's base down to `target`, or None if they do not get there."""
-    by_branch = {
-        pull.head.ref: pull for pull in open_pulls if pull.target == target and pull.head.repo == pull.base.repo
-    }
-    numbers = []
+def layer_below(base_ref: str, target: str, open_pulls: Sequence[PullSummary]) -> PullSummary | None:
+    """Returns the pull request under a layer with this base, or None if no chain of them leads down to `target`."""
+    own_branches = (pull for pull in open_pulls if pull.head.repo == pull.base.repo)
+    # Of several from one branch, the one that is bound for the target wins.
+    by_branch = {pull.head.ref: pull for pull in sorted(own_branches, key=lambda pull: pull.target == target)}
+    nearest = by_branch.get(base_ref)
     while base_ref != target:
         if (below := by_branch.pop(base_ref, None)) is None:
             return None
-        numbers.append(below.number)
         base_ref = below.base.ref
-    return numbers
+    return nearest

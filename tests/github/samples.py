@@ -27,7 +27,7 @@ async def post(repository, pull, comments, limit=20, guard=ignore, accepted=None
     async def remember(ids):
         accepted.update(ids)
 
-    posting = Posting(repository, pull.number, pull.head, "{} findings".format, guard, remember)
+    posting = Posting(repository, pull.number, pull.head, "{} findings".format, guard, remember, ignore)
     return await posting.post(comments, limit, accepted)
 
 

@@ -67,3 +67,24 @@ async def test_a_wait_between_two_edits_does_not_repeat_the_first(world):
     assert (await pull.wait_for_check())["conclusion"] == "success"
     assert all(comment["body"].startswith("**Fixed") for comment in pull.review_comments)
     assert [sum(each.path.endswith(path) for each in world.github.requests) for path in (first, second)] == [1, 2]
+
+
+async def test_a_run_stops_halving_its_comments_when_github_takes_none(world):
+    repo = world.repo()
+    world.github.fail("POST", f"{repo.full_name}/pulls/1/reviews", 422, math.inf, body={"message": "It is locked"})
+    pull = await repo.open_pull({"a.py": "".join(f"def f{n}(v):\n    return v + {n}  # BUG\n\n\n" for n in range(20))})
+    check = await pull.wait_for_check()
+    assert (check["conclusion"], "Some comments may be missing" in summary(check)) == ("failure", True)
+    assert sum(each.path.endswith(f"{repo.full_name}/pulls/1/reviews") for each in world.github.requests) == 20
+
+
+async def test_no_review_passes_while_its_comments_cannot_be_read(world):
+    pull = await faulty_pull(world)
+    await assert_blocked_once(pull)
+    fault = world.github.fail("GET", f"{pull.repo.full_name}/pulls/1/comments", 403, math.inf)
+    await pull.push({"shop.py": SHOP + "X = 1\n"})
+    check = await pull.wait_for_check()
+    assert (check["conclusion"], "may be an open finding" in summary(check)) == ("action_required", True)
+    fault.times = 0
+    await pull.comment("/review")
+    assert (await pull.wait_for_check(2))["conclusion"] == "success"

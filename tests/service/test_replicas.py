@@ -1,10 +1,12 @@
 """GitHub's replicas lag. What a delivery announced, or we created, is waited for."""
 
 import asyncio
+import time
 
 import pytest
 
 from tests.durability.helpers import Gate, assert_blocked_once, faulty_pull
+from tests.fakes.github.faults import Fault
 from tests.harness import until
 from tests.service.reading import findings_on, reaction_to, summary
 
@@ -98,3 +100,20 @@ async def test_waiting_holds_up_no_other_work(world):
     fault.times = 0
     for pull in pulls:
         assert (await pull.wait_for_check())["conclusion"] == "success"
+
+
+async def test_a_run_that_read_an_older_state_from_the_same_second_is_followed_by_another(world, monkeypatch):
+    repo = world.repo({".github/diffproof.yml": "skip_labels: [skip]\n"})
+    pull = await repo.open_pull({"a.py": "x = 1  # BUG\n"}, labels=["skip"], deliver=False)
+    stale, reads, usual = pull.json(), [], world.github.next_fault
+
+    def stale_after_the_first_read(method, path):
+        if method == "GET" and path.endswith(f"{repo.full_name}/pulls/1"):
+            reads.append(time.time())
+            if len(reads) > 1 and reads[-1] < reads[0] + 3:
+                return Fault(status=200, body=stale | {"updated_at": pull.json()["updated_at"]})
+        return usual(method, path)
+
+    monkeypatch.setattr(world.github, "next_fault", stale_after_the_first_read)
+    await pull.unlabel("skip")
+    await until(lambda: [check["conclusion"] for check in pull.checks][-1:] == ["failure"], 60)

@@ -1,5 +1,7 @@
 """GitHub holds every layer of a stack to the rules of the stack's base, and so to that branch's check."""
 
+import math
+
 import pytest
 
 from tests.service.reading import id_of, settled
@@ -100,3 +102,21 @@ async def test_a_merged_layer_keeps_its_pass(world):
     await upper.merge()
     await lower.merge()
     assert await standing(world, upper.repo, upper.head) == "success"
+
+
+@pytest.mark.parametrize(("was", "now", "conclusion"), [(BUG, {"a.py": "x = 1\n"}, "failure"), (MORE, BUG, "success")])
+async def test_a_queue_commit_answers_for_the_layer_below_as_it_holds_it(world, was, now, conclusion):
+    lower, upper = await stack_of(world, was, CLEAN)
+    await world.server.idle()
+    await lower.push(now)
+    await world.server.idle()
+    assert await standing(world, upper.repo, await upper.enter_merge_queue()) == conclusion
+
+
+async def test_the_layers_are_found_by_their_branches_in_a_list_that_names_no_stack(world):
+    layers = await stack_of(world, CLEAN, MORE, {"d.py": "w = 1\n"})
+    await world.server.idle()
+    listed = [{name: part for name, part in pull.listed_json().items() if name != "stack"} for pull in layers]
+    top = layers[-1]
+    world.github.fail("GET", f"{top.repo.full_name}/pulls$", 200, math.inf, body=listed)
+    assert await standing(world, top.repo, await top.enter_merge_queue()) == "success"
