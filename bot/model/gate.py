@@ -72,8 +72,9 @@ class Gate(httpx2.AsyncBaseTransport):
             trip.response = await self._read(response, reader)
             if reader.events:
                 joined = join_events(self._endpoint.wire, reader.events)
-                trip.response, trip.has_output = json.dumps(joined).encode(), has_output(reader.events)
+                trip.response = json.dumps(joined).encode()
                 trip.fault = faults.CUT_SHORT if joined is None else None
+            trip.has_output = has_output(reader.events or [trip.answer()])
         except TimeoutError:
             trip.fault = faults.WENT_SILENT
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -84,10 +85,12 @@ class Gate(httpx2.AsyncBaseTransport):
     async def _read(self, response: httpx2.Response, reader: EventReader) -> bytes:
         """Reads to the last event or the end of the body.
 
-        The idle deadline starts with the first byte: a server that does not stream is silent until it has finished.
+        The idle deadline starts with the headers of an event stream, and otherwise with the first byte: a server that
+        does not stream is silent until it has finished.
         """
         body = bytearray()
-        async with asyncio.timeout(None) as idle:
+        is_stream = response.headers.get("content-type", "").lower().startswith("text/event-stream")
+        async with asyncio.timeout(self._endpoint.max_idle_seconds if is_stream else None) as idle:
             async for chunk in response.aiter_bytes():
                 idle.reschedule(asyncio.get_running_loop().time() + self._endpoint.max_idle_seconds)
                 body += chunk

@@ -26,9 +26,8 @@ from bot.core.exchange import Call, Json, Prompt, Reply, Request, Tool, Usage
 from bot.model.prices import Price, cost_of_tokens
 from bot.model.replies import clean, parse_arguments, parse_call, without_thinking
 from bot.model.sizes import echo_of, result_text
+from bot.model.streams import UNFINISHED
 
-# Ways to stop early that pydantic-ai has no word for.
-_UNFINISHED = ("pause_turn", "model_length", "abort", "insufficient_system_resource")
 _CACHE_COUNTS = ("cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens")
 
 
@@ -79,7 +78,7 @@ def ending_of(response: ModelResponse, body: Json) -> Literal["whole", "cut", "r
         return "refused"
     if "error" in (response.finish_reason, reason) or body.get("error"):
         return None
-    is_cut = response.finish_reason == "length" or reason in _UNFINISHED or body.get("status") == "incomplete"
+    is_cut = response.finish_reason == "length" or reason in UNFINISHED or body.get("status") == "incomplete"
     return "cut" if is_cut else "whole"
 
 

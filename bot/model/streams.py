@@ -15,6 +15,18 @@ from bot.model.replies import parse_object
 _CHAT_TEXTS = ("content", "reasoning", "reasoning_content", "refusal")
 _DETAIL_TEXTS = ("text", "summary")
 _BLOCK_TEXTS = ("text", "thinking", "signature", "partial_json")
+# Ways to stop early that pydantic-ai has no word for, and then all of them.
+UNFINISHED = ("pause_turn", "model_length", "abort", "insufficient_system_resource")
+_NOT_WHOLE = (
+    *UNFINISHED,
+    "length",
+    "max_tokens",
+    "model_context_window_exceeded",
+    "content_filter",
+    "refusal",
+    "error",
+)
+_OUTPUT_EVENTS = ("content_block", "response.output", "response.reasoning", "response.function_call")
 
 
 def join_events(wire: Wire, events: Sequence[Json]) -> Json | None:
@@ -26,12 +38,32 @@ def join_events(wire: Wire, events: Sequence[Json]) -> Json | None:
 
 
 def has_output(events: Sequence[Json]) -> bool:
-    """Whether the model had begun to write, so that the call may be billed."""
+    """Whether the model had begun to write, so that the call may be billed. A plain reply is one event."""
     return any(
-        str(event.get("type")).startswith(("content_block", "response.output"))
-        or any(choice.get("delta", {}).get(key) for key in (*_CHAT_TEXTS, "tool_calls") for choice in _choices(event))
+        str(event.get("type")).startswith(_OUTPUT_EVENTS)
+        or any(_reports_output(each) for each in (event, event.get("message"), event.get("response")))
+        or any(map(_writes, _choices(event)))
         for event in events
     )
+
+
+def _reports_output(part: object) -> bool:
+    match part:
+        case {"usage": {"output_tokens": int(tokens)} | {"completion_tokens": int(tokens)}} if tokens > 0:
+            return True
+        case {"usage": {"total_tokens": int(total), "prompt_tokens": int(prompt)}}:
+            return total > prompt
+    return False
+
+
+def _writes(choice: Json) -> bool:
+    return bool(_filled(choice.get("delta") or choice.get("message") or {}).keys() - {"role"})
+
+
+def _reason_to_stop(given: Sequence[str | None]) -> str | None:
+    """Returns the first reason that says that the reply is not whole, as a gateway may add a normal one."""
+    reasons = [reason for reason in given if reason]
+    return next((reason for reason in reasons if reason in _NOT_WHOLE), reasons[-1] if reasons else None)
 
 
 def _response(events: Sequence[Json]) -> Json | None:
@@ -40,7 +72,15 @@ def _response(events: Sequence[Json]) -> Json | None:
     response: Json = events[-1]["response"]
     # Some gateways leave the output out of the last event.
     items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
-    return response | {"output": response.get("output") or items}
+    output = response.get("output") or items
+    begun = sum(event.get("type") == "response.output_item.added" for event in events)
+    # The last event, the response and each item all have a status, and any of them may be the one that tells.
+    statuses = {events[-1]["type"].removeprefix("response."), *(each.get("status") for each in (response, *output))}
+    status = next((each for each in ("failed", "incomplete") if each in statuses), "completed")
+    lost_an_item = not response.get("output") and len(items) < begun
+    if status == "completed" and (lost_an_item or response.get("status") not in (None, "completed")):
+        return None
+    return response | {"output": output, "status": status}
 
 
 def _message(events: Sequence[Json]) -> Json | None:
@@ -60,7 +100,9 @@ def _message(events: Sequence[Json]) -> Json | None:
             case "message_delta":
                 message |= _filled(event["delta"])
                 usage |= _filled(event.get("usage") or {})
-    if not message.get("stop_reason") or deltas.keys() - blocks.keys():
+    ends = [event["delta"] for event in events if event.get("type") == "message_delta"]
+    message["stop_reason"] = _reason_to_stop([end.get("stop_reason") for end in ends])
+    if not message["stop_reason"] or deltas.keys() - blocks.keys():
         return None
     return message | {"content": [_block(start, deltas[index]) for index, start in blocks.items()], "usage": usage}
 
@@ -78,8 +120,9 @@ def _completion(events: Sequence[Json]) -> Json | None:
     completion = {"id": "", "model": "", "created": 0} | _merged(chunks)
     choices = [choice for chunk in chunks for choice in _choices(chunk)]
     choice = _merged(choices)
-    # A stream has three signs of its end. Some servers leave one out, and some gateways add [DONE] to a cut stream.
-    if sum(map(bool, (choice.get("finish_reason"), completion.get("usage"), events[-1] is DONE))) < 2:
+    reason = _reason_to_stop([each.get("finish_reason") for each in choices])
+    # Only the reason shows that the model ended: gateways add usage and [DONE] to a cut stream. Servers may omit one.
+    if not reason or not (completion.get("usage") or events[-1] is DONE):
         return None
     deltas = [each["delta"] for each in choices if each.get("delta")]
     message = {"content": None} | _merged(deltas) | _joined_texts(deltas, _CHAT_TEXTS) | {"role": "assistant"}
@@ -90,7 +133,7 @@ def _completion(events: Sequence[Json]) -> Json | None:
             [part for each in deltas for part in each.get("reasoning_details") or ()]
         )
     choice.pop("delta", None)
-    whole = {"finish_reason": None} | choice | {"index": 0, "message": message}
+    whole = choice | {"index": 0, "message": message, "finish_reason": reason}
     return completion | {"object": "chat.completion", "choices": [whole]}
 
 

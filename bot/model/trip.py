@@ -69,7 +69,7 @@ def error_of(endpoint: Endpoint, request: Request, trip: Trip, redact: Callable[
         fault.remedy,
         request_bytes=len(trip.request),
         retry_after=complaint.wait,
-        maybe_billed=bool(trip.request) and may_have_worked and not fault.is_for_rate,
+        maybe_billed=trip.has_output or (bool(trip.request) and may_have_worked and not fault.is_for_rate),
         is_for_rate=fault.is_for_rate,
         is_down=fault.is_down,
         corrected=replace(request, max_output_tokens=output_tokens) if output_tokens else None,

@@ -8,13 +8,14 @@ import pytest
 from bot.model import gate
 from bot.model.events import EventReader
 from bot.model.network import new_http_client
-from tests.fakes.model import WIRES, Answer, call, error, events, interrupted, slow, text, thought
+from tests.fakes.model import WIRES, Answer, call, error, events, interrupted, raw, slow, text, thought
 from tests.fakes.model_answers import combined
 from tests.model.builders import failure, follow_up, only, opening, send
 
 DONE = {"findings": [], "completed": ["s1"]}
 LONG = combined([thought("Let me look."), text("A whole 😀."), call("record_review", DONE), call("retrieve", {})])
 USAGE = {"choices": [], "usage": {"prompt_tokens": 700, "completion_tokens": 9, "total_tokens": 709}}
+LIMITED = {"error": {"code": 429, "message": "Rate limited upstream"}}
 
 
 def chunk(finish=None, **delta):
@@ -60,6 +61,12 @@ async def test_silence_in_a_stream_meets_the_idle_deadline_and_a_slow_stream_doe
     assert "DIFFPROOF_MAX_IDLE_SECONDS" in fault.remedy
 
 
+async def test_silence_after_the_headers_of_a_stream_meets_the_idle_deadline(model, open_client):
+    model.script = lambda _: interrupted(LONG, "stall", share=0)
+    fault = await failure(open_client(model, max_idle_seconds=0.3), timeout=10)
+    assert "DIFFPROOF_MAX_IDLE_SECONDS" in fault.remedy
+
+
 async def test_a_connection_that_stays_open_after_the_last_event_is_not_waited_for(model, client):
     model.script = lambda _: interrupted(LONG, "stall", share=1)
     assert (await send(client, timeout=20)).ending == "whole"
@@ -67,7 +74,7 @@ async def test_a_connection_that_stays_open_after_the_last_event_is_not_waited_f
 
 @only("compatible")
 async def test_connections_have_tcp_keep_alive(model):
-    async with new_http_client() as http, http.stream("GET", model.url) as response:
+    async with new_http_client(model.url) as http, http.stream("GET", model.url) as response:
         connection = response.extensions["network_stream"].get_extra_info("socket")
         assert connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
         assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL) == 30
@@ -90,17 +97,76 @@ async def test_tool_calls_are_told_apart(model, client, parts):
 
 
 @only("compatible")
-@pytest.mark.parametrize("ending", [(chunk("stop"), "[DONE]"), (chunk("stop"), USAGE), (USAGE, "[DONE]")])
-async def test_a_server_may_leave_out_one_sign_of_the_end(model, client, ending):
+@pytest.mark.parametrize("ending", [(chunk("stop"), "[DONE]"), (chunk("stop"), USAGE)])
+async def test_a_server_may_leave_out_the_usage_or_the_last_event(model, client, ending):
     model.script = lambda _: events(chunk(content="Hello."), *ending)
     assert (await send(client)).text == "Hello."
 
 
 @only("compatible")
-@pytest.mark.parametrize("rest", [("[DONE]",), ([1], chunk("stop"), "[DONE]"), ({"choices": 7}, "[DONE]")])
+@pytest.mark.parametrize(
+    "rest", [("[DONE]",), (USAGE, "[DONE]"), ([1], chunk("stop"), "[DONE]"), ({"choices": 7}, "[DONE]")]
+)
 async def test_a_stream_that_lost_something_is_no_reply(model, client, rest):
     model.script = lambda _: events(chunk(content="Hello."), *rest)
     assert (await failure(client)).kind == "transient"
+
+
+def stream_of(model, answer):
+    wire = WIRES[model.wire]
+    return list(wire.events(wire.write(answer, "m", "1", 1, 1), answer, {}))
+
+
+@only("compatible")
+@pytest.mark.parametrize(("reason", "ending"), [("length", "cut"), ("content_filter", "refused"), ("error", None)])
+async def test_a_later_stop_does_not_hide_why_a_chat_ended(model, client, reason, ending):
+    model.script = lambda _: events(chunk(content="Hello."), chunk(reason), chunk("stop"), USAGE, "[DONE]")
+    if ending:
+        assert (await send(client)).ending == ending
+    else:
+        assert (await failure(client)).maybe_billed
+
+
+@only("anthropic")
+async def test_a_message_ends_for_the_first_reason_that_comes_after_its_start(model, client):
+    start, *content, end, stop = stream_of(model, text("Hello."))
+    model.script = lambda _: events(start, *content, end | {"delta": {"stop_reason": "max_tokens"}}, end, stop)
+    assert (await send(client)).ending == "cut"
+    start["message"]["stop_reason"] = "end_turn"
+    model.script = lambda _: events(start, *content, stop)
+    assert (await failure(client)).kind == "transient"
+
+
+@only("openai")
+async def test_a_response_is_whole_only_if_every_sign_says_so(model, client):
+    *first, item_done, last = stream_of(model, call("record_review", DONE) + call("retrieve", {}))
+    response = last["response"]
+    cut_items = [item | {"status": "incomplete"} for item in response["output"]]
+    for change in ({"type": "response.incomplete"}, {"response": response | {"output": cut_items}}):
+        model.script = lambda _, change=change: events(*first, item_done, last | change)
+        assert (await send(client)).ending == "cut"
+    for change in ({"output": []}, {"status": "in_progress"}):
+        model.script = lambda _, change=change: events(*first, last | {"response": response | change})
+        assert (await failure(client)).kind == "transient"
+
+
+@pytest.mark.parametrize(
+    ("wire", "answer", "is_free"),
+    [
+        ("compatible", events(chunk(role="assistant", content=""), LIMITED), True),
+        ("compatible", events(chunk(reasoning_details=[{"type": "reasoning.encrypted", "data": "x"}]), LIMITED), False),
+        ("compatible", events(USAGE, LIMITED), False),
+        ("compatible", events(LIMITED | USAGE), False),
+        ("compatible", raw(LIMITED | USAGE), False),
+        ("compatible", raw(LIMITED | USAGE, 429), False),
+        ("anthropic", events({"type": "message_start", "message": {"usage": {"output_tokens": 1}}}, LIMITED), False),
+        ("openai", events({"type": "response.failed", "response": LIMITED | {"usage": {"output_tokens": 9}}}), False),
+    ],
+)
+async def test_any_sign_of_output_makes_a_refusal_for_rate_a_paid_call(model, client, answer, is_free):
+    model.script = lambda _: answer
+    fault = await failure(client)
+    assert (fault.is_for_rate, fault.maybe_billed) == (is_free, not is_free)
 
 
 @only("compatible")
