@@ -4,6 +4,7 @@ import asyncio
 import threading
 from typing import Any
 
+from bot.model import faults
 from bot.model.providers import Endpoint
 
 _GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
@@ -12,8 +13,10 @@ _GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 class NoCredentials(Exception):
     """The cloud's library gave no credentials. Its own message is dropped, as it may quote a secret."""
 
-    def __init__(self, may_pass: bool) -> None:
-        self.may_pass = may_pass
+    def __init__(self, cause: Exception | None = None, may_pass: bool = False) -> None:
+        self.fault = faults.SIGN_IN_FAILED if may_pass else faults.NO_CREDENTIALS
+        if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            self.fault = faults.SIGN_IN_UNTRUSTED
 
 
 class Credentials:
@@ -43,24 +46,26 @@ class Credentials:
             with self._lock:
                 self._found = self._found or Session().get_credentials()
             if self._found is None:
-                raise NoCredentials(may_pass=False)
+                raise NoCredentials
             request = AWSRequest("POST", url, data=body)
             SigV4Auth(self._found.get_frozen_credentials(), "bedrock-mantle", self._endpoint.region).add_auth(request)
         except (exceptions.BotoCoreError, exceptions.ClientError) as error:
             passing = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.CredentialRetrievalError)
-            raise NoCredentials(may_pass=isinstance(error, passing)) from None
+            raise NoCredentials(error, may_pass=isinstance(error, passing)) from None
         return {name.lower(): value for name, value in request.headers.items()}
 
     def _google_token(self) -> dict[str, str]:
         import google.auth
         from google.auth.exceptions import GoogleAuthError, TransportError
-        from google.auth.transport.requests import Request
+
+        from bot.model.google_transport import new_transport
 
         try:
             with self._lock:
-                self._found = self._found or google.auth.default(scopes=[_GOOGLE_SCOPE])[0]
-                if not self._found.valid:
-                    self._found.refresh(Request())
+                if not (self._found and self._found.valid):
+                    transport = new_transport()
+                    self._found = self._found or google.auth.default([_GOOGLE_SCOPE], transport)[0]
+                    self._found.refresh(transport)
         except GoogleAuthError as error:
-            raise NoCredentials(may_pass=isinstance(error, TransportError) or error.retryable) from None
+            raise NoCredentials(error, may_pass=isinstance(error, TransportError) or error.retryable) from None
         return {"authorization": f"Bearer {self._found.token}"}

@@ -78,6 +78,11 @@ UNREACHABLE = Fault(
 SIGN_IN_FAILED = Fault(
     "transient", "is out of reach, as the cloud's credentials cannot be fetched", _LATER, is_down=True
 )
+SIGN_IN_UNTRUSTED = Fault(
+    "fatal",
+    "is out of reach, as the server that gives the cloud's credentials has a TLS certificate that is not trusted",
+    "Name its CA in SSL_CERT_FILE for Google, or in AWS_CA_BUNDLE for AWS.",
+)
 FAILED = Fault("transient", "is failing on this request, or down", _LATER)
 DROPPED = Fault("transient", "dropped the connection", _LATER)
 CUT_SHORT = Fault("transient", "did not finish its reply", _LATER)
@@ -89,7 +94,7 @@ UNREADABLE = Fault(
     "transient", "gave no usable reply", "Try again later. If it lasts, check the provider and DIFFPROOF_MODEL_URL."
 )
 
-_OUTPUT_LIMIT = r"max_?(?:output_?|completion_|new_)?tokens"
+_OUTPUT_LIMIT = r"max(?:imum)?[_ ]?(?:(?:output|completion|new)[_ ]?)?tokens"
 # Tried in order on the error's codes, message and details, one a line. Providers disagree on the status of these.
 # Gateways put words of their own before a message, so only codes are matched as whole lines.
 _SIGNS = (
@@ -149,7 +154,7 @@ _CLASSES = {3: REDIRECTED, 4: REJECTED, 5: UNAVAILABLE}
 
 _SPENT = r"exceeded your current quota|insufficient (balance|credit|funds|quota)|(daily|monthly) (quota|limit)"
 _NUMBER = r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})"
-_STATED_LIMIT = rf"(?:\bLimit|context length (?:is|of)|context limit: [\d +]+>) {_NUMBER}"
+_STATED_LIMIT = rf"(?:\bLimit:?|context length (?:is|of)|context limit: [\d +]+>) {_NUMBER}"
 # Few texts take fewer tokens than the first gives, or more than the second.
 _MOST_BYTES_PER_TOKEN = 4
 _FEWEST_BYTES_PER_TOKEN = 3
@@ -167,8 +172,14 @@ def fault_of(complaint: Complaint, request_bytes: int) -> Fault:
     # A gateway may drop the code for spent credit, and keep the words. Google uses the same words for any limit.
     if re.search(_SPENT, words, re.I) and complaint.wait is None and "RESOURCE_EXHAUSTED" not in words:
         return NO_CREDIT
+    return OVER_RATE if _can_never_fit(words, request_bytes) else RATE_LIMITED
+
+
+def _can_never_fit(words: str, request_bytes: int) -> bool:
+    """Whether the figures in a refusal for rate show that the request is over the limit by itself."""
+    limit, requested = _number(rf"\bLimit:? {_NUMBER}", words), _number(rf"\bRequested:? ~?{_NUMBER}", words)
     per_minute = _number(rf"{_NUMBER} input tokens per minute", words)
-    return OVER_RATE if per_minute and request_bytes > per_minute * _MOST_BYTES_PER_TOKEN else RATE_LIMITED
+    return 0 < limit < requested or 0 < per_minute * _MOST_BYTES_PER_TOKEN < request_bytes
 
 
 def output_that_fits(fault: Fault, complaint: Complaint, asked: int, request_bytes: int) -> int | None:
@@ -177,16 +188,23 @@ def output_that_fits(fault: Fault, complaint: Complaint, asked: int, request_byt
     Many models write less than our default. Some servers also count the limit in full against the context window or
     the tokens of a minute, so that no input would be small enough; the output then gets a quarter of that.
     """
-    numbers = [int(number.replace(",", "")) for number in re.findall(rf"(?<![\w-]){_NUMBER}\b", complaint.message)]
-    if fault is OUTPUT_TOO_LARGE:
-        fitting = max((number for number in numbers if _LEAST_OUTPUT_TOKENS <= number < asked), default=asked // 2)
-    elif fault.kind == "overflow":
-        requested = _number(rf"requested (?:about )?{_NUMBER}", complaint.message)
+    figures = re.findall(rf"(?<![\w-]){_NUMBER}\b( \(exclusive\))?", complaint.message)
+    numbers = [int(number.replace(",", "")) - bool(is_exclusive) for number, is_exclusive in figures]
+    if fault.kind == "overflow" and (stated := _number(_STATED_LIMIT, complaint.message)):
+        requested = _number(rf"requested:? (?:about |~)?{_NUMBER}", complaint.message)
         is_counted = asked in numbers or requested > request_bytes / _FEWEST_BYTES_PER_TOKEN + asked / 2
-        fitting = _number(_STATED_LIMIT, complaint.message) // 4 if is_counted else 0
+        fitting = stated // 4 if is_counted else 0
+    elif fault is OUTPUT_TOO_LARGE or (fault is not FILTERED and _names_output_limit(complaint)):
+        fitting = max((number for number in numbers if _LEAST_OUTPUT_TOKENS <= number < asked), default=asked // 2)
     else:
         return None
     return fitting if _LEAST_OUTPUT_TOKENS <= fitting < asked else None
+
+
+def _names_output_limit(complaint: Complaint) -> bool:
+    """Goes by the name alone, as each provider words it differently. No value helps a parameter that is unknown."""
+    is_named = re.search(_OUTPUT_LIMIT, f"{complaint.message} {complaint.details}", re.I)
+    return bool(is_named) and complaint.status in (400, 402, 422) and "unsupported_parameter" not in complaint.codes
 
 
 def refuses_reasoning(complaint: Complaint) -> bool:

@@ -46,7 +46,7 @@ class Gate(httpx2.AsyncBaseTransport):
             trip.request = body
             await self._exchange(outgoing, trip)
         except NoCredentials as error:
-            trip.fault = faults.SIGN_IN_FAILED if error.may_pass else faults.NO_CREDENTIALS
+            trip.fault = error.fault
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             trip.fault = faults.UNTRUSTED if "CERTIFICATE_VERIFY_FAILED" in str(error) else faults.UNREACHABLE
         except httpx2.RequestError:

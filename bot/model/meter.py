@@ -20,16 +20,17 @@ from bot.model.clock import RunClock
 from bot.model.faults import OVER_RATE
 from bot.model.health import Health
 from bot.model.pacing import Pacer
-from bot.model.window import Window
+from bot.model.window import Window, output_after_refusal
 
 RETRIES = 3
 FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 60
 # Refusals for rate that last longer than this, with no answer in between, are an outage.
 RATE_PATIENCE_SECONDS = 180
-# A limit per minute has been renewed by then, so a large request that is still refused may never fit it.
+# A limit per minute has been renewed by then, so a request that is still refused may never fit it.
 RATE_WINDOW_SECONDS = 75
-_LARGE_REQUEST_BYTES = 40_000
+# The output is not lowered beyond this on a guess.
+_LEAST_GUESSED_OUTPUT_TOKENS = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,10 +96,13 @@ class Meter:
         if not self._in_flight and (refusal := budget.refusal(self._used + Amount(1, 1), why.stage, self._limits)):
             raise refusal
 
-    async def call(self, model: Model, request: Request, why: Why) -> Reply:
-        """Raises LimitReached, ModelError, or Unavailable once retries have not helped."""
+    async def call(self, model: Model, request: Request, why: Why, can_shrink: bool = False) -> Reply:
+        """Raises LimitReached, ModelError, or Unavailable once retries have not helped.
+
+        `can_shrink` says that the caller would answer an overflow with a smaller request.
+        """
         try:
-            return await self._call_at_pace(model, request, why)
+            return await self._call_at_pace(model, request, why, can_shrink)
         except ModelError as error:
             if error.kind != "transient":
                 raise
@@ -113,7 +117,7 @@ class Meter:
                     break
                 await asyncio.sleep(wait)
                 try:
-                    return await self._call_at_pace(model, request, replace(why, purpose="retry", cause=""))
+                    return await self._call_at_pace(model, request, replace(why, purpose="retry", cause=""), can_shrink)
                 except ModelError as error:
                     if error.kind != "transient":
                         raise
@@ -137,44 +141,58 @@ class Meter:
             health.note_lost_request(stage, error, any(charge.stage == stage for charge in answered))
         return error
 
-    async def _call_at_pace(self, model: Model, request: Request, why: Why) -> Reply:
-        """Makes one call that the provider takes on: waits out refusals for rate, and corrects a refused setting."""
-        pacer = self._pacers[model.name]
+    async def _call_at_pace(self, model: Model, request: Request, why: Why, can_shrink: bool) -> Reply:
+        """Makes one call that the provider takes on: waits out refusals for rate, and corrects a refused setting.
+
+        A lower output is kept for the run only once it has been answered, since the refusal may have had another cause.
+        """
+        pacer, usual = self._pacers[model.name], self._usual_output(model)
+        lowered_after: ModelError | None = None
         with self._clock.calling():
             while True:
                 with self._clock.held_back():
                     await pacer.enter()
                 try:
-                    return await self._attempt(model, request, why)
+                    reply = await self._attempt(model, request, why)
                 except ModelError as error:
                     if error.corrected:
-                        if error.corrected.max_output_tokens < request.max_output_tokens:
-                            self._lower_output(model, error.corrected.max_output_tokens, error)
-                        request = error.corrected
+                        asked, offered = request.max_output_tokens, error.corrected.max_output_tokens
+                        again = replace(error.corrected, max_output_tokens=output_after_refusal(asked, usual, offered))
                     elif error.is_for_rate and error.kind == "transient":
-                        self._slow_down(model, error)
+                        again = self._slow_down(model, request, error, can_shrink)
                     else:
                         raise
+                    if again.max_output_tokens < request.max_output_tokens:
+                        lowered_after = error
+                    request = again
+                else:
+                    if lowered_after:
+                        is_cap = lowered_after.kind in ("fatal", "rejected")
+                        self.window(model).observe_output(request.max_output_tokens, usual, is_cap)
+                    return reply
                 finally:
                     pacer.leave()
 
-    def _lower_output(self, model: Model, fitting: int, error: ModelError) -> None:
-        """Keeps a lower limit for the run. One that only left room for the input may still be passed after a cut."""
-        window = self.window(model)
-        if error.kind != "overflow":
-            window.most_output_tokens = fitting
-        window.usual_output_tokens = fitting
+    def _slow_down(self, model: Model, request: Request, refusal: ModelError, can_shrink: bool) -> Request:
+        """Pauses the model's calls and returns the request to send next, or raises if waiting is of no use.
 
-    def _slow_down(self, model: Model, refusal: ModelError) -> None:
-        """Pauses the model's calls, or raises if waiting is of no use."""
-        pacer = self._pacers[model.name]
-        if pacer.refused_for + (refusal.retry_after or 0) > RATE_PATIENCE_SECONDS:
+        Refusals that outlast the limit's window may be for the request's size, so first the output is lowered and then
+        the input. They are an outage only when nothing smaller is left to try.
+        """
+        pacer, wait = self._pacers[model.name], refusal.retry_after or 0
+        can_lower = request.max_output_tokens // 2 >= _LEAST_GUESSED_OUTPUT_TOKENS
+        tries_smaller = wait <= RATE_WINDOW_SECONDS < pacer.refused_for and (can_lower or can_shrink)
+        if not tries_smaller and pacer.refused_for + wait > RATE_PATIENCE_SECONDS:
             outage = Unavailable(refusal.message, refusal.remedy, refusal.retry_after)
             self._health[model.name].halt(outage)
             raise outage
         pacer.note_refusal(refusal.retry_after)
-        if pacer.refused_for > RATE_WINDOW_SECONDS and refusal.request_bytes > _LARGE_REQUEST_BYTES:
-            raise ModelError("overflow", refusal.message, OVER_RATE.remedy, request_bytes=refusal.request_bytes)
+        if tries_smaller and can_lower:
+            return replace(request, max_output_tokens=request.max_output_tokens // 2)
+        if tries_smaller:
+            size = refusal.request_bytes
+            raise ModelError("overflow", refusal.message, OVER_RATE.remedy, request_bytes=size, is_for_rate=True)
+        return request
 
     async def _attempt(self, model: Model, request: Request, why: Why) -> Reply:
         size = model.size(request)

@@ -49,6 +49,12 @@ class Window:
     def observe_overflow(self, request_bytes: int) -> None:
         self._smallest_refused = min(request_bytes, self._smallest_refused or request_bytes)
 
+    def observe_output(self, fitting: int, usual: int, is_cap: bool) -> None:
+        """Keeps a lower limit on output. One that only left room for the input may still be passed after a cut."""
+        if is_cap or fitting >= usual:
+            self.most_output_tokens = fitting
+        self.usual_output_tokens = min(fitting, self.usual_output_tokens or fitting)
+
     def observe(self, request_bytes: int, reply: Reply) -> bool:
         """Learns from the reply's count of input tokens, and returns whether it suggests that the prompt was cut."""
         if ran_out_of_window(reply):
@@ -101,6 +107,17 @@ def ran_out_of_window(reply: Reply) -> bool:
     read, written = reply.usage.input_tokens or 0, reply.usage.output_tokens or 0
     is_window = read + written >= _SMALLEST_USUAL_WINDOW_TOKENS and (read + written) % 1024 == 0
     return reply.ending == "cut" and is_window and read > written > 0
+
+
+def output_after_refusal(asked: int, usual: int, offered: int) -> int:
+    """Returns the output to ask for once `asked` is refused, given what the refusal seems to offer.
+
+    A call asks for more than the `usual` because that was too little, so it backs off towards it by halves.
+    """
+    if asked <= usual or offered > usual:
+        return offered
+    halfway = (asked + usual) // 2
+    return halfway if halfway >= usual * 5 // 4 else usual
 
 
 def _count_of(request_bytes: int, reply: Reply) -> _Count | None:

@@ -71,11 +71,9 @@ async def converse(
         await conversation.run(why or Why(stage.name, "first", reserved=hold is not None))
     except DiffproofError as error:
         left, cause = stage.still_open(items), _cause_to_send_again(error)
-        splits = sum(charge.purpose == "split" for charge in desk.state.charges.values())
         if isinstance(error, _Cut) and error.can_have_more_room:
             await converse(stage, left, why=Why(stage.name, "retry", cause), retry_after=retry_after, more_room=True)
-        # The ceiling on conversations: splitting may take half of a run's calls.
-        elif cause and len(conversation.talk.items) > 1 and splits < desk.limits.max_calls // 2:
+        elif cause and len(conversation.talk.items) > 1 and _may_split(desk):
             for part in _parts(left, error):
                 await converse(
                     stage, part, why=Why(stage.name, "split", cause), more_room=more_room and cause != "overflow"
@@ -89,10 +87,21 @@ async def converse(
         conversation.release_hold()
 
 
+def _may_split(desk: Desk) -> bool:
+    """The ceiling on conversations: splitting may take half of a run's calls. A refusal for rate is not a call."""
+    refused = {call for call, settled in desk.state.settlements.items() if settled.outcome == "rate_limited"}
+    splits = sum(charge.purpose == "split" and call not in refused for call, charge in desk.state.charges.items())
+    return splits < desk.limits.max_calls // 2
+
+
+def _has_shrunk(request_bytes: int, earlier: DiffproofError | None) -> bool:
+    return not isinstance(earlier, ModelError) or request_bytes < earlier.request_bytes * 0.9
+
+
 def _deserves_another_attempt(error: DiffproofError, earlier: DiffproofError | None) -> bool:
     """Whether to send a single item again. After an overflow it gets less context, for as long as that shrinks it."""
     if isinstance(error, ModelError) and error.kind == "overflow" and error.request_bytes:
-        return not isinstance(earlier, ModelError) or error.request_bytes < earlier.request_bytes * 0.9
+        return _has_shrunk(error.request_bytes, earlier)
     return isinstance(error, PromptCut | _ItemsMissing) and earlier is None
 
 
@@ -215,10 +224,13 @@ class _Conversation:
             why = Why(self.stage.name, purpose, cause)
 
     def _check_size(self, request: Request) -> None:
-        """Raises the overflow that is sure to come. A single item is always tried once, as its text may fit."""
+        """Raises the overflow that is sure to come. A single item is always tried once, as its text may fit.
+
+        After a refusal for rate it is tried too: that costs nothing, and the refusal may have been an outage.
+        """
         if not self._window.would_refuse(self.stage.model.size(request)):
             return
-        if isinstance(self._retry_after, ModelError):
+        if isinstance(self._retry_after, ModelError) and not self._retry_after.is_for_rate:
             raise ModelError("overflow", self._retry_after.message, self._retry_after.remedy)
         if len(self.talk.items) > 1:
             raise ModelError("overflow", "the model has refused a request of this size", OVERFLOW.remedy)
@@ -229,11 +241,13 @@ class _Conversation:
 
     async def _call(self, request: Request, why: Why) -> Reply:
         request = replace(request, max_output_tokens=self._output(request, self._more_room))
+        size = self.stage.model.size(request)
+        can_shrink = _may_split(self.desk) if len(self.talk.items) > 1 else _has_shrunk(size, self._retry_after)
         try:
-            return await self.desk.meter.call(self.stage.model, request, why)
+            return await self.desk.meter.call(self.stage.model, request, why, can_shrink)
         except ModelError as error:
             if error.kind == "overflow" and error.request_bytes:
-                self._window.observe_overflow(self.stage.model.size(request))
+                self._window.observe_overflow(size)
             raise
 
     def _is_over_window(self, request: Request) -> bool:

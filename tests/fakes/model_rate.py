@@ -15,6 +15,7 @@ class RateLimit:
     tells: str | None = "header"
     counts_output: bool = False
     names_too_large: bool = True
+    gives_figures: bool = True
     refusals: int = 0
     _taken: list = field(default_factory=list)
 
@@ -33,4 +34,5 @@ class RateLimit:
         wait = round(self._taken[0][0] + self.minute - now if self._taken else self.minute, 3)
         advice = f" Please try again in {wait}s." if self.tells == "body" else ""
         message = f"Rate limit reached {limit}, Used {used}, Requested {asked}.{advice}"
+        message = message if self.gives_figures else f"Too many requests.{advice}"
         return error(429, retry_after=wait if self.tells == "header" else None, message=message)

@@ -84,6 +84,13 @@ def test_how_long_to_wait(wire, headers, message, seconds):
         (400, "The maximum context length is 16384 tokens. You requested 25300 (25000 in the completion).", 4096),
         (400, "The maximum context length is 131072 tokens. You requested 140000 (25000 in the completion).", None),
         (429, TOO_LARGE.format(30200), 7500),
+        (429, "Rate limit reached on tokens per min: Limit 30000, Used 0, Requested 30200.", 7500),
+        (429, "Rate limit reached on tokens per min: Limit 30000, Used 9000, Requested 25200.", None),
+        (400, "The maximum tokens you requested exceeds the model limit of 16384.", 16384),
+        (400, "It has a maxOutputTokens value of 25000 but the supported range is 1 to 16385 (exclusive).", 16384),
+        (422, "Range of max_tokens should be [1, 16384]", 16384),
+        (402, "This needs more credits, or fewer max_tokens. You requested 25000, but can only afford 20000.", 20000),
+        (402, "This needs more credits: 20000 are left.", None),
         (400, "prompt is too long: 250000 tokens > 200000 maximum", None),
     ],
 )

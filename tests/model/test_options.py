@@ -13,6 +13,7 @@ from botocore.credentials import Credentials
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from bot import network
 from bot.core.errors import UsageError
 from bot.model import providers
 from bot.model.client import connect
@@ -21,6 +22,7 @@ from bot.service.models import ModelPool
 from bot.service.pages.forms import model_changes
 from bot.service.settings import Settings
 from tests.fakes.model import call, error, text, thought
+from tests.fakes.network import Network
 from tests.model.builders import failure, only, send
 
 DONE = {"findings": [{"quote": "</tool_call>"}], "completed": ["s1"]}
@@ -141,6 +143,33 @@ def test_set_up_sends_no_stored_secret_to_a_new_address(tmp_path, provider, held
     assert typed.items() <= model_changes(form | typed, Settings(data_dir=tmp_path, **held)).items()
 
 
+def write_service_account(folder, key, token_uri):
+    form = (serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    account = {
+        "type": "service_account",
+        "client_email": "review@acme-1.test",
+        "private_key": key.private_bytes(*form).decode(),
+        "token_uri": token_uri,
+    }
+    (folder / "GOOGLE_APPLICATION_CREDENTIALS").write_text(json.dumps(account))
+
+
+@pytest.fixture
+async def private(model, tmp_path, monkeypatch):
+    """A network, and the address of a server of tokens in it that a private authority has signed."""
+
+    async def grant(_):
+        return web.json_response({"access_token": model.key, "expires_in": 3600})
+
+    for name in network.VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.lower(), raising=False)
+    app = web.Application()
+    app.router.add_post("/token", grant)
+    async with TestServer(app, host="127.0.0.1") as tokens, Network(tmp_path) as between:
+        yield between, await between.behind_tls(str(tokens.make_url("/token")))
+
+
 @pytest.mark.usefixtures("cloud_settings")
 class TestClouds:
     def test_the_address_follows_the_region(self, monkeypatch):
@@ -194,16 +223,33 @@ class TestClouds:
         app = web.Application()
         app.router.add_post("/token", grant)
         async with TestServer(app, host="127.0.0.1") as tokens:
-            form = (serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-            account = {
-                "type": "service_account",
-                "client_email": "review@acme-1.test",
-                "private_key": key.private_bytes(*form).decode(),
-                "token_uri": str(tokens.make_url("/token")),
-            }
-            (tmp_path / "GOOGLE_APPLICATION_CREDENTIALS").write_text(json.dumps(account))
+            write_service_account(tmp_path, key, str(tokens.make_url("/token")))
             client = open_client(model, key=None)
             await send(client)
             await send(client)
         assert [each["iss"] for each in grants] == ["review@acme-1.test"]
         assert [seen.model for seen in model.requests] == ["claude-sonnet-4-6"] * 2
+
+    @only("vertex")
+    async def test_vertex_signs_in_under_the_operators_authority_and_proxy(
+        self, model, open_client, private, tmp_path, monkeypatch
+    ):
+        between, address = private
+        write_service_account(tmp_path, rsa.generate_private_key(65537, 2048), address)
+        fault = await failure(open_client(model, key=None))
+        assert fault.kind == "fatal" and "certificate" in fault.message and "SSL_CERT_FILE" in fault.remedy
+        monkeypatch.setenv("SSL_CERT_FILE", str(between.authority))
+        await send(open_client(model, key=None))
+        monkeypatch.setenv("HTTPS_PROXY", between.proxy_url("http"))
+        await send(open_client(model, key=None))
+        assert (len(model.requests), len(between.tunnels)) == (2, 1)
+
+    @only("bedrock")
+    async def test_an_untrusted_certificate_of_aws_is_named(self, model, open_client, private, tmp_path, monkeypatch):
+        (tmp_path / "identity").write_text("made-up")
+        monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(tmp_path / "identity"))
+        monkeypatch.setenv("AWS_ROLE_ARN", "arn:aws:iam::000000000000:role/review")
+        monkeypatch.setenv("AWS_ENDPOINT_URL", private[1])
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+        fault = await failure(open_client(model, key=None))
+        assert "certificate" in fault.message and "AWS_CA_BUNDLE" in fault.remedy

@@ -72,6 +72,56 @@ async def test_a_low_limit_on_tokens_makes_a_large_review_slow_and_complete(proj
     assert report.diagnostics.model_calls == len(project.requests)
 
 
+@pytest.mark.parametrize("tokens", [30_000, 11_000])
+@pytest.mark.parametrize("gives_figures", [True, False])
+async def test_a_limit_that_counts_the_output_lets_a_small_review_through(project, monkeypatch, gives_figures, tokens):
+    # As with a real minute, the third refusal comes after the window, and its wait would pass the patience.
+    monkeypatch.setattr(meter, "RATE_WINDOW_SECONDS", 0.375)
+    monkeypatch.setattr(meter, "RATE_PATIENCE_SECONDS", 0.9)
+    project.change({}, modules(4, 10))
+    project.model.rate_limit = RateLimit(
+        tokens, minute=0.3, counts_output=True, names_too_large=False, gives_figures=gives_figures
+    )
+    report = await project.review()
+    assert report.complete, problems(report)
+
+
+async def test_refusals_for_even_the_smallest_request_are_an_outage(project, monkeypatch):
+    monkeypatch.setattr(meter, "RATE_WINDOW_SECONDS", 0.1)
+    monkeypatch.setattr(meter, "RATE_PATIENCE_SECONDS", 0.3)
+    project.change({}, modules(4))
+    project.model.script = lambda _: fake.error(429, retry_after=0.03)
+    report = await project.review()
+    assert (report.verdict, report.diagnostics.model_calls) == ("incomplete", 0)
+    assert (len(project.requests[-1].scopes), project.requests[-1].max_output_tokens) == (1, 6250)
+    assert "Try again later" in problems(report) and "MAX_REQUEST_BYTES" not in problems(report)
+
+
+@pytest.mark.parametrize(
+    ("most", "asked"), [(38_000, [37_500]), (32_000, [37_500, 31_250]), (26_000, [37_500, 31_250, 25_000])]
+)
+async def test_more_room_that_overflows_never_ends_below_the_usual(project, most, asked):
+    project.change({}, {"a.py": "a = 1\n"})
+    words = "This model's maximum context length is 40960 tokens. You requested {} in the completion."
+
+    def capped(seen):
+        is_over = seen.max_output_tokens > most
+        return fake.error(400, message=words.format(seen.max_output_tokens)) if is_over else reviewer(seen)
+
+    project.model.script = lambda seen: fake.cut(reviewer(seen)) if len(project.requests) == 1 else capped(seen)
+    assert (await project.review()).complete
+    assert [seen.max_output_tokens for seen in project.requests] == [25_000, 50_000, *asked]
+
+
+async def test_a_lower_output_that_does_not_help_is_not_kept(project):
+    project.change({}, modules(3))
+    odd = fake.error(422, message="Invalid body: {'max_tokens': 1}")
+    project.model.script = lambda seen: odd if shows(seen, "m0.py") else reviewer(seen)
+    report = await project.review(max_concurrent_calls=1, **SMALL_REQUESTS)
+    assert [file.path for file in report.files if file.unreviewed] == ["m0.py"]
+    assert project.requests[-1].max_output_tokens == 25_000
+
+
 async def test_refusals_lower_the_concurrency(project):
     project.change({}, modules(12))
     in_flight, crowds = set(), []

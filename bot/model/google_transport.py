@@ -1,0 +1,27 @@
+"""Has Google's library fetch its tokens through the proxy and under the authorities that all else uses."""
+
+from typing import Any
+
+from google.auth.transport.requests import Request
+from requests import PreparedRequest, Response, Session
+from requests.adapters import HTTPAdapter
+
+from bot.network import proxy_for, tls_context
+
+
+def new_transport() -> Request:
+    """Changes only HTTPS. Plain HTTP is how the library reaches the machine's own metadata, in its own way."""
+    session = Session()
+    session.mount("https://", _Adapter())
+    return Request(session)
+
+
+class _Adapter(HTTPAdapter):
+    def send(self, request: PreparedRequest, *arguments: Any, **options: Any) -> Response:
+        proxy = proxy_for(request.url or "")
+        return super().send(request, *arguments, **options | {"proxies": {"https": proxy} if proxy else {}})
+
+    def build_connection_pool_key_attributes(self, *arguments: Any, **options: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*arguments, **options)
+        context = tls_context()
+        return host, pool | {"ssl_context": context} if context else pool
