@@ -36,11 +36,12 @@ _ON_GITHUB = "in the App's settings on GitHub"
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """It is a failure if it has a remedy."""
+    """It is a failure if it has a remedy, and is no mere warning."""
 
     subject: str
     text: str
     remedy: str = ""
+    is_warning: bool = False
 
 
 Results = AsyncIterator[Result]
@@ -62,7 +63,7 @@ async def examine(settings: Settings, repository: str | None) -> int:
     for subject, check in checks.items():
         async for result in _to_the_end(subject, check):
             _print(result)
-            failures += bool(result.remedy)
+            failures += bool(result.remedy) and not result.is_warning
     print(f"\n{failures} to fix." if failures else "\nAll is well.")
     return int(failures > 0)
 
@@ -76,7 +77,8 @@ async def _to_the_end(subject: str, check: Results) -> Results:
 
 
 def _print(result: Result) -> None:
-    print(f"{'FAIL' if result.remedy else 'ok':<5} {result.subject:<13} {visible_line(result.text)}", flush=True)
+    mark = "warn" if result.is_warning else "FAIL" if result.remedy else "ok"
+    print(f"{mark:<5} {result.subject:<13} {visible_line(result.text)}", flush=True)
     if result.remedy:
         print(f"{'':<19} {visible_line(result.remedy)}", flush=True)
 
@@ -210,7 +212,8 @@ async def _models(settings: Settings) -> Results:
                 yield Result("Model", error.message, error.remedy)
             else:
                 unpriced = " It has no known price, so only calls and bytes are limited; set DIFFPROOF_MODEL_PRICES."
-                yield Result("Model", trial.text + (unpriced if model.cost(1, 1) is None else ""), trial.remedy)
+                text = trial.text + (unpriced if model.cost(1, 1) is None else "")
+                yield Result("Model", text, trial.remedy, trial.is_warning)
 
 
 async def _config_here() -> Results:

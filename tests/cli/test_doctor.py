@@ -10,7 +10,7 @@ from bot.core.config import CONFIG_PATH
 from bot.github.values import Delivery, HookConfig
 from bot.service.settings import load_settings
 from tests.fakes.github import FakeGitHub
-from tests.fakes.model import FakeModel, Window
+from tests.fakes.model import FakeModel, RateLimit, Window
 from tests.fakes.repo import GitRepo
 from tests.harness import diffproof, environment, free_port
 
@@ -39,6 +39,13 @@ async def test_all_is_well(world):
     assert seen.failures == {}
     assert "acme/shop (trunk) is valid" in seen.out
     assert [request.model for request in world.model.requests] == [world.model.name.partition(":")[2], "another"]
+
+
+async def test_a_low_rate_limit_is_a_warning(world):
+    world.model.rate_limit = RateLimit(30_000)
+    seen = await world.doctor("acme/shop")
+    assert seen.failures == {}
+    assert re.search(r"^warn +Model .*\n.*tokens per minute", seen.out, re.MULTILINE)
 
 
 async def test_one_run_gives_every_failure_its_remedy(world):
