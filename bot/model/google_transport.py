@@ -19,7 +19,8 @@ def new_transport() -> Request:
 class _Adapter(HTTPAdapter):
     def send(self, request: PreparedRequest, *arguments: Any, **options: Any) -> Response:
         proxy = proxy_for(request.url or "")
-        return super().send(request, *arguments, **options | {"proxies": {"https": proxy} if proxy else {}})
+        options["proxies"] = {"https": proxy} if proxy else {}
+        return super().send(request, *arguments, **options)
 
     def build_connection_pool_key_attributes(self, *arguments: Any, **options: Any) -> Any:
         host, pool = super().build_connection_pool_key_attributes(*arguments, **options)

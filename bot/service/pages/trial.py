@@ -59,7 +59,7 @@ async def try_model(model: Model, limits: Limits) -> Trial:
         return refused
     small = _filled_request(model, ids, 0, min(_SMALL_OUTPUT_TOKENS, limits.usual_output_tokens))
     await _send(model, small, limits.max_call_seconds)
-    return replace(refused, text=f"{refused.text} A small one was answered, so reviews will be slow.", is_warning=True)
+    return replace(refused, text=f"{refused.text} A small one was answered, so reviews may be slow.", is_warning=True)
 
 
 def _filled_request(model: Model, ids: Sequence[str], most_bytes: int, output_tokens: int) -> Request:
