@@ -141,7 +141,7 @@ class Dependencies(Value):
     scopes_withdrawn: tuple[str, ...] = ()
     # The merge base at which it was last found to hold.
     base: str
-    # A hash of the whole change that it was made for.
+    # A hash of the whole change that it was made for, or last served.
     change: str = ""
     # The key of the findings that its run made outside the scopes, and their number. Any scope may be their cause.
     outside: str = ""
@@ -207,7 +207,7 @@ class VerdictGiven(Keyed):
     duplicate_title: str = ""
     # It is another fault than the finding that its words resemble.
     distinct: bool = False
-    # The head at which it was given, and a hash of the description that the verifier was shown.
+    # The head at which it was given, and a hash of the description and CI results that the verifier was shown.
     head: str = ""
     description: str = ""
 

@@ -9,10 +9,11 @@ from bot.core.name_index import NameIndex
 from bot.core.names import FileNames, is_prose, names_of_file
 from bot.core.pin import Lookup, Pin
 from bot.core.scope import Scope
-from bot.core.text import Text
+from bot.core.text import Excerpt, Text
 from bot.core.value import digest
 from bot.review import retrieval
 from bot.review.desk import Desk
+from bot.source.tree import Tree
 
 
 async def index_names(desk: Desk) -> NameIndex:
@@ -109,15 +110,29 @@ async def with_new_context(
     stale: set[str] = set()
     for context in await desk.symbols.context_for(segment, room):
         excerpt, change = context.excerpt, desk.changes.get(context.excerpt.path)
-        unseen = {
-            line
+        unchanged = {
+            number: line
             for number, line in enumerate(excerpt.lines, excerpt.start)
-            if line not in seen and not (change and change.touches(excerpt.side, number, number))
+            if line.strip() and not (change and change.touches(excerpt.side, number, number))
         }
-        before = await earlier.text(change.old_path if change else excerpt.path) if earlier and unseen else None
-        if unseen.difference(before.lines if before else ()):
+        if earlier is None:
+            is_stale = not seen.issuperset(unchanged.values())
+        else:
+            added = await _added_by_the_base(desk, earlier, excerpt)
+            is_stale = any(number in lines for lines in added for number in unchanged)
+        if is_stale:
             stale.update(context.scopes)
     return stale
+
+
+async def _added_by_the_base(desk: Desk, earlier: Tree, excerpt: Excerpt) -> Sequence[range]:
+    """Returns the lines of an excerpt's file that are new since an earlier base, if the base has edited that file."""
+    change = desk.changes.get(excerpt.path)
+    old_path = change.old_path if change else excerpt.path
+    if earlier.entries.get(old_path) == desk.snapshot.old.entries.get(old_path):
+        return []
+    path = old_path if excerpt.side == "old" else excerpt.path
+    return await desk.snapshot.tree(excerpt.side).lines_added_since(path, earlier.entries.get(old_path))
 
 
 async def _file_names(desk: Desk, scopes: Sequence[Scope]) -> FileNames:

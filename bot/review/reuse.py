@@ -62,7 +62,7 @@ async def reuse_results(desk: Desk, items: Sequence[Scope | PlannedScope], fresh
     for key, each in claims.items():
         facts += _file(desk, [replace(claim, filed_apart_from=ids - {claim.finding.id}) for claim in each], docket, key)
     for result in results.values():
-        relied_on = result.relied_on.model_copy(update={"base": desk.snapshot.old.commit})
+        relied_on = result.relied_on.model_copy(update={"base": desk.snapshot.old.commit, "change": desk.change_hash})
         facts += [result.completed.model_copy(update={"reused": True, "dependencies": relied_on})]
         facts += [limitation.model_copy(update={"reused": True}) for limitation in result.limitations]
     await desk.journal.commit(*facts)
@@ -78,12 +78,21 @@ async def _valid_results(desk: Desk, ids: Mapping[str, str]) -> dict[str, _Resul
     for (key, _), facts in reversed(stored.items()):
         if key not in undecided:
             continue
-        if result := await _if_valid(desk, validator, ids[key], facts):
+        # A result for this very change has seen all of it, so it wins over a later one that found nothing.
+        is_for_this_change = any(_is_for(fact, desk.change_hash) for fact in facts)
+        is_wanted = is_for_this_change or ids[key] not in results
+        result = await _if_valid(desk, validator, ids[key], facts) if is_wanted else None
+        if result:
             results[ids[key]] = result
         # An older result may lack what this one found, so it does not stand in for it.
-        if result or {"scope_completed", "finding_proposed"} <= {fact.kind for fact in facts}:
+        has_findings = {"scope_completed", "finding_proposed"} <= {fact.kind for fact in facts}
+        if (result and is_for_this_change) or (is_wanted and has_findings):
             undecided.remove(key)
     return results
+
+
+def _is_for(fact: Fact, change: str) -> bool:
+    return isinstance(fact, ScopeCompleted) and fact.dependencies is not None and fact.dependencies.change == change
 
 
 async def _if_valid(desk: Desk, validator: Validator, item: str, facts: Sequence[Fact]) -> _Result | None:
@@ -126,7 +135,7 @@ def _never_seen_together(desk: Desk, results: Mapping[str, _Result]) -> list[str
     scopes, last = desk.scopes.values(), desk.brief.last_reviewed or ChangeReviewed()
     reusable = [scope for scope in scopes if scope.id in results and results[scope.id].completed.key == scope.key]
     if (
-        any(results[scope.id].relied_on.change == desk.change_hash for scope in reusable)
+        all(results[scope.id].relied_on.change == desk.change_hash for scope in reusable)
         or {scope.content for scope in scopes} <= set(last.scopes)
         or desk.snapshot.new.commit == last.head
     ):

@@ -70,8 +70,8 @@ async def _still_stands(desk: Desk, validator: Validator, finding: Finding, verd
         return False
     if verdict.verdict == "uncertain" or (verdict.verdict == "supported" and verdict.introduced):
         return True
-    # It may rest on what the change set out to do.
-    if verdict.description != _intent(desk):
+    # It may rest on what the change set out to do, or on tests that passed.
+    if verdict.description != _circumstances(desk):
         return False
     return await validator.still_holds(desk.shown_with(finding), verdict.basis, verdict.dependencies)
 
@@ -164,8 +164,10 @@ def _new_lines(scopes: Sequence[Scope]) -> list[Excerpt]:
     return [Excerpt(scope.path, "new", 1, lines) for scope, lines in hunks]
 
 
-def _intent(desk: Desk) -> str:
-    return digest(desk.brief.title.split(), desk.brief.description.split())
+def _circumstances(desk: Desk) -> str:
+    """Hashes what the verifier is told besides source: the title, the description and how each CI check ended."""
+    endings = sorted((result.name, result.text.partition("\n")[0]) for result in desk.brief.ci_results)
+    return digest(desk.brief.title.split(), desk.brief.description.split(), endings)
 
 
 def _unjudged(desk: Desk, model: Model) -> list[Case]:
@@ -301,7 +303,7 @@ class _VerifyStage(Stage):
             duplicate_title=original.title if original else "",
             distinct=record.distinct,
             head=desk.snapshot.new.commit,
-            description=_intent(desk),
+            description=_circumstances(desk),
         )
         is_gone = finding.original_quote is not None and record.verdict in ("fixed", "refuted")
         parting = _parting(desk, case, relied_on) if is_gone else []

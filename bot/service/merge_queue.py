@@ -97,16 +97,20 @@ async def _entries_of(runtime: Runtime, repository: Repository, event: Event) ->
     """
     heads = await _heads_in(runtime, repository, event)
     numbers, entries, open_pulls = list(heads), [], None
+    merged = {number for number, head in heads.items() if head}
     while numbers:
         pull = await repository.pull(numbers.pop())
         head, below = heads[pull.number] or pull.head, None
         if pull.base_ref != event.base_ref:
             open_pulls = open_pulls or await repository.open_pulls()
             below = stacks.layer_below(pull.base_ref, event.base_ref, open_pulls)
+        if below and below.number not in merged:
+            # It may hold an older head of the layer below, whose verdict is no longer kept up to date.
+            held = (await comparing.compare(runtime, repository, below.head.sha, head)).merge_base
+            below = below if held == below.head.sha else None
         entries.append((pull, head, pull.base_ref if below else event.base_ref))
         if below and below.number not in heads:
-            # It brings the layer below as that was when it last built on it, which may not be as it is now.
-            heads[below.number] = (await comparing.compare(runtime, repository, below.head.sha, head)).merge_base
+            heads[below.number] = below.head.sha
             numbers.append(below.number)
     return entries
 
@@ -184,7 +188,7 @@ def _state_of(verdicts: Mapping[Member, CommitVerdict | None], advisory: bool) -
     else:
         title, remedy = (
             f"Pull request {member.pull} has no recorded review",
-            "Comment `/review` on it, then queue it again.",
+            "Comment `/review` on it or, if it is a layer of a stack, rebase the stack. Then queue it again.",
         )
         reasons = [Problem(text="Its head has not been reviewed.", remedy=remedy)]
     numbers = ", ".join(each.pull for each in verdicts)

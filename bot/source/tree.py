@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from bot.core.errors import SourceError
 from bot.core.escapes import unescape
 from bot.core.text import Text
 from bot.source.decoding import UTF16_MARKS, as_utf8
+from bot.source.edits import find_edits
 from bot.source.git import decode_path
 from bot.source.objects import Objects
 
@@ -89,6 +91,16 @@ class Tree:
         if entry.mode == SUBMODULE_MODE:
             return Text((f"Subproject commit {entry.blob}",), pointer="submodule")
         return await self._objects.text(entry.blob, path)
+
+    async def lines_added_since(self, path: str, earlier: TreeEntry | None) -> Sequence[range]:
+        """Returns the lines of a file that an earlier version lacks. That is all of them if git cannot tell."""
+        entry, everything = self.entries[path], [range(1, sys.maxsize)]
+        if earlier is None or any(each.size is None or self.obstacle(each) for each in (earlier, entry)):
+            return everything
+        if earlier.blob == entry.blob:
+            return []
+        (edits,) = (await find_edits(self._objects.git, [(earlier.blob, entry.blob)])).values()
+        return everything if edits is None else [edit.new for edit in edits]
 
     async def data(self, path: str, max_bytes: int | None = None) -> bytes | None:
         """Not redacted, so for config and parsers only. None if absent, too large, missing or a submodule.

@@ -141,3 +141,39 @@ async def test_a_fixed_finding_is_judged_again_beside_its_fix(project, asked):
     assert (await project.review(**asked)).verdict == "pass"
     project.repo.commit({"app.ini": renamed})
     assert (await project.review(description=asked.get("description", ""))).verdict == "blocked"
+
+
+async def test_a_later_review_of_half_a_change_does_not_hide_the_finding_of_the_whole(project):
+    def script(seen):
+        if seen.stage == "verdicts":
+            return verdicts(seen)
+        sees_both = "serve_admin()" in seen.text and "public = yes" in seen.text
+        return record(seen, [finding("a.py", 1, "serve_admin()", title="Admin page is public")] if sees_both else [])
+
+    project.model.script = script
+    project.change({"README.md": "x\n"}, {"a.py": "serve_admin()\n", "app.ini": "public = yes\n"})
+    assert (await project.review()).verdict == "blocked"
+    # After many reviews of the half, the result for the whole is no longer recalled.
+    for branch, reviews in (("soon", 1), ("late", 5)):
+        project.repo.git("switch", "--quiet", "--create", f"half-{branch}", "main")
+        project.repo.commit({"a.py": "serve_admin()\n"})
+        for _ in range(reviews):
+            assert (await project.review(full=True)).verdict == "pass"
+        project.repo.git("switch", "--quiet", "--create", branch, "feature")
+        assert (await project.review()).verdict == "blocked"
+
+
+async def test_a_new_call_from_the_base_counts_though_it_reads_like_an_old_one(project):
+    def script(seen):
+        if seen.stage == "verdicts":
+            return verdicts(seen)
+        return record(seen, [finding("lib.py", 2, "    return send(amount)")] if "amount = None" in seen.text else [])
+
+    library = "def charge(amount):\n    return send(amount or 0)\n"
+    shop = "from lib import charge\n\n\ndef buy(amount):\n    charge(amount)\n"
+    shop += "".join(f"\n\nK{n} = {n}\n" for n in range(20)) + "\n\ndef trial():\n    amount = None\n    return amount\n"
+    project.model.script = script
+    project.change({"lib.py": library, "shop.py": shop}, {"lib.py": library.replace(" or 0", "")})
+    assert (await project.review()).verdict == "pass"
+    project.rebase_onto({"shop.py": shop.replace("= None\n", "= None\n    charge(amount)\n")})
+    assert (await project.review()).verdict == "blocked"

@@ -104,13 +104,16 @@ async def test_a_merged_layer_keeps_its_pass(world):
     assert await standing(world, upper.repo, upper.head) == "success"
 
 
-@pytest.mark.parametrize(("was", "now", "conclusion"), [(BUG, {"a.py": "x = 1\n"}, "failure"), (MORE, BUG, "success")])
-async def test_a_queue_commit_answers_for_the_layer_below_as_it_holds_it(world, was, now, conclusion):
-    lower, upper = await stack_of(world, was, CLEAN)
+@pytest.mark.parametrize("both_are_queued", [False, True])
+async def test_a_queue_commit_that_holds_an_older_form_of_the_layer_below_does_not_pass(world, both_are_queued):
+    lower, upper = await stack_of(world, BUG | MORE, CLEAN)
     await world.server.idle()
-    await lower.push(now)
-    await world.server.idle()
-    assert await standing(world, upper.repo, await upper.enter_merge_queue()) == conclusion
+    await lower.push({"a.py": None})
+    assert await standing(world, lower.repo, lower.head) == "success"
+    ahead = await lower.enter_merge_queue(squash=True) if both_are_queued else None
+    group = await upper.enter_merge_queue(behind=ahead, squash=both_are_queued)
+    assert "BUG" in upper.repo.git.text("show", f"{group}:a.py")
+    assert await standing(world, upper.repo, group) == "action_required"
 
 
 async def test_the_layers_are_found_by_their_branches_in_a_list_that_names_no_stack(world):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.review.test_exclusions import LFS_POINTER
-from tests.scripts import BUGGY_SHOP, SHOP
+from tests.scripts import BUGGY_SHOP, SHOP, reviewer, verdicts
 from tests.service.reading import summary
 from tests.source.helpers import github_token
 
@@ -35,3 +35,20 @@ async def test_findings_on_lines_that_github_does_not_show_block_from_the_check(
     assert check["conclusion"] == "failure"
     assert all(place in all_of(check) for place in ("wide.py:8", "t.py:8", "[REDACTED]"))
     assert key not in json.dumps([check["output"], pull.review_comments, pull.issue_comments]) + world.server.log
+
+
+async def test_a_refutation_lapses_with_the_tests_that_it_rested_on(world):
+    def trusts_the_tests(seen):
+        if seen.stage == "verdicts":
+            return verdicts(seen, "refuted" if "all 9 passed" in seen.text else "supported")
+        return reviewer(seen)
+
+    world.model.script, repo = trusts_the_tests, world.repo()
+    head = repo.commit(None, {"a.py": "x = 1  # BUG\n"})
+    repo.add_ci_result(head, "tests", "success", "all 9 passed")
+    pull = await repo.open_pull(head=head)
+    assert (await pull.wait_for_check())["conclusion"] == "success"
+    head = repo.commit(None, {"notes.md": "Hello\n"}, head)
+    repo.add_ci_result(head, "tests", "failure", "test_x failed")
+    await pull.force_push(head)
+    assert (await pull.wait_for_check())["conclusion"] == "failure"
