@@ -28,11 +28,15 @@ async def merge_bases(
     parents = comparison.parents
     if comparison.messages and not parents:
         parents = await comparing.history(runtime, repository, tip, head)
-    found = [comparison.merge_base]
-    for commit in sorted({parent for own in parents.values() for parent in own} - {*parents, *found}):
-        if (await comparing.compare(runtime, repository, comparison.merge_base, commit)).merge_base != commit:
-            found.append(commit)
-    return tuple(found)
+    others, ancestors = [], {comparison.merge_base}
+    # The oldest comes first, and the commits between it and the merge base usually include all the rest.
+    for commit in dict.fromkeys(parent for own in parents.values() for parent in own if parent not in parents):
+        if commit not in ancestors:
+            between = await comparing.compare(runtime, repository, commit, comparison.merge_base)
+            ancestors.update(between.parents, *between.parents.values())
+            if between.merge_base != commit:
+                others.append(commit)
+    return (comparison.merge_base, *sorted(others))
 
 
 async def has_moved(runtime: Runtime, run: Run) -> bool:
