@@ -134,7 +134,7 @@ class Dependencies(Value):
     # A hash of the other changed lines that share names with it.
     related: str
     lookups: tuple[Lookup, ...] = ()
-    # The changed files that the model saw with it: a hash of each path, and its blob.
+    # The changed files that the model saw with it: a hash of each path, and its mode and blob.
     files_seen: dict[str, str] = {}
     # Hashes of the scopes that must still be in the change, and of those that must stay out of it.
     scopes_seen: tuple[str, ...] = ()

@@ -143,9 +143,9 @@ async def _file_names(desk: Desk, scopes: Sequence[Scope]) -> FileNames:
 
 
 def _blob_of(desk: Desk, path: str) -> str:
-    """Returns the start of the id of a file's blob in the head, or nothing if there is no such file."""
+    """Returns a file's mode and the start of its blob's id in the head, or nothing if there is no such file."""
     entry = desk.snapshot.new.entries.get(path)
-    return entry.blob[:10] if entry else ""
+    return f"{entry.mode} {entry.blob[:10]}" if entry else ""
 
 
 def _short(text: str) -> str:

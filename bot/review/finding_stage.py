@@ -63,6 +63,8 @@ class FindingStage(Stage):
             LimitationNoted(key=home, text=text[:500]) for text in strings(arguments, "limitations")[:_MOST_LIMITATIONS]
         ]
         outside = {"outside": self.desk.outside_key, "outside_count": self._count_outside(proposals)}
+        # Any of an outsider's text may have swayed the model, and any scope may hold a fault that has no sure place.
+        stand_together = self.desk.brief.by_outsider or self._has_unlocatable(talk, proposals)
         for item in self.still_open(talk.items):
             if item in completed:
                 basis = pins([*talk.context.get(item, ()), *talk.read])
@@ -72,13 +74,18 @@ class FindingStage(Stage):
                     basis,
                     talk.lookups,
                     paths_seen={scope.path for scope in talk.scopes},
-                    # Any of an outsider's text may have swayed the model, and must not go while the result stays.
-                    scopes_seen=talk.scopes if self.desk.brief.by_outsider else (),
+                    scopes_seen=talk.scopes if stand_together else (),
                 )
                 relied_on = relied_on.model_copy(update=outside)
                 summary = summaries.get(item, "")
                 facts.append(ScopeCompleted(key=self._keys[item], summary=summary, basis=basis, dependencies=relied_on))
         return facts
+
+    def _has_unlocatable(self, talk: Talk, proposals: Sequence[FindingProposed]) -> bool:
+        """Whether a claim of this conversation, in this reply or an earlier one, could not be tied to the source."""
+        keys = {self.desk.outside_key, *(self._keys[item] for item in talk.items)}
+        recorded = (case.finding for case in self.desk.state.docket.cases.values() if case.scope_key in keys)
+        return any(finding.unlocatable for finding in (*recorded, *(each.finding for each in proposals)))
 
     def _count_outside(self, proposals: Sequence[FindingProposed]) -> int:
         """Counts the run's findings that lie in none of its scopes, with those that are about to be recorded."""

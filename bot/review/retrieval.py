@@ -42,8 +42,8 @@ async def serve(desk: Desk, arguments: Json, room: int, allowed: int) -> Served:
     results = [await _answer(desk, request) for request in requests[:allowed]]
     served = Served(requests=len(results), left_out=len(requests) - len(results))
     for request, result in zip(requests, results, strict=False):
-        # Part of a file is remembered by its lines alone, so that it may move.
-        if request.kind != "read" or request.start <= 1 or not isinstance(result[0], Excerpt):
+        # The middle of a file is remembered by its lines alone, so that it may move.
+        if request.kind != "read" or not await _is_the_middle(desk, result[0]):
             asked = request.model_dump(include={"kind", "side", "path", "query"})
             served.lookups.append(Lookup(**asked, answer=await _fingerprint(desk, request, result)))
     if served.left_out:
@@ -67,6 +67,13 @@ async def serve(desk: Desk, arguments: Json, room: int, allowed: int) -> Served:
     return served
 
 
+async def _is_the_middle(desk: Desk, read: Excerpt | str) -> bool:
+    """Whether a read gave lines of a file, and neither its first nor its last."""
+    if not isinstance(read, Excerpt) or (text := await desk.text(read.path, read.side)) is None:
+        return False
+    return read.start > 1 and read.end < len(text.lines)
+
+
 async def gives_the_same(desk: Desk, lookup: Lookup) -> bool:
     """Whether a retrieval of an earlier run has the same answer in this run's trees."""
     request = Retrieval.model_validate(lookup.model_dump())
@@ -74,10 +81,12 @@ async def gives_the_same(desk: Desk, lookup: Lookup) -> bool:
 
 
 async def _fingerprint(desk: Desk, request: Retrieval, result: Sequence[Excerpt | str]) -> str:
-    """Hashes an answer without its line numbers. For a read, that is whether the file exists, and a short text."""
+    """Hashes an answer without its line numbers. For a read, that is a short file whole, or a long one's two ends."""
     if request.kind == "read":
         text = await desk.text(desk.current_path(request.path, request.side), request.side)
-        return digest(text and (text.lines if len(text.lines) <= desk.limits.max_read_lines else "long"))
+        return digest(
+            text and (text.lines if len(text.lines) <= desk.limits.max_read_lines else text.lines[:3] + text.lines[-3:])
+        )
     return digest([(part.path, part.lines) if isinstance(part, Excerpt) else part for part in result])
 
 

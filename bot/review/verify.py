@@ -284,11 +284,15 @@ class _VerifyStage(Stage):
         still_ours = case.earlier and change is not None and change.touches(finding.side, finding.start, finding.end)
         scopes = desk.shown_with(finding)
         # A confirmed finding is not paid for again whenever the code near it changes. Any other verdict may turn on it.
-        diff = [] if record.verdict == "supported" and record.introduced else _new_lines(scopes)
-        basis = pins([*candidate.shown, *evidence, *talk.read, *diff])
+        is_confirmed = record.verdict == "supported" and record.introduced
+        # It may also turn on what was shown for the other candidates of the conversation.
+        others = [] if is_confirmed else [self._candidates[item] for item in talk.items if item != record.id]
+        around = [] if is_confirmed else [*_new_lines(scopes), *(part for other in others for part in other.shown)]
+        basis = pins([*candidate.shown, *evidence, *talk.read, *around])
         # What closes a finding that was open may be anything that this push added or took back.
         fixes, withdrawn = _possible_fixes(desk, candidate), withdrawn_scopes(desk) if candidate.may_be_fixed else []
-        relied_on = await dependencies_of(desk, scopes, basis, talk.lookups, scopes_seen=fixes, withdrawn=withdrawn)
+        seen = [*fixes, *(scope for other in others for scope in desk.shown_with(other.case.finding))]
+        relied_on = await dependencies_of(desk, scopes, basis, talk.lookups, scopes_seen=seen, withdrawn=withdrawn)
         original = self._original_of(finding, record.duplicate_of)
         verdict = VerdictGiven(
             key=candidate.key,
