@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.core.fact import (
@@ -134,10 +134,14 @@ class RunLedger:
         return entries
 
     async def _drop_keys(self, seqs: Sequence[int]) -> None:
-        """Takes facts out of the reach of `recall`, so that it does not get slower with each run."""
+        """Takes facts out of the reach of `recall`, so that it does not get slower with each run.
+
+        An unfinished run keeps its keys. It may yet complete a scope, which must not be recalled without its findings.
+        """
+        is_finished = exists().where(runs.c.id == facts.c.run, runs.c.state == "done")
         async with self.database.write(f"keys {self.run.place.repository}") as connection:
             for some in _batches(seqs):
-                await connection.execute(facts.update().where(facts.c.seq.in_(some)).values(key=None))
+                await connection.execute(facts.update().where(facts.c.seq.in_(some), is_finished).values(key=None))
 
     async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
         async with self.database.write(lock_of(self.run.place)) as connection:

@@ -168,10 +168,22 @@ async def test_the_history_stays_short_and_folds_as_all_of_its_facts_would(datab
 async def test_recall_gives_the_latest_runs_and_stops_passing_over_the_older_ones(database):
     keys = [f"key {number}" for number in range(100)]
     for number in range(30):
-        ledger = RunLedger(database, await new_run(database))
+        ledger = RunLedger(database, await new_run(database, state="done"))
         recalled = await ledger.recall(keys)
         assert {entry.fact.summary for entry in recalled} == {str(each) for each in range(max(number - 4, 0), number)}
         await ledger.append([ScopeCompleted(key=key, summary=str(number)) for key in keys])
     async with database.read() as connection:
         assert await connection.scalar(select(func.count(tables.facts.c.key))) <= 1000
     assert await count(database, tables.facts) == 3000
+
+
+async def test_a_run_that_completes_a_scope_late_is_not_recalled_without_its_earlier_facts(database):
+    keys = [f"key {number}" for number in range(100)]
+    slow = RunLedger(database, await new_run(database, state="parked"))
+    await slow.append([ScopeCompleted(key=keys[0], summary="early")])
+    for _ in range(12):
+        other = RunLedger(database, await new_run(database, pull="2", state="done"))
+        await other.recall(keys)
+        await other.append([ScopeCompleted(key=key) for key in keys])
+    await slow.append([ScopeCompleted(key=keys[0], summary="late")])
+    assert [entry.fact.summary for entry in await other.recall(keys) if entry.run == slow.run_id] == []
