@@ -18,7 +18,7 @@ lint: install
 	$(BIN)/lint-imports
 
 demo: install
-	$(BIN)/python -m tests.demo $(ARGS)
+	$(BIN)/python -m demo $(ARGS)
 
 bench: install
 	$(BIN)/python -m benchmarks.speed $(ARGS)

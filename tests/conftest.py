@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from tests.postgres import VARIABLE, fresh_database
+from testkit.postgres import VARIABLE, fresh_database
 
-_SKIPPED = f"PostgreSQL tests need {VARIABLE}; `python -m tests.postgres make test` starts a server and sets it"
+_SKIPPED = f"PostgreSQL tests need {VARIABLE}; `python -m testkit.postgres make test` starts a server and sets it"
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ import re
 import pytest
 import typer
 
+from bot.app.settings import Settings
 from bot.cli.main import app
 from bot.core.commands import help_table
-from bot.core.config import Config, parse_config
+from bot.core.config.schema import Config, parse_config
 from bot.model.providers import PROVIDERS
-from bot.service.settings import Settings
-from tests.harness import ROOT
+from testkit.harness import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CONFIGURATION = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")

@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 
 from benchmarks.campaign.audit import KINDS
 from benchmarks.campaign.run import campaign
-from tests.postgres import VARIABLE, fresh_database, running_postgres
+from testkit.postgres import VARIABLE, fresh_database, running_postgres
 
 
 def main():

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 import aiohttp
 from aiohttp import web
 
-from tests.fakes.model import error, hang_up, interrupted, stall
-from tests.scripts import reviewer
+from testkit.model import error, hang_up, interrupted, stall
+from testkit.scripts import reviewer
 
 # Longer than a worker may be silent, so that its jobs are taken over before it wakes.
 _LONG_FREEZE = 35

@@ -12,9 +12,9 @@ from benchmarks.campaign.chaos import Chaos
 from benchmarks.campaign.lag import lagging_replicas
 from benchmarks.campaign.stories import DAILY_BYTES, MAX_CALLS, THRIFTY_CONFIG, Story
 from bot.github.events import is_used
-from tests.fakes.github import FakeGitHub
-from tests.fakes.model import FakeModel
-from tests.harness import Server
+from testkit.github import FakeGitHub
+from testkit.harness import Server
+from testkit.model import FakeModel
 
 _AT_ONCE = 12
 _PULLS_A_REPOSITORY = 4

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from bot.github.bodies import key_in
-from tests.scripts import module
+from testkit.scripts import module
 
 MAX_CALLS = 40
 # One repository lowers its budget and sends more than that covers, until its installation's day is spent too.

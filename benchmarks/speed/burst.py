@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import aiohttp
 
 if TYPE_CHECKING:
-    from tests.harness import World
+    from testkit.harness import World
 
 CLIENTS = 20
 DELIVERIES = 400

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tests.fakes.github.git import Git
+from testkit.github.git import Git
 
 NOUNS = "order price token entry batch limit route frame state value index query cache group label width".split()  # noqa: SIM905
 VERBS = "read parse merge check build split apply format resolve collect".split()  # noqa: SIM905

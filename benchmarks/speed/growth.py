@@ -9,8 +9,8 @@ from statistics import median
 from benchmarks.speed import process
 from benchmarks.speed.rig import Rig, fresh_rig
 from benchmarks.speed.table import Row, table
-from tests.fakes.github.pull import Pull
-from tests.scripts import module, reviewer
+from testkit.github.pull import Pull
+from testkit.scripts import module, reviewer
 
 # A measurement that passes either cap is broken off, and the benchmark fails.
 CAP_SECONDS, CAP_MB = 300, 1500

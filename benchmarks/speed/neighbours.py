@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from bot.github.throttle import WRITES_PER_MINUTE
-from tests.harness import World, until
+from testkit.harness import World, until
 
 CROWDS = (40, 400)
 _AT_ONCE = 20

@@ -13,17 +13,17 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.speed import process
 from benchmarks.speed.changes import Change, added_lines
-from bot.core.limits import Limits
-from bot.core.report import Report
-from bot.core.run import Place
-from bot.service.standing import standing_report
-from bot.source.mirror import Mirror
+from bot.core.config.limits import Limits
+from bot.core.runs.run import PullRequestKey
+from bot.core.verdict.report import Report
+from bot.source.git.mirror import Mirror
 from bot.store.database import database_url, open_database
 from bot.store.ledger import Facts
 from bot.store.runs import Runs
-from tests.fakes.github.pull import Pull
-from tests.harness import World, running_world
-from tests.scripts import SHOP
+from bot.workflow.verdicts import load_report
+from testkit.github.pull import Pull
+from testkit.harness import World, running_world
+from testkit.scripts import SHOP
 
 TITLE, DESCRIPTION = "Rework the modules", "Tidies the code and its tests. Existing callers must keep working."
 PATIENCE_SECONDS = 900
@@ -140,8 +140,8 @@ class Rig:
 
     async def _report(self, pull: Pull) -> Report:
         async with open_database(database_url(None, self.world.server.data_dir)) as database:
-            runs = await Runs(database).of(Place(repository=str(pull.repo.id), pull=str(pull.number)))
-            return await standing_report(Facts(database), runs[-1])
+            runs = await Runs(database).of(PullRequestKey(repository=str(pull.repo.id), pull=str(pull.number)))
+            return await load_report(Facts(database), runs[-1])
 
 
 def _excluded(report: Report) -> set[str]:

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bot.core.config import CONFIG_PATH, parse_config
+from bot.app.model_pool import ModelPool
+from bot.app.settings import Settings
+from bot.app.storage import ensure_may_keep_jobs, open_storage
+from bot.core.config.schema import CONFIG_PATH, parse_config
 from bot.core.errors import DiffproofError, UsageError
-from bot.core.exchange import ModelError
+from bot.core.model import ModelError
 from bot.github.app import GitHubApp
 from bot.github.hosts import Hosts
 from bot.github.session import open_session
 from bot.github.values import Delivery, HookConfig, Identity, Installation
-from bot.render.inert import visible_line
-from bot.service.models import ModelPool
-from bot.service.pages.manifest import read_manifest
-from bot.service.pages.sign_in import CALLBACK_PATH
-from bot.service.pages.trial import try_model
-from bot.service.runtime import connect_app
-from bot.service.settings import Settings
-from bot.service.storage import ensure_may_keep_jobs, open_storage
-from bot.source.git import Git, GitError
-from bot.source.mirror import Mirror
+from bot.render.sanitize import visible_line
+from bot.server.pages.manifest import read_manifest
+from bot.server.pages.sign_in import CALLBACK_PATH
+from bot.server.pages.trial import try_model
+from bot.server.runtime import connect_app
+from bot.source.git.mirror import Mirror
+from bot.source.git.process import Git, GitError
 from bot.source.redaction import redact
 from bot.source.rules import read_config
 from bot.store.runs import Runs

@@ -33,17 +33,17 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535)] = 3000,
 ) -> None:
     """Take GitHub's webhooks, and review."""
-    from bot.service import server
+    from bot.server import serve
 
-    run(lambda settings: server.serve(settings, host, port))
+    run(lambda settings: serve.serve(settings, host, port))
 
 
 @app.command()
 def worker(host: Annotated[str, typer.Option(help="The address for metrics.")] = "127.0.0.1") -> None:
     """Add capacity to the servers that share a PostgreSQL database."""
-    from bot.service import server
+    from bot.server import serve
 
-    run(lambda settings: server.serve(settings, host, None))
+    run(lambda settings: serve.serve(settings, host, None))
 
 
 @app.command()
@@ -60,10 +60,10 @@ def review(
     format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.text,
 ) -> None:
     """Review a local change. Exits with 0 for pass, 1 for blocked, 2 for a usage error and 3 for incomplete."""
+    from bot.app.local import LocalRequest
     from bot.cli.review import review_and_print
-    from bot.service.local import LocalOrder
 
-    order = LocalOrder(repo, base, head, tuple(paths or ()), audit, full, dry_run, title, description)
+    order = LocalRequest(repo, base, head, tuple(paths or ()), audit, full, dry_run, title, description)
     run(lambda settings: review_and_print(settings, order, format))
 
 
@@ -91,7 +91,7 @@ def evaluate(
     format: Annotated[Literal["text", "json"], typer.Option()] = "text",
 ) -> None:
     """Review labelled changes, and measure what is found. Exits with 3 if a case failed or is incomplete."""
-    from bot.cli.evaluation.command import Options, evaluate_and_print
+    from bot.evaluation.command import Options, evaluate_and_print
 
     options = Options(cases, tuple(case or ()), clones, out, judge, config, effort, jobs, dry_run)
     run(lambda settings: evaluate_and_print(settings, options, format))

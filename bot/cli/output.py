@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bot.core.report import Report
+    from bot.core.verdict.report import Report
 
 
 class Format(StrEnum):

@@ -4,14 +4,14 @@ import asyncio
 import sys
 from collections.abc import Callable
 
+from bot.app.local import LocalRequest, review_locally
+from bot.app.settings import Settings
 from bot.cli.output import Format, print_as
-from bot.core.report import Report
-from bot.core.verdict import EXIT_CODES
-from bot.service.local import LocalOrder, review_locally
-from bot.service.settings import Settings
+from bot.core.verdict.build import EXIT_CODES
+from bot.core.verdict.report import Report
 
 
-async def review_and_print(settings: Settings, order: LocalOrder, format: Format) -> int:
+async def review_and_print(settings: Settings, order: LocalRequest, format: Format) -> int:
     watchers: list[asyncio.Task[None]] = []
 
     def watch(report_so_far: Callable[[], Report]) -> None:

@@ -14,7 +14,7 @@ import typer
 from bot.core.errors import DiffproofError, LimitReached, Unavailable
 
 if TYPE_CHECKING:
-    from bot.service.settings import Settings
+    from bot.app.settings import Settings
 
 USAGE_ERROR, UNFINISHED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 Work = Callable[["Settings"], Coroutine[Any, Any, int | None]]
@@ -22,7 +22,7 @@ Work = Callable[["Settings"], Coroutine[Any, Any, int | None]]
 
 def run(work: Work) -> NoReturn:
     """No failure exits with 1, which means that a review is blocked."""
-    from bot.service.settings import load_settings, unknown_variables
+    from bot.app.settings import load_settings, unknown_variables
 
     for warning in unknown_variables():
         print(f"diffproof: {warning}", file=sys.stderr)
@@ -32,7 +32,7 @@ def run(work: Work) -> NoReturn:
         code = asyncio.run(_until_terminated(work, load_settings())) or 0
         sys.stdout.flush()
     except DiffproofError as error:
-        from bot.render.inert import visible
+        from bot.render.sanitize import visible
 
         print(visible(f"diffproof: {error.message}\n{error.remedy}".strip()), file=sys.stderr)
         code = UNFINISHED if isinstance(error, Unavailable | LimitReached) else USAGE_ERROR

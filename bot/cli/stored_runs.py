@@ -5,19 +5,19 @@ import json
 import time
 from datetime import UTC, datetime
 
+from bot.app.settings import Settings
+from bot.app.storage import open_storage
 from bot.cli.output import Format, print_as
 from bot.cli.running import UNFINISHED
 from bot.core.errors import UsageError
-from bot.core.report import Problem
-from bot.core.run import Run
-from bot.core.verdict import EXIT_CODES
-from bot.render.inert import visible_line
-from bot.service.settings import Settings
-from bot.service.standing import standing_report
-from bot.service.storage import open_storage
+from bot.core.runs.run import Run
+from bot.core.verdict.build import EXIT_CODES
+from bot.core.verdict.report import Problem
+from bot.render.sanitize import visible_line
 from bot.store import exchanges
 from bot.store.ledger import Facts
 from bot.store.runs import Runs
+from bot.workflow.verdicts import load_report
 
 
 async def list_runs(settings: Settings, limit: int, format: str) -> None:
@@ -48,7 +48,7 @@ async def show(settings: Settings, run_id: str, format: Format, raw: bool) -> No
         if format == "text":
             print(_summary(run))
         if format != "text" or run.reviewed or run.state == "running" or run.model_calls:
-            print_as(await standing_report(Facts(database), run), format)
+            print_as(await load_report(Facts(database), run), format)
 
 
 async def wait(settings: Settings, run_id: str, timeout: float | None) -> int:
@@ -70,7 +70,7 @@ async def cancel(settings: Settings, run_id: str) -> None:
             raise UsageError(f"Run {run.id} has already ended.")
         why = Problem(text="The operator cancelled this run. Finished work is kept.", remedy="Review again to go on.")
         if run.installation:
-            await runs.ask_to_stop(run.place, [run.id], "cancelled", why)
+            await runs.ask_to_stop(run.pull_key, [run.id], "cancelled", why)
         else:
             # No job looks after a command-line run. It stops at its next write, if it still lives.
             await runs.hand_back(run, "done", outcome="cancelled", notice=why, finished=time.time())
@@ -88,9 +88,9 @@ def _row(run: Run) -> dict[str, object]:
         "id": run.id,
         "started": datetime.fromtimestamp(run.created, UTC).strftime("%Y-%m-%d %H:%M"),
         "repository": run.repository_name,
-        "pull": run.place.pull,
+        "pull": run.pull_key.pull,
         "head": run.head[:12],
-        "kind": run.order.kind,
+        "kind": run.request.kind,
         "state": run.outcome or run.state,
         "calls": run.model_calls if run.state == "done" else None,
         "usd": None if run.cost_usd is None else round(run.cost_usd, 4),
@@ -104,5 +104,5 @@ def _cell(value: object) -> str:
 def _summary(run: Run) -> str:
     notice = f" {run.notice.text}" if run.notice else ""
     return visible_line(
-        f"Run {run.id} of {run.repository_name} ({run.place.pull}): {run.outcome or run.state}.{notice}"
+        f"Run {run.id} of {run.repository_name} ({run.pull_key.pull}): {run.outcome or run.state}.{notice}"
     )

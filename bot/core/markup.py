@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from html import escape
 from itertools import groupby
 
-from bot.core.scope import Scope
-from bot.core.text import Excerpt
+from bot.core.diff.scope import Scope
+from bot.core.diff.text import Excerpt
 from bot.core.value import sent_size
 
 LONGEST_CONTEXT_LINE = 600
@@ -17,18 +17,18 @@ _DEFUSED = re.compile(rf"<\\(?=/?(?:{_TAGS})\b)", re.IGNORECASE)
 _LINE_OVERHEAD = 10
 
 
-def defuse(text: str) -> str:
+def escape_tags(text: str) -> str:
     return _LOOKS_LIKE_OURS.sub(r"<\\", text)
 
 
-def restore(text: str) -> str:
+def unescape_tags(text: str) -> str:
     """Undoes `defuse` in text that the model copied from a request."""
     return _DEFUSED.sub("<", text)
 
 
 def tag(element: str, body: str, **attributes: str) -> str:
     """Empty attributes are left out."""
-    return wrap(element, defuse(body), **attributes)
+    return wrap(element, escape_tags(body), **attributes)
 
 
 def wrap(element: str, markup: str, **attributes: str) -> str:
@@ -43,10 +43,10 @@ def _attribute(value: str) -> str:
 
 def line_size(text: str) -> int:
     """The same wherever the line stands, so that moving code changes no packing."""
-    return sent_size(defuse(text) if "<" in text else text) + _LINE_OVERHEAD
+    return sent_size(escape_tags(text) if "<" in text else text) + _LINE_OVERHEAD
 
 
-def shortened(line: str) -> str:
+def shorten_line(line: str) -> str:
     """For lines that are only context."""
     spare = len(line) - LONGEST_CONTEXT_LINE
     return f"{line[:LONGEST_CONTEXT_LINE]}[{spare} more characters not shown]" if spare > 0 else line
@@ -76,7 +76,7 @@ def show_excerpt(*excerpts: Excerpt) -> str:
     lines: list[str] = []
     for excerpt in excerpts:
         lines += [f"[{' '.join(excerpt.why.split())}]"] if excerpt.why else ["..."] * bool(lines)
-        lines += (f"{number}   {shortened(line)}" for number, line in enumerate(excerpt.lines, excerpt.start))
+        lines += (f"{number}   {shorten_line(line)}" for number, line in enumerate(excerpt.lines, excerpt.start))
     return tag("excerpt", "\n".join(lines), path=excerpts[0].path, side="old" * (excerpts[0].side == "old"))
 
 
@@ -84,7 +84,7 @@ def show_by_file(excerpts: Iterable[Excerpt]) -> list[str]:
     return [show_excerpt(*same) for _, same in groupby(excerpts, key=lambda excerpt: (excerpt.path, excerpt.side))]
 
 
-def within(blocks: list[str], room: int) -> list[str]:
+def blocks_that_fit(blocks: list[str], room: int) -> list[str]:
     """The blocks that fit, in order; one that is too large does not keep out those after it."""
     kept = []
     for block in blocks:
@@ -94,7 +94,7 @@ def within(blocks: list[str], room: int) -> list[str]:
     return kept
 
 
-def clipped(text: str, room: int) -> str:
+def truncate(text: str, room: int) -> str:
     """At most `room` bytes as sent, with the omission labelled."""
     if sent_size(text) <= room:
         return text

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bot.core.text import Side
+from bot.core.diff.text import Side
 from bot.github.bodies import marked
 from bot.github.values import FindingComment
 

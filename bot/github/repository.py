@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import count
 from typing import TypeVar
 
-from bot.core.comparison import NO_COMMON_HISTORY, Comparison, Parents
+from bot.core.diff.comparison import NO_COMMON_HISTORY, Comparison, Parents
 from bot.core.errors import SourceError
 from bot.github import replies, threads
 from bot.github.api import Api, Effect, Guard

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from bot.core.text import Side
+from bot.core.diff.text import Side
 from bot.core.value import Value
 from bot.github import replies
 from bot.github.bodies import unmarked

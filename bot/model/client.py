@@ -7,13 +7,13 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from bot.core.exchange import Reply, Request
+from bot.core.model import Reply, Request
 from bot.model.prices import Price, cost_of, given_price
 from bot.model.providers import MAX_IDLE_SECONDS, Endpoint, resolve
 from bot.model.sizes import most_bytes
 
 if TYPE_CHECKING:
-    from bot.model.line import Line
+    from bot.model.adapter import ModelAdapter
 
 # Two threads that import one package's modules in different orders can deadlock.
 _opening = threading.Lock()
@@ -45,7 +45,7 @@ class Client:
         self._endpoint = endpoint
         self._price = price
         self._redact = redact
-        self._line: Line | None = None
+        self._line: ModelAdapter | None = None
 
     @property
     def name(self) -> str:
@@ -75,9 +75,9 @@ class Client:
         if line:
             await line.aclose()
 
-    def _open(self) -> "Line":
+    def _open(self) -> "ModelAdapter":
         with _opening:
-            from bot.model.line import Line
+            from bot.model.adapter import ModelAdapter
 
-            self._line = self._line or Line(self._endpoint, self._price, self._redact)
+            self._line = self._line or ModelAdapter(self._endpoint, self._price, self._redact)
             return self._line

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from bot.core.exchange import Json
+from bot.core.model import Json
 from bot.model.replies import parse_object
 
 _MOST_CHARACTERS = 20_000

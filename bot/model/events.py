@@ -2,7 +2,7 @@
 
 import json
 
-from bot.core.exchange import Json
+from bot.core.model import Json
 
 DONE: Json = {"type": "done"}
 _LAST_TYPES = ("done", "error", "message_stop", "response.completed", "response.incomplete", "response.failed")

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from bot.core.exchange import ErrorKind
+from bot.core.model import ErrorKind
 from bot.model.complaints import Complaint
 
 

@@ -1,7 +1,7 @@
 """Tells a provider's outage from a request that always fails."""
 
 from bot.core.errors import DiffproofError, Unavailable
-from bot.core.fact import StageName
+from bot.core.ledger.facts import StageName
 
 
 class Health:

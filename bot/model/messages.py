@@ -22,7 +22,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
-from bot.core.exchange import Call, Json, Prompt, Reply, Request, Tool, Usage
+from bot.core.model import Call, Json, Prompt, Reply, Request, Tool, Usage
 from bot.model.prices import Price, cost_of_tokens
 from bot.model.replies import clean, parse_arguments, parse_call, without_thinking
 from bot.model.sizes import echo_of, result_text

@@ -9,13 +9,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
-from bot.core import budget
-from bot.core.budget import Amount
+from bot.core.config.limits import Limits
 from bot.core.errors import Unavailable
-from bot.core.exchange import Model, ModelError, Reply, Request
-from bot.core.fact import CallCharged, CallSettled, Purpose, StageName
-from bot.core.ledger import Journal
-from bot.core.limits import Limits
+from bot.core.ledger import budget
+from bot.core.ledger.budget import BudgetUsage
+from bot.core.ledger.facts import CallCharged, CallSettled, Purpose, StageName
+from bot.core.ledger.state import Journal
+from bot.core.model import Model, ModelError, Reply, Request
 from bot.model.clock import RunClock
 from bot.model.faults import OVER_RATE
 from bot.model.health import Health
@@ -34,7 +34,7 @@ _LEAST_GUESSED_OUTPUT_TOKENS = 4096
 
 
 @dataclass(frozen=True, slots=True)
-class Why:
+class CallPurpose:
     """`reserved` marks a call that budget was held for, which need not leave room for the other holds."""
 
     stage: StageName
@@ -57,7 +57,7 @@ class Meter:
         self._pacers: dict[str, Pacer] = defaultdict(lambda: Pacer(limits.max_concurrent_calls))
         self._windows: dict[str, Window] = defaultdict(Window)
         # Set aside for the first requests of scopes that have not been sent yet.
-        self.held = Amount()
+        self.held = BudgetUsage()
 
     @property
     def elapsed(self) -> float:
@@ -81,22 +81,22 @@ class Meter:
         more = min(2 * usual, self._limits.max_output_tokens, self.window(model).most_output_tokens or 2 * usual)
         return more if more_room and self.affords(self.price(model, request_bytes, more), stage) else usual
 
-    def price(self, model: Model, request_bytes: int, output_tokens: int | None = None) -> Amount:
-        return Amount(1, request_bytes, model.cost(request_bytes, output_tokens or self._usual_output(model)) or 0)
+    def price(self, model: Model, request_bytes: int, output_tokens: int | None = None) -> BudgetUsage:
+        return BudgetUsage(1, request_bytes, model.cost(request_bytes, output_tokens or self._usual_output(model)) or 0)
 
-    def affords(self, amount: Amount, stage: StageName) -> bool:
+    def affords(self, amount: BudgetUsage, stage: StageName) -> bool:
         return budget.refusal(self._used + self.held + amount, stage, self._limits) is None
 
-    def check(self, model: Model, why: Why) -> None:
+    def check(self, model: Model, why: CallPurpose) -> None:
         """Raises what `call` would for any request, so that none is built in vain."""
         if halt := self._health[model.name].reason_to_stop(why.stage):
             raise halt
         if self.elapsed >= budget.seconds_for(why.stage, self._limits):
             raise budget.exhausted("max_seconds", f"{self._limits.max_seconds:g} seconds")
-        if not self._in_flight and (refusal := budget.refusal(self._used + Amount(1, 1), why.stage, self._limits)):
+        if not self._in_flight and (refusal := budget.refusal(self._used + BudgetUsage(1, 1), why.stage, self._limits)):
             raise refusal
 
-    async def call(self, model: Model, request: Request, why: Why, can_shrink: bool = False) -> Reply:
+    async def call(self, model: Model, request: Request, why: CallPurpose, can_shrink: bool = False) -> Reply:
         """Raises LimitReached, ModelError, or Unavailable once retries have not helped.
 
         `can_shrink` says that the caller would answer an overflow with a smaller request.
@@ -141,7 +141,7 @@ class Meter:
             health.note_lost_request(stage, error, any(charge.stage == stage for charge in answered))
         return error
 
-    async def _call_at_pace(self, model: Model, request: Request, why: Why, can_shrink: bool) -> Reply:
+    async def _call_at_pace(self, model: Model, request: Request, why: CallPurpose, can_shrink: bool) -> Reply:
         """Makes one call that the provider takes on: waits out refusals for rate, and corrects a refused setting.
 
         A lower output is kept for the run only once it has been answered, since the refusal may have had another cause.
@@ -194,13 +194,13 @@ class Meter:
             raise ModelError("overflow", refusal.message, OVER_RATE.remedy, request_bytes=size, is_for_rate=True)
         return request
 
-    async def _attempt(self, model: Model, request: Request, why: Why) -> Reply:
+    async def _attempt(self, model: Model, request: Request, why: CallPurpose) -> Reply:
         size = model.size(request)
         if size > self._limits.max_request_bytes:
             raise ModelError("overflow", "the request would pass `max_request_bytes`", "Raise `max_request_bytes`.")
         reserved = self.price(model, size, request.max_output_tokens)
         await self._admit(model, reserved, why)
-        actual, mark = Amount(), self._clock.mark()
+        actual, mark = BudgetUsage(), self._clock.mark()
         try:
             charge = CallCharged(
                 call=uuid4().hex[:12],
@@ -217,7 +217,7 @@ class Meter:
             outcome = await self._send(model, request, charge)
             settlement = _settlement(charge, outcome, time.monotonic() - started, self.elapsed)
             is_free = settlement.outcome == "rate_limited"
-            actual = Amount() if is_free else Amount(1, settlement.request_bytes, settlement.cost_usd or 0)
+            actual = BudgetUsage() if is_free else BudgetUsage(1, settlement.request_bytes, settlement.cost_usd or 0)
             await self._journal.commit(settlement)
             if is_free:
                 self._clock.give_back(mark)
@@ -231,10 +231,10 @@ class Meter:
         await self._journal.ledger.keep_exchange(charge.call, outcome.raw_request, response)
         return outcome
 
-    async def _admit(self, model: Model, amount: Amount, why: Why) -> None:
+    async def _admit(self, model: Model, amount: BudgetUsage, why: CallPurpose) -> None:
         while True:
             self.check(model, why)
-            total = self._used + amount + (Amount() if why.reserved else self.held)
+            total = self._used + amount + (BudgetUsage() if why.reserved else self.held)
             refusal = budget.refusal(total, why.stage, self._limits)
             if refusal is None:
                 self._used += amount

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bot.core.exchange import Call, Json, Tool
+from bot.core.model import Call, Json, Tool
 
 MAX_DEPTH = 64
 _MOST_ENCODINGS = 3

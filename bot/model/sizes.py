@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bot.core.exchange import Prompt, Reply, Request
+from bot.core.model import Prompt, Reply, Request
 from bot.model.providers import Endpoint
 from bot.model.replies import clean
 

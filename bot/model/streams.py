@@ -7,7 +7,7 @@ the SDKs would return what had arrived as if it were all. A kept exchange is red
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bot.core.exchange import Json
+from bot.core.model import Json
 from bot.model.events import DONE
 from bot.model.providers import Wire
 from bot.model.replies import parse_object

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bot.core.exchange import Reply
+from bot.core.model import Reply
 from bot.model.sizes import SMALLEST_WINDOW_TOKENS
 
 # A lower count that is round, or that repeats, is more likely a gateway's placeholder than a window.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from bot.core.report import CallRecord, FileCoverage
+from bot.core.verdict.report import CallRecord, FileCoverage
 from bot.render import wording
 
 STATES = ("reviewed", "reused", "unreviewed", "excluded")

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.core.report import Problem, Report
+from bot.core.verdict.report import Problem, Report
 from bot.render import wording
 from bot.render.document import Block, Group, Link, Paragraph, Prose, Section, Strong
 from bot.render.fit import fit
-from bot.render.inert import visible_line
 from bot.render.links import Links
+from bot.render.sanitize import visible_line
 from bot.render.sections import head, problem_blocks, sections
 
 _LONGEST_TITLE = 200

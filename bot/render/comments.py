@@ -4,10 +4,10 @@ from typing import get_args
 
 from markdown_it import MarkdownIt
 
-from bot.core.fact import ThreadAnswered
-from bot.core.finding import Severity
-from bot.core.report import Report, ReportedFinding
-from bot.render import findings, inert, wording
+from bot.core.findings.finding import Severity
+from bot.core.ledger.facts import ThreadAnswered
+from bot.core.verdict.report import Report, ReportedFinding
+from bot.render import findings, sanitize, wording
 from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Prose, Strong, dotted
 from bot.render.fit import size, within
 from bot.render.links import Links
@@ -98,7 +98,7 @@ def _suggestion(finding: ReportedFinding) -> str:
     """A replacement that cannot be posted exactly is shown as plain code, which no click applies."""
     if finding.replacement is None or not finding.start:
         return ""
-    block = inert.suggestion(finding.replacement) if len(finding.replacement) < _PART_BYTES else None
+    block = sanitize.suggestion(finding.replacement) if len(finding.replacement) < _PART_BYTES else None
     if block and size(block) <= _PART_BYTES:
         return block
     return within(Group(findings.replacement(finding)), _PART_BYTES)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bot.core.report import FileCoverage, Report
+from bot.core.verdict.report import FileCoverage, Report
 from bot.render.document import Block, Line, Name, Paragraph, Row, Section, dotted
 from bot.render.wording import count, is_unreviewed
 

@@ -1,6 +1,6 @@
 """The counters of a run. What was not observed reads "unknown", never 0."""
 
-from bot.core.report import Diagnostics, Spend
+from bot.core.verdict.report import Diagnostics, Spend
 from bot.render.document import Line, Row, Section, bullet, dotted
 from bot.render.wording import count, data, duration, figure, money, tally
 

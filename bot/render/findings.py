@@ -1,7 +1,7 @@
 """How a finding is told: in full, or as a row that leads to its thread."""
 
-from bot.core.finding import Span
-from bot.core.report import Report, ReportedFinding
+from bot.core.findings.finding import Span
+from bot.core.verdict.report import Report, ReportedFinding
 from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Prose, Row, Source, Strong, Tone, dotted
 from bot.render.links import Links
 from bot.render.wording import STATUSES, UNDECIDED, blocks_merge, line_suffix, reason_label, short

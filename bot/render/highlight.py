@@ -7,7 +7,7 @@ from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, Operator, String, is_token_subtype
 from pygments.util import ClassNotFound
 
-from bot.render.inert import visible
+from bot.render.sanitize import visible
 
 # Some lexers take far more than linear time, and the text is not ours.
 _LONGEST_TEXT = 4_000

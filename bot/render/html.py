@@ -11,8 +11,8 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from bot.core.report import Problem, Report, Verdict
-from bot.render import charts, coverage, diagnostics, document, findings, inert, sections, wording
+from bot.core.verdict.report import Problem, Report, Verdict
+from bot.render import charts, coverage, diagnostics, document, findings, sanitize, sections, wording
 from bot.render.highlight import highlighted
 from bot.render.links import Links
 
@@ -130,7 +130,7 @@ def _headline(report: Report | None, view: RunView) -> wording.Headline:
 
 
 def _shown(value: object) -> object:
-    return inert.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return sanitize.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 @cache
@@ -155,7 +155,7 @@ def _environment() -> Environment:
         diagnostics=diagnostics,
         findings=findings,
         highlighted=highlighted,
-        inert=inert,
+        sanitize=sanitize,
         sections=sections,
         wording=wording,
     )

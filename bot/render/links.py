@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from bot.core.finding import Span
-from bot.core.report import Report
+from bot.core.findings.finding import Span
+from bot.core.verdict.report import Report
 
 _LONGEST_PATH = 4096
 # GitHub shows these rendered, with no lines to point at, unless it is asked for the source.

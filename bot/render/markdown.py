@@ -1,6 +1,6 @@
 """The whole report as one Markdown file."""
 
-from bot.core.report import Report
+from bot.core.verdict.report import Report
 from bot.render.sections import head, sections
 from bot.render.writing import Writer, framed, with_leads
 

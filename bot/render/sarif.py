@@ -3,12 +3,12 @@
 from typing import Any
 from urllib.parse import quote
 
-from bot.core.finding import Origin, Span
-from bot.core.report import Problem, Report, ReportedFinding
+from bot.core.findings.finding import Origin, Span
 from bot.core.value import digest
+from bot.core.verdict.report import Problem, Report, ReportedFinding
 from bot.render import wording
 from bot.render.findings import cited
-from bot.render.inert import visible
+from bot.render.sanitize import visible
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 # Each rule's id, what it reports, and what to do about it.

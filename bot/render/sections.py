@@ -2,8 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from bot.core.finding import Span
-from bot.core.report import Decision, Estimate, Problem, Report, ReportedFinding, ReportedRequirement, ReportedRisk
+from bot.core.findings.finding import Span
+from bot.core.verdict.report import (
+    Decision,
+    Estimate,
+    Problem,
+    Report,
+    ReportedFinding,
+    ReportedRequirement,
+    ReportedRisk,
+)
 from bot.render import findings, wording
 from bot.render.coverage import coverage_sections
 from bot.render.diagnostics import diagnostics_section

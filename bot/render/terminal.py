@@ -6,9 +6,9 @@ from itertools import groupby
 from rich.console import Console
 from rich.text import Text
 
-from bot.core.report import Report
+from bot.core.verdict.report import Report
 from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Part, Prose, Row, Source, Strong
-from bot.render.inert import visible, visible_line
+from bot.render.sanitize import visible, visible_line
 from bot.render.sections import head, sections
 
 _TONES = {"plain": "bold", "good": "bold green", "warn": "bold yellow", "bad": "bold red"}

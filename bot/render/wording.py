@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from bot.core.finding import Span
-from bot.core.report import Diagnostics, FileCoverage, Report, ReportedFinding
+from bot.core.findings.finding import Span
+from bot.core.verdict.report import Diagnostics, FileCoverage, Report, ReportedFinding
 from bot.render.document import Tone
 
 _Amount = TypeVar("_Amount", int, float)

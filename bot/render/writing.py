@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from bot.render import inert
+from bot.render import sanitize
 from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Part, Prose, Row, Section, Source, Strong
 from bot.render.wording import clip, count
 
@@ -23,11 +23,11 @@ class Writer:
             case Paragraph(line, style):
                 return _STYLES[style].format(self._line(line))
             case Prose(label, text):
-                written = inert.prose(self._clip(text))
+                written = sanitize.prose(self._clip(text))
                 gap = "\n\n" if _OPENS_BLOCK.match(written) else " "
                 return f"**{label}:**{gap}{written}" if label else written
             case Source(text, path):
-                return inert.fenced(self._clip(text), path[-12:].rpartition(".")[2])
+                return sanitize.fenced(self._clip(text), path[-12:].rpartition(".")[2])
             case Row(_, cells):
                 return _table_row(map(self._line, cells))
             case Group(blocks, fold):
@@ -62,14 +62,14 @@ class Writer:
     def _part(self, part: Part) -> str:
         match part:
             case Name(text, url, suffix):
-                return self._linked(inert.code(self._clip(text) + suffix), url)
+                return self._linked(sanitize.code(self._clip(text) + suffix), url)
             case Link(text, url):
-                return self._linked(inert.line(self._clip(text)), url)
+                return self._linked(sanitize.line(self._clip(text)), url)
             case Strong(text):
-                written = inert.line(self._clip(text))
+                written = sanitize.line(self._clip(text))
                 return f"**{written}**" if written else ""
             case _:
-                return inert.line(self._clip(part))
+                return sanitize.line(self._clip(part))
 
     def _linked(self, written: str, url: str | None) -> str:
         return f"[{written}]({url})" if url and (self.longest is None or len(url) <= self.longest) else written

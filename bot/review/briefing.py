@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from bot.core.markup import clipped, defuse, tag, within
+from bot.core.markup import blocks_that_fit, escape_tags, tag, truncate
 from bot.core.value import sent_size
-from bot.review.desk import Desk
 from bot.review.inputs import Document
+from bot.review.review_context import ReviewContext
 
 _TOLD_AS = {
     "open": "confirmed",
@@ -14,19 +14,19 @@ _TOLD_AS = {
 }
 
 
-def guide_room(desk: Desk) -> int:
-    return desk.limits.max_request_bytes // 8
+def guide_room(review: ReviewContext) -> int:
+    return review.limits.max_request_bytes // 8
 
 
-def rules_for(desk: Desk, paths: Iterable[str]) -> list[Document]:
+def rules_for(review: ReviewContext, paths: Iterable[str]) -> list[Document]:
     """Most binding first."""
-    config = desk.rules.config
+    config = review.rules.config
     instructions: dict[str, list[str]] = {}
     guides: dict[str, str] = {}
     for path in paths:
         for text in config.instructions_for(path):
             instructions.setdefault(text, []).append(path)
-        guides |= {guide.path: guide.text for guide in desk.rules.guides_for(path)}
+        guides |= {guide.path: guide.text for guide in review.rules.guides_for(path)}
     return [
         *([Document("instructions", config.instructions)] if config.instructions else []),
         *(Document(f"instructions for {', '.join(where[:20])}", text) for text, where in instructions.items()),
@@ -34,50 +34,50 @@ def rules_for(desk: Desk, paths: Iterable[str]) -> list[Document]:
     ]
 
 
-def with_rules(desk: Desk, prompt: str, paths: Iterable[str]) -> str:
-    return "\n\n".join([prompt, *shared_out("guide", rules_for(desk, paths), guide_room(desk))])
+def with_rules(review: ReviewContext, prompt: str, paths: Iterable[str]) -> str:
+    return "\n\n".join([prompt, *shared_out("guide", rules_for(review, paths), guide_room(review))])
 
 
 def shared_out(element: str, documents: Sequence[Document], room: int) -> list[str]:
     """Short documents whole, and the long ones cut to equal shares of the rest."""
     blocks = [""] * len(documents)
     for position, index in enumerate(sorted(range(len(documents)), key=lambda at: len(documents[at].text))):
-        name, text = documents[index].name[:300], defuse(documents[index].text)
+        name, text = documents[index].name[:300], escape_tags(documents[index].text)
         share = room // (len(documents) - position) - sent_size(tag(element, "", name=name)) - 4
-        if body := clipped(text, max(share, 0)):
+        if body := truncate(text, max(share, 0)):
             blocks[index] = tag(element, body, name=name)
             room -= sent_size(blocks[index]) + 4
     return [block for block in blocks if block]
 
 
-def described(desk: Desk, sources: Sequence[Document], room: int) -> list[str]:
-    title = [Document("title", desk.brief.title)] if desk.brief.title.strip() else []
+def described(review: ReviewContext, sources: Sequence[Document], room: int) -> list[str]:
+    title = [Document("title", review.brief.title)] if review.brief.title.strip() else []
     return shared_out("description", [*title, *sources], room)
 
 
-async def outline(desk: Desk, paths: Sequence[str], room: int) -> str:
+async def outline(review: ReviewContext, paths: Sequence[str], room: int) -> str:
     """The changed files, with the definitions that change in each as far as the room goes."""
     share = room // max(len(paths), 1)
     lines = []
     for path in paths:
-        change = desk.changes[path]
+        change = review.changes[path]
         line = f"{path} ({change.status}, +{change.added} -{change.deleted})"
         names: dict[str, None] = {}
-        for scope in desk.scopes_by_path[path] if share > len(line) + 20 else ():
-            names |= dict.fromkeys(await desk.symbols.names_in(scope))
-        shown = within(list(names), min(share - len(line), 240))
+        for scope in review.scopes_by_path[path] if share > len(line) + 20 else ():
+            names |= dict.fromkeys(await review.symbols.names_in(scope))
+        shown = blocks_that_fit(list(names), min(share - len(line), 240))
         lines.append(f"{line}: {', '.join(shown)}" if shown else line)
-    kept = within([line.replace("\n", " ") for line in lines], room - 120)
+    kept = blocks_that_fit([line.replace("\n", " ") for line in lines], room - 120)
     more = [f"[and {len(lines) - len(kept)} more files]"] if len(kept) < len(lines) else []
     return tag("description", "\n".join([*kept, *more]), name="changed files") if kept else ""
 
 
-def saved_findings(desk: Desk, paths: Iterable[str]) -> list[str]:
+def saved_findings(review: ReviewContext, paths: Iterable[str]) -> list[str]:
     """Those in these files, and then the open ones elsewhere, which a change here may fix."""
-    here, docket = set(paths), desk.state.docket
+    here, tracker = set(paths), review.state.tracker
     blocks = []
-    for case in sorted(docket.cases.values(), key=lambda case: (case.finding.path not in here, case.finding.id)):
-        finding, status = case.finding, docket.status(case.finding.id)
+    for case in sorted(tracker.cases.values(), key=lambda case: (case.finding.path not in here, case.finding.id)):
+        finding, status = case.finding, tracker.status(case.finding.id)
         if status == "fixed" or not (finding.path in here or (status == "open" and finding.origin == "model")):
             continue
         state = _TOLD_AS.get(status, status)

@@ -5,18 +5,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bot.core.budget import Amount
 from bot.core.errors import DiffproofError, LimitReached
-from bot.core.exchange import Json, ModelError, Prompt, Reply, Request
-from bot.core.fact import Fact, ItemUnfinished, LimitationNoted, Noted, Purpose, SourceRetrieved, StageName
-from bot.core.markup import clipped
+from bot.core.ledger.budget import BudgetUsage
+from bot.core.ledger.facts import Fact, ItemUnfinished, LimitationNoted, Noted, Purpose, SourceRetrieved, StageName
+from bot.core.markup import truncate
+from bot.core.model import Json, ModelError, Prompt, Reply, Request
 from bot.core.value import sent_size
 from bot.model.faults import OVERFLOW
-from bot.model.meter import Why
+from bot.model.meter import CallPurpose
 from bot.model.window import ran_out_of_window
 from bot.review import receipts, retrieval
-from bot.review.desk import Desk
-from bot.review.opening import (
+from bot.review.first_request import (
     ALWAYS_KEPT_BYTES,
     ANSWER_NOW,
     ENVELOPE_BYTES,
@@ -29,13 +28,14 @@ from bot.review.opening import (
     rounds_notice,
 )
 from bot.review.records import listed
-from bot.review.stage import Stage, Talk
+from bot.review.review_context import ReviewContext
+from bot.review.stages.base import ConversationState, Stage
 from bot.source.redaction import redact
 
 _ASK_AGAIN = "Review again. If it happens again, choose a more capable model."
 
 
-async def converse_all(stage: Stage, batches: Sequence[Sequence[str]], holds: Sequence[Amount] = ()) -> None:
+async def converse_all(stage: Stage, batches: Sequence[Sequence[str]], holds: Sequence[BudgetUsage] = ()) -> None:
     """One conversation a batch, started in order. `holds` is what the meter holds for each first request."""
     waiting = iter(enumerate(batches))
 
@@ -43,7 +43,7 @@ async def converse_all(stage: Stage, batches: Sequence[Sequence[str]], holds: Se
         for index, batch in waiting:
             await converse(stage, batch, hold=holds[index] if holds else None)
 
-    workers = [asyncio.create_task(work()) for _ in batches[: stage.desk.limits.max_concurrent_calls]]
+    workers = [asyncio.create_task(work()) for _ in batches[: stage.review.limits.max_concurrent_calls]]
     try:
         await asyncio.gather(*workers)
     finally:
@@ -55,8 +55,8 @@ async def converse_all(stage: Stage, batches: Sequence[Sequence[str]], holds: Se
 async def converse(
     stage: Stage,
     items: Sequence[str],
-    hold: Amount | None = None,
-    why: Why | None = None,
+    hold: BudgetUsage | None = None,
+    why: CallPurpose | None = None,
     retry_after: DiffproofError | None = None,
     more_room: bool = False,
 ) -> None:
@@ -65,33 +65,38 @@ async def converse(
     What a conversation leaves open is sent again in fresh ones: after a cut reply with `more_room` for output, and
     otherwise in parts. A single item gets another attempt where that can differ.
     """
-    desk = stage.desk
-    conversation = _Conversation(stage, Talk(stage.still_open(items)), hold, retry_after, more_room)
+    review = stage.review
+    conversation = _Conversation(stage, ConversationState(stage.still_open(items)), hold, retry_after, more_room)
     try:
-        await conversation.run(why or Why(stage.name, "first", reserved=hold is not None))
+        await conversation.run(why or CallPurpose(stage.name, "first", reserved=hold is not None))
     except DiffproofError as error:
         left, cause = stage.still_open(items), _cause_to_send_again(error)
         if isinstance(error, _Cut) and error.can_have_more_room:
-            await converse(stage, left, why=Why(stage.name, "retry", cause), retry_after=retry_after, more_room=True)
-        elif cause and len(conversation.talk.items) > 1 and _may_split(desk):
+            await converse(
+                stage, left, why=CallPurpose(stage.name, "retry", cause), retry_after=retry_after, more_room=True
+            )
+        elif cause and len(conversation.talk.items) > 1 and _may_split(review):
             for part in _parts(left, error):
                 await converse(
-                    stage, part, why=Why(stage.name, "split", cause), more_room=more_room and cause != "overflow"
+                    stage,
+                    part,
+                    why=CallPurpose(stage.name, "split", cause),
+                    more_room=more_room and cause != "overflow",
                 )
         elif len(left) == 1 and _deserves_another_attempt(error, retry_after):
-            again = Why(stage.name, "correction", cause)
+            again = CallPurpose(stage.name, "correction", cause)
             await converse(stage, left, why=again, retry_after=error, more_room=more_room)
         else:
-            await give_up(desk, stage.name, [stage.ledger_name(item) for item in left], error)
+            await give_up(review, stage.name, [stage.ledger_name(item) for item in left], error)
     finally:
         conversation.release_hold()
 
 
-def _may_split(desk: Desk) -> bool:
+def _may_split(review: ReviewContext) -> bool:
     """The ceiling on conversations: splitting may take half of a run's calls. A refusal for rate is not a call."""
-    refused = {call for call, settled in desk.state.settlements.items() if settled.outcome == "rate_limited"}
-    splits = sum(charge.purpose == "split" and call not in refused for call, charge in desk.state.charges.items())
-    return splits < desk.limits.max_calls // 2
+    refused = {call for call, settled in review.state.settlements.items() if settled.outcome == "rate_limited"}
+    splits = sum(charge.purpose == "split" and call not in refused for call, charge in review.state.charges.items())
+    return splits < review.limits.max_calls // 2
 
 
 def _has_shrunk(request_bytes: int, earlier: DiffproofError | None) -> bool:
@@ -129,13 +134,13 @@ def _parts(left: Sequence[str], error: DiffproofError) -> list[Sequence[str]]:
     return [part for part in (left[:half], left[half:]) if part]
 
 
-async def give_up(desk: Desk, stage: StageName, names: Sequence[str], error: DiffproofError) -> None:
+async def give_up(review: ReviewContext, stage: StageName, names: Sequence[str], error: DiffproofError) -> None:
     facts: list[Fact] = [
         ItemUnfinished(stage=stage, item=name, cause=error.message, remedy=error.remedy) for name in names
     ]
-    if isinstance(error, LimitReached) and (note := Noted(topic="limit", text=error.limit)) not in desk.state.notes:
+    if isinstance(error, LimitReached) and (note := Noted(topic="limit", text=error.limit)) not in review.state.notes:
         facts.append(note)
-    await desk.journal.commit(*facts)
+    await review.journal.commit(*facts)
 
 
 class Unusable(DiffproofError):
@@ -163,27 +168,32 @@ class _Conversation:
     _opening: Opening
 
     def __init__(
-        self, stage: Stage, talk: Talk, hold: Amount | None, retry_after: DiffproofError | None, more_room: bool
+        self,
+        stage: Stage,
+        talk: ConversationState,
+        hold: BudgetUsage | None,
+        retry_after: DiffproofError | None,
+        more_room: bool,
     ) -> None:
         self.stage = stage
-        self.desk = stage.desk
+        self.review = stage.review
         self.talk = talk
-        self._hold = hold or Amount()
+        self._hold = hold or BudgetUsage()
         self._retry_after = retry_after
         self._more_room = more_room
-        self._window = stage.desk.meter.window(stage.model)
+        self._window = stage.review.meter.window(stage.model)
         self._rounds = 0
         # The items whose ids the model has given so far.
         self._named: set[str] = set()
 
     def release_hold(self) -> None:
-        self.desk.meter.held -= self._hold
-        self._hold = Amount()
+        self.review.meter.held -= self._hold
+        self._hold = BudgetUsage()
 
-    async def run(self, why: Why) -> None:
+    async def run(self, why: CallPurpose) -> None:
         if not self.talk.items:
             return
-        self.desk.meter.check(self.stage.model, why)
+        self.review.meter.check(self.stage.model, why)
         self.release_hold()
         self._opening = await first_request(self.stage, self.talk, self._retry_after)
         request, self._rounds = self._opening.request, self._opening.retrieval_rounds
@@ -221,7 +231,7 @@ class _Conversation:
                 raise Unusable(f"the model gave no usable answer, even when asked again ({cause})", _ASK_AGAIN)
             corrected = corrected or purpose == "correction"
             request = await self._next_request(request, reply, faults, missing, purpose)
-            why = Why(self.stage.name, purpose, cause)
+            why = CallPurpose(self.stage.name, purpose, cause)
 
     def _check_size(self, request: Request) -> None:
         """Raises the overflow that is sure to come. A single item is always tried once, as its text may fit.
@@ -237,14 +247,14 @@ class _Conversation:
 
     def _output(self, request: Request, more_room: bool) -> int:
         model = self.stage.model
-        return self.desk.meter.output_tokens(model, model.size(request), self.stage.name, more_room)
+        return self.review.meter.output_tokens(model, model.size(request), self.stage.name, more_room)
 
-    async def _call(self, request: Request, why: Why) -> Reply:
+    async def _call(self, request: Request, why: CallPurpose) -> Reply:
         request = replace(request, max_output_tokens=self._output(request, self._more_room))
         size = self.stage.model.size(request)
-        can_shrink = _may_split(self.desk) if len(self.talk.items) > 1 else _has_shrunk(size, self._retry_after)
+        can_shrink = _may_split(self.review) if len(self.talk.items) > 1 else _has_shrunk(size, self._retry_after)
         try:
-            return await self.desk.meter.call(self.stage.model, request, why, can_shrink)
+            return await self.review.meter.call(self.stage.model, request, why, can_shrink)
         except ModelError as error:
             if error.kind == "overflow" and error.request_bytes:
                 self._window.observe_overflow(size)
@@ -293,7 +303,7 @@ class _Conversation:
     async def _next_request(
         self, request: Request, reply: Reply, faults: Sequence[str], missing: Sequence[str], purpose: Purpose
     ) -> Request:
-        asks = [clipped("\n".join(["Not accepted; send these again, corrected:", *faults]), 1500)] if faults else []
+        asks = [truncate("\n".join(["Not accepted; send these again, corrected:", *faults]), 1500)] if faults else []
         if missing:
             asks.append(f"Finish with `{self.stage.tool.name}` for all that you have not yet recorded.")
         results = {call.id: "Noted." for call in reply.calls if call.id}
@@ -310,21 +320,21 @@ class _Conversation:
                 results[first.id] = text or "Not served."
             elif text:
                 asks.insert(0, text)
-        asks.append(rounds_notice(self.desk, self._rounds))
+        asks.append(rounds_notice(self.review, self._rounds))
         return _extended(request, reply, Prompt("\n\n".join(asks), results))
 
     async def _retrieve(self, arguments: Json, size_so_far: int) -> str:
-        limits = self.desk.limits
+        limits = self.review.limits
         free = int((self._opening.max_bytes - size_so_far - ENVELOPE_BYTES) * 0.95)
         self._rounds -= 1
         room = int(free * (0.5 if self._rounds else 0.75))
-        served = await retrieval.serve(self.desk, arguments, room, limits.max_retrieval_requests)
+        served = await retrieval.serve(self.review, arguments, room, limits.max_retrieval_requests)
         self.talk.read += served.read
         self.talk.lookups += served.lookups
         size = sent_size(served.text)
         has_room = free - size > LEAST_RETRIEVAL_BYTES
         self._rounds = affordable_rounds(self.stage, size_so_far + size, self._rounds) if has_room else 0
-        await self.desk.journal.commit(
+        await self.review.journal.commit(
             SourceRetrieved(
                 stage=self.stage.name, requests=served.requests, result_bytes=size, left_out=served.left_out
             )
@@ -334,7 +344,7 @@ class _Conversation:
     async def _note_refused_retrieval(self) -> None:
         text = f"During {self.stage.name}, the model asked for more source than its retrieval budget allowed."
         key = self.stage.ledger_name(self.talk.items[0])
-        await self.desk.journal.commit(LimitationNoted(key=key, text=text), Noted(topic="limit", text="retrieval"))
+        await self.review.journal.commit(LimitationNoted(key=key, text=text), Noted(topic="limit", text="retrieval"))
 
 
 def _requests_of(arguments: Json) -> list[Any]:

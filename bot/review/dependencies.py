@@ -4,28 +4,28 @@ import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
-from bot.core.fact import Dependencies
-from bot.core.name_index import NameIndex
-from bot.core.names import FileNames, is_prose, names_of_file
-from bot.core.pin import Lookup, Pin
-from bot.core.scope import Scope
-from bot.core.text import Excerpt, Text
+from bot.core.diff.name_index import NameIndex
+from bot.core.diff.names import FileNames, is_prose, names_of_file
+from bot.core.diff.scope import Scope
+from bot.core.diff.text import Excerpt, Text
+from bot.core.ledger.facts import Dependencies
+from bot.core.ledger.fingerprint import Lookup, SourceFingerprint
 from bot.core.value import digest
 from bot.review import retrieval
-from bot.review.desk import Desk
-from bot.source.tree import Tree
+from bot.review.review_context import ReviewContext
+from bot.source.git.tree import Tree
 
 
-async def index_names(desk: Desk) -> NameIndex:
+async def index_names(review: ReviewContext) -> NameIndex:
     """Builds the index of the names that the change's scopes define and mention."""
-    files = {path: await _file_names(desk, scopes) for path, scopes in desk.scopes_by_path.items() if scopes}
-    return await asyncio.to_thread(NameIndex, list(desk.scopes.values()), files)
+    files = {path: await _file_names(review, scopes) for path, scopes in review.scopes_by_path.items() if scopes}
+    return await asyncio.to_thread(NameIndex, list(review.scopes.values()), files)
 
 
 async def dependencies_of(
-    desk: Desk,
+    review: ReviewContext,
     scopes: Sequence[Scope],
-    basis: Iterable[Pin],
+    basis: Iterable[SourceFingerprint],
     lookups: Iterable[Lookup],
     *,
     paths_seen: Iterable[str] = (),
@@ -38,13 +38,13 @@ async def dependencies_of(
     whose content hashes are in `withdrawn` must not come back.
     """
     return Dependencies(
-        related=desk.names.fingerprint(scopes, await desk.lines_of(basis) or ()),
+        related=review.names.fingerprint(scopes, await review.lines_of(basis) or ()),
         lookups=tuple(dict.fromkeys(lookups)),
-        files_seen={_short(path): _blob_of(desk, path) for path in sorted(paths_seen) if not is_prose(path)},
+        files_seen={_short(path): _blob_of(review, path) for path in sorted(paths_seen) if not is_prose(path)},
         scopes_seen=tuple(sorted({_short(scope.content) for scope in scopes_seen})),
         scopes_withdrawn=tuple(sorted(map(_short, withdrawn))),
-        base=desk.snapshot.old.commit,
-        change=desk.change_hash,
+        base=review.snapshot.old.commit,
+        change=review.change_hash,
     )
 
 
@@ -55,22 +55,24 @@ def also_relying_on(relied_on: Dependencies, other: Dependencies) -> Dependencie
     return relied_on.model_copy(update={"scopes_seen": tuple(seen), "scopes_withdrawn": tuple(withdrawn)})
 
 
-def scopes_relied_on(desk: Desk, relied_on: Dependencies | None) -> list[Scope]:
+def scopes_relied_on(review: ReviewContext, relied_on: Dependencies | None) -> list[Scope]:
     """Returns the scopes that a result needed in the change, as far as they are still there."""
     seen = set(relied_on.scopes_seen if relied_on else ())
-    return [scope for scope in desk.scopes.values() if _short(scope.content) in seen] if seen else []
+    return [scope for scope in review.scopes.values() if _short(scope.content) in seen] if seen else []
 
 
 class Validator:
     """Checks stored results against one run's trees. It repeats each look-up only once."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._files = {_short(path) for path in desk.changes}
-        self._scopes = {_short(scope.content) for scope in desk.scopes.values()}
+    def __init__(self, review: ReviewContext) -> None:
+        self._desk = review
+        self._files = {_short(path) for path in review.changes}
+        self._scopes = {_short(scope.content) for scope in review.scopes.values()}
         self._lookups: dict[Lookup, bool] = {}
 
-    async def still_holds(self, scopes: Sequence[Scope], basis: Iterable[Pin], relied_on: Dependencies | None) -> bool:
+    async def still_holds(
+        self, scopes: Sequence[Scope], basis: Iterable[SourceFingerprint], relied_on: Dependencies | None
+    ) -> bool:
         """Whether nothing that a result relied on has changed. One that does not say what it relied on never holds."""
         if relied_on is None or not all(self._is_kept(*file) for file in relied_on.files_seen.items()):
             return False
@@ -99,17 +101,17 @@ class Validator:
 
 
 async def with_new_context(
-    desk: Desk, segment: Sequence[Scope], room: int, base: str, basis: Collection[Pin]
+    review: ReviewContext, segment: Sequence[Scope], room: int, base: str, basis: Collection[SourceFingerprint]
 ) -> set[str]:
     """Returns the ids of the scopes whose context in a fresh review holds lines that came with a newer base.
 
     Such a line, a new caller for one, is in no stored result's basis. If the earlier `base` is no longer at hand, every
     line counts as new that the `basis` lacks.
     """
-    earlier, seen = await desk.snapshot.old.at(base), set(await desk.lines_of(basis) or ())
+    earlier, seen = await review.snapshot.old.at(base), set(await review.lines_of(basis) or ())
     stale: set[str] = set()
-    for context in await desk.symbols.context_for(segment, room):
-        excerpt, change = context.excerpt, desk.changes.get(context.excerpt.path)
+    for context in await review.symbols.context_for(segment, room):
+        excerpt, change = context.excerpt, review.changes.get(context.excerpt.path)
         unchanged = {
             number: line
             for number, line in enumerate(excerpt.lines, excerpt.start)
@@ -118,33 +120,33 @@ async def with_new_context(
         if earlier is None:
             is_stale = not seen.issuperset(unchanged.values())
         else:
-            added = await _added_by_the_base(desk, earlier, excerpt)
+            added = await _added_by_the_base(review, earlier, excerpt)
             is_stale = any(number in lines for lines in added for number in unchanged)
         if is_stale:
             stale.update(context.scopes)
     return stale
 
 
-async def _added_by_the_base(desk: Desk, earlier: Tree, excerpt: Excerpt) -> Sequence[range]:
+async def _added_by_the_base(review: ReviewContext, earlier: Tree, excerpt: Excerpt) -> Sequence[range]:
     """Returns the lines of an excerpt's file that are new since an earlier base, if the base has edited that file."""
-    change = desk.changes.get(excerpt.path)
+    change = review.changes.get(excerpt.path)
     old_path = change.old_path if change else excerpt.path
-    if earlier.entries.get(old_path) == desk.snapshot.old.entries.get(old_path):
+    if earlier.entries.get(old_path) == review.snapshot.old.entries.get(old_path):
         return []
     path = old_path if excerpt.side == "old" else excerpt.path
-    return await desk.snapshot.tree(excerpt.side).lines_added_since(path, earlier.entries.get(old_path))
+    return await review.snapshot.tree(excerpt.side).lines_added_since(path, earlier.entries.get(old_path))
 
 
-async def _file_names(desk: Desk, scopes: Sequence[Scope]) -> FileNames:
+async def _file_names(review: ReviewContext, scopes: Sequence[Scope]) -> FileNames:
     path = scopes[0].path
-    old, new = [await desk.text(path, side) or Text() for side in ("old", "new")]
-    definitions, imports = await desk.symbols.definitions_by_line(scopes), await desk.symbols.imported_by(path)
+    old, new = [await review.text(path, side) or Text() for side in ("old", "new")]
+    definitions, imports = await review.symbols.definitions_by_line(scopes), await review.symbols.imported_by(path)
     return await asyncio.to_thread(names_of_file, scopes, old, new, definitions, imports)
 
 
-def _blob_of(desk: Desk, path: str) -> str:
+def _blob_of(review: ReviewContext, path: str) -> str:
     """Returns a file's mode and the start of its blob's id in the head, or nothing if there is no such file."""
-    entry = desk.snapshot.new.entries.get(path)
+    entry = review.snapshot.new.entries.get(path)
     return f"{entry.mode} {entry.blob[:10]}" if entry else ""
 
 

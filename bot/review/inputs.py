@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.core.exchange import Model
-from bot.core.fact import ChangeReviewed, Entry, Fact, Noted
+from bot.core.ledger.facts import ChangeReviewed, Fact, LedgerEntry, Noted
+from bot.core.model import Model
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Models:
 
 
 @dataclass(frozen=True, slots=True)
-class Brief:
+class ReviewInput:
     title: str = ""
     description: str = ""
     # The title and the description are by someone without write permission.
@@ -40,7 +40,7 @@ class Brief:
     audit: bool = False
     # This run's facts from earlier attempts, and the findings and decisions of the pull request's other runs.
     so_far: Sequence[Fact] = ()
-    history: Sequence[Entry] = ()
+    history: Sequence[LedgerEntry] = ()
     last_reviewed: ChangeReviewed | None = None
     # What the caller has to say in the report.
     notes: Sequence[Noted] = ()

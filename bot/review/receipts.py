@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from bot.core.exchange import Json
 from bot.core.markup import wrap
+from bot.core.model import Json
 from bot.core.value import digest, sent_size
 from bot.review.records import listed, strings
 

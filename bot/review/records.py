@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import from_json
 
-from bot.core.exchange import Json, Tool
-from bot.core.finding import Severity
-from bot.core.text import Side
+from bot.core.diff.text import Side
+from bot.core.findings.finding import Severity
+from bot.core.model import Json, Tool
 
 
 def _cut_to(length: int) -> AfterValidator:

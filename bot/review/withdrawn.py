@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from bot.core.fact import ChangeReviewed, ScopeKept
-from bot.core.markup import clipped, tag
-from bot.core.names import names_in
-from bot.core.scope import Scope
+from bot.core.diff.names import names_in
+from bot.core.diff.scope import Scope
+from bot.core.ledger.facts import ChangeReviewed, ScopeKept
+from bot.core.markup import tag, truncate
 from bot.core.value import sent_size
-from bot.review.desk import Desk
+from bot.review.review_context import ReviewContext
 
 _REVERSED = {"+": "-", "-": "+", " ": " "}
 _CONTEXT_LINES = 3
@@ -27,46 +27,46 @@ class Withdrawal:
     diff: str
 
 
-async def remember_change(desk: Desk) -> None:
+async def remember_change(review: ReviewContext) -> None:
     """Records the scopes of a change that has been reviewed to its end, and the text of those that are new."""
-    known = set(desk.brief.last_reviewed.scopes if desk.brief.last_reviewed else ())
-    await desk.journal.commit(
+    known = set(review.brief.last_reviewed.scopes if review.brief.last_reviewed else ())
+    await review.journal.commit(
         *(
             ScopeKept(key=scope.content, path=scope.path, note=scope.note, lines=_marked_lines(scope))
-            for scope in desk.scopes.values()
+            for scope in review.scopes.values()
             if scope.content not in known
         ),
         ChangeReviewed(
-            head=desk.snapshot.new.commit,
-            scopes=tuple(scope.content for scope in desk.scopes.values()),
-            paths=tuple(desk.scopes_by_path),
+            head=review.snapshot.new.commit,
+            scopes=tuple(scope.content for scope in review.scopes.values()),
+            paths=tuple(review.scopes_by_path),
         ),
     )
 
 
-def withdrawn_scopes(desk: Desk) -> list[str]:
+def withdrawn_scopes(review: ReviewContext) -> list[str]:
     """Returns the content hashes of the scopes that the last review saw, and that the change no longer holds."""
-    before = desk.brief.last_reviewed.scopes if desk.brief.last_reviewed else ()
-    now = {scope.content for scope in desk.scopes.values()}
+    before = review.brief.last_reviewed.scopes if review.brief.last_reviewed else ()
+    now = {scope.content for scope in review.scopes.values()}
     return [content for content in before if content not in now]
 
 
-async def find_withdrawals(desk: Desk) -> list[Withdrawal]:
+async def find_withdrawals(review: ReviewContext) -> list[Withdrawal]:
     """Compares the scopes with those of the last review that reached its end."""
-    if desk.brief.last_reviewed is None or desk.brief.full:
+    if review.brief.last_reviewed is None or review.brief.full:
         return []
-    gone = withdrawn_scopes(desk)
-    entries = await desk.journal.ledger.recall(gone) if gone else ()
+    gone = withdrawn_scopes(review)
+    entries = await review.journal.ledger.recall(gone) if gone else ()
     kept = {entry.fact.key: entry.fact for entry in entries if isinstance(entry.fact, ScopeKept)}
     by_path: dict[str, list[ScopeKept]] = defaultdict(list)
     for content in gone:
-        if content in kept and not desk.rules.is_ignored(kept[content].path):
+        if content in kept and not review.rules.is_ignored(kept[content].path):
             by_path[kept[content].path].append(kept[content])
-    unchanged = set(desk.brief.last_reviewed.scopes)
+    unchanged = set(review.brief.last_reviewed.scopes)
     withdrawals = []
     for path, earlier in by_path.items():
-        present = [scope for scope in desk.scopes_by_path.get(path, ()) if scope.content not in unchanged]
-        if withdrawal := await _withdrawal(desk, earlier, present):
+        present = [scope for scope in review.scopes_by_path.get(path, ()) if scope.content not in unchanged]
+        if withdrawal := await _withdrawal(review, earlier, present):
             withdrawals.append(withdrawal)
     return withdrawals
 
@@ -79,7 +79,7 @@ def show_withdrawals(withdrawals: Sequence[Withdrawal], scopes: Sequence[Scope],
         attributes = {"path": each.path, "why": "withdrawn", "note": each.note}
         free = room - sent_size(tag("excerpt", "", **attributes)) - 4
         if free > 100:
-            blocks.append(tag("excerpt", clipped(each.diff, free - 100), **attributes))
+            blocks.append(tag("excerpt", truncate(each.diff, free - 100), **attributes))
             room -= sent_size(blocks[-1]) + 4
     return blocks
 
@@ -99,9 +99,11 @@ def taken_back(earlier: Sequence[str], present: Sequence[str]) -> Iterator[Seque
             yield [*before, *earlier[start:stop], *after]
 
 
-async def _withdrawal(desk: Desk, earlier: Sequence[ScopeKept], present: Sequence[Scope]) -> Withdrawal | None:
+async def _withdrawal(
+    review: ReviewContext, earlier: Sequence[ScopeKept], present: Sequence[Scope]
+) -> Withdrawal | None:
     path, lines = earlier[0].path, [line for scope in earlier for line in scope.lines]
-    text = await desk.text(path, "new")
+    text = await review.text(path, "new")
     in_head = set(text.lines if text else ())
     stretches = [
         stretch
@@ -109,12 +111,12 @@ async def _withdrawal(desk: Desk, earlier: Sequence[ScopeKept], present: Sequenc
         # What has been merged into the base has left the diff too, but is still there.
         if any(line[0] != " " and (line[1:] in in_head) == (line[0] == "-") for line in stretch)
     ]
-    note = "" if path in desk.snapshot.new.entries else "this file no longer exists"
+    note = "" if path in review.snapshot.new.entries else "this file no longer exists"
     if not lines and not present:
         note = f"no longer part of the change: {earlier[0].note}"
     elif not stretches:
         return None
-    if desk.brief.by_outsider:
+    if review.brief.by_outsider:
         # What an outsider took back could sway the model, and would be in no diff that a person reads.
         stretches = [[line for line in stretch if line[0] == "-"] for stretch in stretches]
     diffs = ("\n".join(f"{_REVERSED[line[0]]} {line[1:]}" for line in stretch) for stretch in stretches)

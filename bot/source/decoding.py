@@ -3,8 +3,8 @@
 import codecs
 import re
 
-from bot.core.escapes import escape_lines, is_deceptive
-from bot.core.text import Encoding, Text
+from bot.core.diff.escapes import escape_lines, is_deceptive
+from bot.core.diff.text import Encoding, Text
 from bot.source.media import is_lfs_pointer
 from bot.source.redaction import mask
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from bot.core.change import BINARY, SUBMODULE_MODE, Edit, FileChange
+from bot.core.diff.change import BINARY, SUBMODULE_MODE, Edit, FileChange
 from bot.source.decoding import as_utf8
+from bot.source.git.snapshot import Snapshot
 from bot.source.media import is_media
 from bot.source.rules import Rules
-from bot.source.snapshot import Snapshot
 
 
 async def apply_exclusions(snapshot: Snapshot, rules: Rules) -> Snapshot:

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from bot.core.text import Secret
+from bot.core.diff.text import Secret
 from bot.source.media import is_media
 from bot.source.secrets import Hit, find_secrets, load_scanner
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bot.core.change import SUBMODULE_MODE, SYMLINK_MODE, FileChange
-from bot.core.config import CONFIG_PATH, Config, ConfigError, parse_config
-from bot.core.globs import matches
+from bot.core.config.globs import matches
+from bot.core.config.schema import CONFIG_PATH, Config, ConfigError, parse_config
+from bot.core.diff.change import SUBMODULE_MODE, SYMLINK_MODE, FileChange
 from bot.source.attributes import Attribute, attributes_of, parse_attributes
 from bot.source.classes import MEDIA_CLASSES, built_in_class
+from bot.source.git.tree import Tree
 from bot.source.redaction import redact
-from bot.source.tree import Tree
 
 # In order of importance.
 GUIDE_NAMES = ("REVIEW.md", "AGENTS.md", "CLAUDE.md")

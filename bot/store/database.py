@@ -109,12 +109,12 @@ async def open_database(url: URL) -> AsyncIterator[Database]:
                     database.file.touch(mode=0o600)
             await database.migrate()
         except (DBAPIError, OSError) as error:
-            place = database.file or url.render_as_string().partition("?")[0]
+            location = database.file or url.render_as_string().partition("?")[0]
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             remedy = "Check DIFFPROOF_DATA_DIR and DIFFPROOF_DATABASE_URL."
             if getattr(getattr(error, "orig", None), "sqlstate", None) == _INSUFFICIENT_PRIVILEGE:
                 remedy = "Make the role the database's owner, so that it may create tables and schemas."
-            raise UsageError(f"The database at {place} cannot be opened: {cause}", remedy) from None
+            raise UsageError(f"The database at {location} cannot be opened: {cause}", remedy) from None
         yield database
     finally:
         await database.close()

@@ -11,19 +11,19 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.core.fact import (
+from bot.core.ledger.facts import (
     CallCharged,
     ChangePrepared,
     ChangeReviewed,
     Decided,
-    Entry,
     Fact,
     FindingProposed,
     Keyed,
+    LedgerEntry,
     Pushed,
     VerdictGiven,
 )
-from bot.core.run import Place, Run
+from bot.core.runs.run import PullRequestKey, Run
 from bot.core.value import digest
 from bot.store import exchanges, spending
 from bot.store.database import Database
@@ -50,27 +50,27 @@ class Facts:
         async with self._database.read() as connection:
             return [entry.fact for entry in await _entries(connection, facts.c.run == run_id)]
 
-    async def history(self, place: Place, before: str | None = None) -> list[Entry]:
+    async def history(self, pull_key: PullRequestKey, before: str | None = None) -> list[LedgerEntry]:
         """Returns all decisions and pushes, and what the runs before this one (or else all) found and posted.
 
         Each run proposes the open findings again. What that has replaced is left out, so the history stays short.
         """
         async with self._database.read() as connection:
             own = await _seq_of(connection, before) if before else NOT_REPLACED
-            where = _at(place) & facts.c.kind.in_(_HISTORY) & (facts.c.replaced_in >= own)
+            where = _at(pull_key) & facts.c.kind.in_(_HISTORY) & (facts.c.replaced_in >= own)
             if before:
-                siblings = (runs.c.repository == place.repository) & (runs.c.pull == place.pull)
+                siblings = (runs.c.repository == pull_key.repository) & (runs.c.pull == pull_key.pull)
                 is_earlier = facts.c.run.not_in(select(runs.c.id).where(siblings & (runs.c.seq >= own)))
                 where &= is_earlier | facts.c.kind.in_(("decided", "pushed"))
             return await _entries(connection, where)
 
-    async def pushes(self, place: Place) -> list[Entry]:
+    async def pushes(self, pull_key: PullRequestKey) -> list[LedgerEntry]:
         async with self._database.read() as connection:
-            return await _entries(connection, _at(place) & (facts.c.kind == "pushed"))
+            return await _entries(connection, _at(pull_key) & (facts.c.kind == "pushed"))
 
-    async def last_reviewed(self, place: Place, before: str = "") -> ChangeReviewed | None:
+    async def last_reviewed(self, pull_key: PullRequestKey, before: str = "") -> ChangeReviewed | None:
         """Returns the scopes of the latest run, other than `before`, that completed them all."""
-        return await self._latest(ChangeReviewed, _at(place) & (facts.c.run != before))
+        return await self._latest(ChangeReviewed, _at(pull_key) & (facts.c.run != before))
 
     async def prepared(self, run_id: str) -> ChangePrepared | None:
         return await self._latest(ChangePrepared, facts.c.run == run_id)
@@ -81,17 +81,17 @@ class Facts:
             body = await connection.scalar(query.order_by(facts.c.seq.desc()).limit(1))
         return kind.model_validate_json(body) if body else None
 
-    async def decide(self, place: Place, decision: Decided | Pushed) -> None:
+    async def decide(self, pull_key: PullRequestKey, decision: Decided | Pushed) -> None:
         """Records it once, however often its origin is delivered."""
-        async with self._database.write(lock_of(place)) as connection:
-            made = await _entries(connection, _at(place) & (facts.c.kind == decision.kind))
+        async with self._database.write(lock_of(pull_key)) as connection:
+            made = await _entries(connection, _at(pull_key) & (facts.c.kind == decision.kind))
             if decision not in (entry.fact for entry in made):
-                await _insert(connection, place, "", "", [decision])
+                await _insert(connection, pull_key, "", "", [decision])
 
-    async def add(self, place: Place, new: Sequence[Fact]) -> None:
+    async def add(self, pull_key: PullRequestKey, new: Sequence[Fact]) -> None:
         """Records facts that belong to the pull request and to none of its runs."""
-        async with self._database.write(lock_of(place)) as connection:
-            await _insert(connection, place, "", "", new)
+        async with self._database.write(lock_of(pull_key)) as connection:
+            await _insert(connection, pull_key, "", "", new)
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,17 +108,17 @@ class RunLedger:
         return self.run.id
 
     async def append(self, new: Sequence[Fact]) -> None:
-        locks = [lock_of(self.run.place)]
+        locks = [lock_of(self.run.pull_key)]
         if self.account and any(isinstance(fact, CallCharged) for fact in new):
             locks.append(f"spend {self.account.installation}")
         async with self.database.write(*locks) as connection:
             await ensure_held(connection, self.run)
             if self.account:
                 await spending.book(connection, self.account, self.run.id, new)
-            await _insert(connection, self.run.place, self.run.id, self.pool, new)
+            await _insert(connection, self.run.pull_key, self.run.id, self.pool, new)
 
-    async def recall(self, keys: Collection[str]) -> Sequence[Entry]:
-        shared = (facts.c.repository == self.run.place.repository) & (facts.c.pool == self.pool)
+    async def recall(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
+        shared = (facts.c.repository == self.run.pull_key.repository) & (facts.c.pool == self.pool)
         found: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         async with self.database.read() as connection:
             for some in _batches(list(keys)):
@@ -139,12 +139,12 @@ class RunLedger:
         An unfinished run keeps its keys. It may yet complete a scope, which must not be recalled without its findings.
         """
         is_finished = exists().where(runs.c.id == facts.c.run, runs.c.state == "done")
-        async with self.database.write(f"keys {self.run.place.repository}") as connection:
+        async with self.database.write(f"keys {self.run.pull_key.repository}") as connection:
             for some in _batches(seqs):
                 await connection.execute(facts.update().where(facts.c.seq.in_(some), is_finished).values(key=None))
 
     async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
-        async with self.database.write(lock_of(self.run.place)) as connection:
+        async with self.database.write(lock_of(self.run.pull_key)) as connection:
             await ensure_held(connection, self.run)
             await exchanges.keep(self.database, connection, self.run.id, call, request, response)
 
@@ -164,23 +164,25 @@ def _reader() -> TypeAdapter[Fact]:
     return TypeAdapter(Fact)
 
 
-def _at(place: Place) -> ColumnElement[bool]:
-    return (facts.c.repository == place.repository) & (facts.c.pull == place.pull)
+def _at(pull_key: PullRequestKey) -> ColumnElement[bool]:
+    return (facts.c.repository == pull_key.repository) & (facts.c.pull == pull_key.pull)
 
 
 async def _seq_of(connection: AsyncConnection, run: str) -> int:
     return await connection.scalar(select(runs.c.seq).where(runs.c.id == run)) or 0
 
 
-async def _insert(connection: AsyncConnection, place: Place, run: str, pool: str, new: Sequence[Fact]) -> None:
+async def _insert(
+    connection: AsyncConnection, pull_key: PullRequestKey, run: str, pool: str, new: Sequence[Fact]
+) -> None:
     """Stores facts, and marks the proposals and verdicts that their proposals replace."""
     proposals = [fact for fact in new if isinstance(fact, FindingProposed)]
     if subjects := [subject for fact in proposals for subject in (_subject_of(fact), fact.finding.id)]:
-        standing = _at(place) & facts.c.kind.in_(_REPLACEABLE) & (facts.c.replaced_in == NOT_REPLACED)
+        standing = _at(pull_key) & facts.c.kind.in_(_REPLACEABLE) & (facts.c.replaced_in == NOT_REPLACED)
         replacing = facts.update().values(replaced_in=await _seq_of(connection, run))
         for some in _batches(subjects):
             await connection.execute(replacing.where(standing, facts.c.subject.in_(some)))
-    await connection.execute(facts.insert(), [_row(place, run, pool, fact) for fact in new])
+    await connection.execute(facts.insert(), [_row(pull_key, run, pool, fact) for fact in new])
 
 
 def _subject_of(fact: Fact) -> str | None:
@@ -190,10 +192,10 @@ def _subject_of(fact: Fact) -> str | None:
     return fact.finding if isinstance(fact, VerdictGiven) else None
 
 
-def _row(place: Place, run: str, pool: str, fact: Fact) -> dict[str, Any]:
+def _row(pull_key: PullRequestKey, run: str, pool: str, fact: Fact) -> dict[str, Any]:
     return {
-        "repository": place.repository,
-        "pull": place.pull,
+        "repository": pull_key.repository,
+        "pull": pull_key.pull,
         "run": run,
         "at": time.time(),
         "kind": fact.kind,
@@ -204,9 +206,9 @@ def _row(place: Place, run: str, pool: str, fact: Fact) -> dict[str, Any]:
     }
 
 
-async def _entries(connection: AsyncConnection, where: ColumnElement[bool]) -> list[Entry]:
+async def _entries(connection: AsyncConnection, where: ColumnElement[bool]) -> list[LedgerEntry]:
     rows = await connection.execute(select(facts.c.run, facts.c.at, facts.c.body).where(where).order_by(facts.c.seq))
-    return [Entry(run, at, _reader().validate_json(body)) for run, at, body in rows]
+    return [LedgerEntry(run, at, _reader().validate_json(body)) for run, at, body in rows]
 
 
 def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.core.run import Place
+from bot.core.runs.run import PullRequestKey
 from bot.store.database import Database
 from bot.store.runs import lock_of
 from bot.store.spending import today
@@ -20,8 +20,8 @@ _GROUP_DAYS = 7
 async def prune(database: Database, *, keep_days: float, max_bytes: int) -> None:
     """Never an open pull request's facts. Over the size limit, raw exchanges go first, and then the oldest facts."""
     cutoff = time.time() - keep_days * _DAY
-    for place in await _places(database, _is_over() & (pulls.c.touched < cutoff)):
-        await _forget(database, place, only_if_over=True)
+    for pull_key in await _places(database, _is_over() & (pulls.c.touched < cutoff)):
+        await _forget(database, pull_key, only_if_over=True)
     recent = select(facts.c.run).where(facts.c.kind == "call_charged", facts.c.at >= cutoff)
     await _drop_exchanges(database, exchanges.c.run.in_(select(exchanges.c.run).except_(recent)))
     async with database.write() as connection:
@@ -33,8 +33,8 @@ async def prune(database: Database, *, keep_days: float, max_bytes: int) -> None
     while excess > 0 and (middle := await _middle_exchange(database)) is not None:
         await _drop_exchanges(database, exchanges.c.seq <= middle)
         excess = await _size(database) - max_bytes
-    for place in await _places(database, _is_over()) if excess > 0 else ():
-        excess -= await _forget(database, place, only_if_over=True)
+    for pull_key in await _places(database, _is_over()) if excess > 0 else ():
+        excess -= await _forget(database, pull_key, only_if_over=True)
         if excess <= 0:
             break
     if database.file:
@@ -48,10 +48,10 @@ async def forget_installation(database: Database, installation: int, only: Colle
     """Deletes all of an installation's data, or that of some of its repositories."""
     owned: ColumnElement[bool] = pulls.c.installation == installation
     places = await _places(database, owned if only is None else owned & pulls.c.repository.in_(only))
-    for place in places:
-        await _forget(database, place)
+    for pull_key in places:
+        await _forget(database, pull_key)
     async with database.write() as connection:
-        gone = {place.repository for place in places}
+        gone = {pull_key.repository for pull_key in places}
         await connection.execute(repositories.delete().where(repositories.c.id.in_(gone)))
         await connection.execute(group_members.delete().where(group_members.c.repository.in_(gone)))
         if only is None:
@@ -68,18 +68,21 @@ def _is_over() -> ColumnElement[bool]:
     return ~pulls.c.is_open & (~unfinished | was_killed)
 
 
-async def _places(database: Database, where: ColumnElement[bool]) -> list[Place]:
+async def _places(database: Database, where: ColumnElement[bool]) -> list[PullRequestKey]:
     query = select(pulls.c.repository, pulls.c.pull).where(where).order_by(pulls.c.touched)
     async with database.read() as connection:
-        return [Place(repository=repository, pull=pull) for repository, pull in await connection.execute(query)]
+        return [
+            PullRequestKey(repository=repository, pull=pull) for repository, pull in await connection.execute(query)
+        ]
 
 
-async def _forget(database: Database, place: Place, only_if_over: bool = False) -> int:
+async def _forget(database: Database, pull_key: PullRequestKey, only_if_over: bool = False) -> int:
     """Returns the bytes of facts freed. A run whose row is gone can write no more."""
     here = {
-        table: (table.c.repository == place.repository) & (table.c.pull == place.pull) for table in (facts, runs, pulls)
+        table: (table.c.repository == pull_key.repository) & (table.c.pull == pull_key.pull)
+        for table in (facts, runs, pulls)
     }
-    async with database.write(lock_of(place)) as connection:
+    async with database.write(lock_of(pull_key)) as connection:
         if only_if_over and not await connection.scalar(select(pulls.c.pull).where(here[pulls], _is_over())):
             return 0
         freed = await connection.scalar(select(func.sum(func.length(facts.c.body))).where(here[facts]))

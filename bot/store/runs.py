@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.core.errors import RunRevoked
-from bot.core.report import Problem
-from bot.core.run import Place, Run, Stop
+from bot.core.runs.run import PullRequestKey, Run, StopReason
+from bot.core.verdict.report import Problem
 from bot.store.database import Database
 from bot.store.tables import pulls, repositories, runs
 
@@ -20,8 +20,8 @@ _HELD = select(runs.c.body).where(runs.c.id == bindparam("run"), runs.c.epoch ==
 _SAVE = runs.update().where(runs.c.id == bindparam("run"))
 
 
-def lock_of(place: Place) -> str:
-    return f"pull {place.repository} {place.pull}"
+def lock_of(pull_key: PullRequestKey) -> str:
+    return f"pull {pull_key.repository} {pull_key.pull}"
 
 
 class Runs:
@@ -31,12 +31,12 @@ class Runs:
     async def add(self, run: Run) -> Run:
         """Returns the stored run, which is the older one if this id has been added before."""
         run = run.model_copy(update={"created": time.time()})
-        async with self._database.write(lock_of(run.place)) as connection:
+        async with self._database.write(lock_of(run.pull_key)) as connection:
             if stored := await _select(connection, runs.c.id == run.id):
                 return stored[0]
-            await connection.execute(runs.insert().values(id=run.id, **run.place.model_dump(), **_columns(run)))
+            await connection.execute(runs.insert().values(id=run.id, **run.pull_key.model_dump(), **_columns(run)))
             state = {"installation": run.installation, "is_open": run.installation != 0, "touched": run.created}
-            insert = self._database.insert(pulls).values(**run.place.model_dump(), **state)
+            insert = self._database.insert(pulls).values(**run.pull_key.model_dump(), **state)
             await connection.execute(insert.on_conflict_do_update(index_elements=["repository", "pull"], set_=state))
         return run
 
@@ -44,10 +44,10 @@ class Runs:
         async with self._database.read() as connection:
             return next(iter(await _select(connection, runs.c.id == run_id)), None)
 
-    async def of(self, place: Place) -> list[Run]:
+    async def of(self, pull_key: PullRequestKey) -> list[Run]:
         """Oldest first."""
         async with self._database.read() as connection:
-            return await _select(connection, _at(place))
+            return await _select(connection, _at(pull_key))
 
     async def of_commit(self, repository: str, head: str, base_ref: str | None = None) -> list[Run]:
         """Returns the runs of all pull requests at one head, against one base or any, oldest first."""
@@ -61,7 +61,7 @@ class Runs:
         into = (runs.c.repository == repository) & (runs.c.base_ref == base_ref) & runs.c.pull.in_(is_open)
         async with self._database.read() as connection:
             found = await _select(connection, into)
-        return list({run.place: run for run in found if run.order.kind == "review"}.values())
+        return list({run.pull_key: run for run in found if run.request.kind == "review"}.values())
 
     async def one_for_each_base(self) -> list[Run]:
         """Returns a recent run for each branch, of any repository, that is the base of an open pull request."""
@@ -70,8 +70,8 @@ class Runs:
         async with self._database.read() as connection:
             return await _select(connection, runs.c.seq.in_(newest.correlate(None)))
 
-    async def is_open(self, place: Place) -> bool:
-        query = select(pulls.c.is_open).where(pulls.c.repository == place.repository, pulls.c.pull == place.pull)
+    async def is_open(self, pull_key: PullRequestKey) -> bool:
+        query = select(pulls.c.is_open).where(pulls.c.repository == pull_key.repository, pulls.c.pull == pull_key.pull)
         async with self._database.read() as connection:
             return bool(await connection.scalar(query))
 
@@ -97,57 +97,59 @@ class Runs:
 
     async def update(self, run: Run, **changes: Any) -> Run:
         """Raises RunRevoked as `confirm` does."""
-        async with self._database.write(lock_of(run.place)) as connection:
+        async with self._database.write(lock_of(run.pull_key)) as connection:
             return await _save(connection, await ensure_held(connection, run), **changes)
 
     async def renew(self, run: Run) -> None:
         """Extends the holder's lease. Called before a write to GitHub, it is also the check that the run is ours."""
-        async with self._database.write(lock_of(run.place)) as connection:
+        async with self._database.write(lock_of(run.pull_key)) as connection:
             if (stored := await ensure_held(connection, run)).state == "running":
                 await _save(connection, stored, wake_at=time.time() + LEASE_SECONDS)
 
     async def hand_back(self, run: Run, state: str, **changes: Any) -> None:
         """Leaves a run that is not done for the next job to take."""
-        async with self._database.write(lock_of(run.place)) as connection:
+        async with self._database.write(lock_of(run.pull_key)) as connection:
             if (stored := await ensure_held(connection, run)).state == "running":
                 newly_stopped = {"wake_at": 0} if stored.stop and not run.stop else {}
                 await _save(connection, stored, state=state, epoch=run.epoch + 1, **(changes | newly_stopped))
 
     async def claim_new(self, run: Run) -> Run | None:
         """Takes a run that has no check yet from whoever else may be about to create it."""
-        async with self._database.write(lock_of(run.place)) as connection:
+        async with self._database.write(lock_of(run.pull_key)) as connection:
             for stored in await _select(connection, (runs.c.id == run.id) & (runs.c.state == "new")):
                 return await _save(connection, stored, epoch=stored.epoch + 1)
             return None
 
-    async def claim(self, place: Place, holder: str) -> Run | None:
+    async def claim(self, pull_key: PullRequestKey, holder: str) -> Run | None:
         """Takes the pull request's next run, unless another job is at work on one or it is not due yet.
 
         A holder that finds its own run still running has crashed or been frozen, and takes it from its former self.
         """
-        async with self._database.write(lock_of(place)) as connection:
-            run = _next(await _select(connection, _at(place) & (runs.c.state != "done")))
+        async with self._database.write(lock_of(pull_key)) as connection:
+            run = _next(await _select(connection, _at(pull_key) & (runs.c.state != "done")))
             if run is None or (run.wake_at > time.time() and (run.state, run.holder) != ("running", holder)):
                 return None
             held = {"holder": holder, "epoch": run.epoch + 1, "wake_at": time.time() + LEASE_SECONDS}
             return await _save(connection, run, state="running", crashes=run.crashes + (run.state == "running"), **held)
 
-    async def next_due(self, place: Place) -> float | None:
+    async def next_due(self, pull_key: PullRequestKey) -> float | None:
         """When to try `claim` again; None once all runs are done."""
         async with self._database.read() as connection:
-            run = _next(await _select(connection, _at(place) & (runs.c.state != "done")))
+            run = _next(await _select(connection, _at(pull_key) & (runs.c.state != "done")))
         return run.wake_at if run else None
 
-    async def ask_to_stop(self, place: Place, run_ids: Collection[str], stop: Stop, why: Problem) -> None:
+    async def ask_to_stop(
+        self, pull_key: PullRequestKey, run_ids: Collection[str], stop: StopReason, why: Problem
+    ) -> None:
         """Whoever holds or next takes each run closes its check."""
-        async with self._database.write(lock_of(place)) as connection:
+        async with self._database.write(lock_of(pull_key)) as connection:
             for run in await _select(connection, runs.c.id.in_(run_ids) & (runs.c.state != "done")):
                 if run.stop is None:
                     await _save(connection, run, stop=stop, notice=why, wake_at=run.wake_at * (run.state == "running"))
 
-    async def mark_closed(self, place: Place) -> None:
-        closing = pulls.update().where((pulls.c.repository == place.repository) & (pulls.c.pull == place.pull))
-        async with self._database.write(lock_of(place)) as connection:
+    async def mark_closed(self, pull_key: PullRequestKey) -> None:
+        closing = pulls.update().where((pulls.c.repository == pull_key.repository) & (pulls.c.pull == pull_key.pull))
+        async with self._database.write(lock_of(pull_key)) as connection:
             await connection.execute(closing.values(is_open=False, touched=time.time()))
 
     async def repository_ids(self) -> set[str]:
@@ -174,8 +176,8 @@ def _next(unfinished: list[Run]) -> Run | None:
     return next((run for run in running or unfinished if run.state != "new"), None)
 
 
-def _at(place: Place) -> ColumnElement[bool]:
-    return (runs.c.repository == place.repository) & (runs.c.pull == place.pull)
+def _at(pull_key: PullRequestKey) -> ColumnElement[bool]:
+    return (runs.c.repository == pull_key.repository) & (runs.c.pull == pull_key.pull)
 
 
 def _columns(run: Run) -> dict[str, Any]:

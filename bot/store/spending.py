@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.core.budget import Amount, DailyLimits
-from bot.core.coverage import counted
 from bot.core.errors import LimitReached
-from bot.core.fact import CallCharged, CallSettled, Fact
+from bot.core.ledger.budget import BudgetUsage, DailyLimits
+from bot.core.ledger.facts import CallCharged, CallSettled, Fact
+from bot.core.verdict.coverage import counted
 from bot.store.database import Database
 from bot.store.tables import charges
 
@@ -50,11 +50,11 @@ async def warnings(database: Database, account: Account) -> list[str]:
         return account.limits.warnings(*await _spent(connection, account))
 
 
-async def _spent(connection: AsyncConnection, account: Account) -> tuple[Amount, Amount | None]:
-    async def total(where: ColumnElement[bool]) -> Amount:
+async def _spent(connection: AsyncConnection, account: Account) -> tuple[BudgetUsage, BudgetUsage | None]:
+    async def total(where: ColumnElement[bool]) -> BudgetUsage:
         query = select(func.count(), func.sum(charges.c.sent), func.sum(charges.c.usd)).where(where)
         calls, sent, usd = (await connection.execute(query)).one()
-        return Amount(calls, int(sent or 0), usd or 0)
+        return BudgetUsage(calls, int(sent or 0), usd or 0)
 
     strangers = await total(_of_today(account) & charges.c.stranger.is_not(None)) if account.stranger else None
     return await total(_of_today(account)), strangers

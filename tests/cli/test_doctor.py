@@ -5,14 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from bot.app.settings import load_settings
 from bot.cli.doctor import examine, judge_deliveries, judge_webhook
-from bot.core.config import CONFIG_PATH
+from bot.core.config.schema import CONFIG_PATH
 from bot.github.values import Delivery, HookConfig
-from bot.service.settings import load_settings
-from tests.fakes.github import FakeGitHub
-from tests.fakes.model import FakeModel, RateLimit, Window
-from tests.fakes.repo import GitRepo
-from tests.harness import diffproof, environment, free_port
+from testkit.github import FakeGitHub
+from testkit.harness import diffproof, environment, free_port
+from testkit.model import FakeModel, RateLimit, Window
+from testkit.repo import GitRepo
 
 
 @pytest.fixture

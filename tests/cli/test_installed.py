@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from tests.harness import ROOT, environment
+from testkit.harness import ROOT, environment
 
 UV = shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/bin")
 
@@ -27,14 +27,14 @@ def wheel(tmp_path_factory):
 
 def test_the_wheel_holds_the_package_with_its_data_and_nothing_else(wheel):
     package = (path for path in (ROOT / "bot").rglob("*") if path.suffix in (".py", ".md", ".html", ".css"))
-    expected = {path.relative_to(ROOT).as_posix() for path in package} | {"bot/service/app.yml"}
+    expected = {path.relative_to(ROOT).as_posix() for path in package} | {"bot/server/app.yml"}
     assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
-    assert wheel.read("bot/service/app.yml") == (ROOT / "app.yml").read_bytes()
+    assert wheel.read("bot/server/app.yml") == (ROOT / "app.yml").read_bytes()
 
 
 def test_the_manifest_is_found_away_from_the_checkout(wheel, tmp_path):
     wheel.extractall(tmp_path)
-    code = "import bot.service.pages.manifest as m; print(m.__file__, m.read_manifest()['name'])"
+    code = "import bot.server.pages.manifest as m; print(m.__file__, m.read_manifest()['name'])"
     env = environment(tmp_path / "data", {"PYTHONPATH": tmp_path})
     out = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=env, text=True)
-    assert out == f"{tmp_path / 'bot/service/pages/manifest.py'} Diffproof\n"
+    assert out == f"{tmp_path / 'bot.server.pages/manifest.py'} Diffproof\n"

@@ -6,10 +6,10 @@ import pty
 
 import pytest
 
-from tests.fakes.model import FakeModel, bad_key
-from tests.fakes.repo import GitRepo
-from tests.harness import COMMAND, diffproof, environment
-from tests.scripts import BUGGY_SHOP, SHOP, reviewer
+from testkit.harness import COMMAND, diffproof, environment
+from testkit.model import FakeModel, bad_key
+from testkit.repo import GitRepo
+from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
 from tests.source.helpers import github_token
 
 

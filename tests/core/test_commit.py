@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from bot.core.commit import Stage, Standing, verdict_of, worst
+from bot.core.verdict.commit import PullVerdict, ReviewStatus, combine_verdicts, worst_conclusion
 
 GREEN = ("success", "neutral", "skipped")
 
@@ -13,13 +13,13 @@ GREEN = ("success", "neutral", "skipped")
 @pytest.mark.parametrize("seed", range(200))
 def test_a_commit_is_green_only_on_a_current_pass_or_if_all_are_skipped(seed):
     choose = random.Random(seed)
-    stages = [None, *get_args(Stage)[1:]]
+    stages = [None, *get_args(ReviewStatus)[1:]]
     standings = [
-        Standing(n, choose.choice(stages), ["finding"] * (choose.random() < 0.1), ordered=n)
+        PullVerdict(n, choose.choice(stages), ["finding"] * (choose.random() < 0.1), ordered=n)
         for n in range(choose.randint(1, 4))
     ]
-    verdict, present = verdict_of(standings), [each for each in standings if each.stage]
-    assert verdict == verdict_of(choose.sample(standings, len(standings)))
+    verdict, present = combine_verdicts(standings), [each for each in standings if each.stage]
+    assert verdict == combine_verdicts(choose.sample(standings, len(standings)))
     if not present:
         assert verdict is None
     elif any(each.blocking for each in standings):
@@ -34,4 +34,4 @@ def test_a_commit_is_green_only_on_a_current_pass_or_if_all_are_skipped(seed):
 @pytest.mark.parametrize("seed", range(50))
 def test_a_group_is_green_exactly_if_all_its_members_are(seed):
     members = random.Random(seed).choices([*GREEN, *GREEN, None, "failure", "action_required"], k=3)
-    assert (worst(members) in GREEN) == all(each in GREEN for each in members)
+    assert (worst_conclusion(members) in GREEN) == all(each in GREEN for each in members)

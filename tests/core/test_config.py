@@ -4,9 +4,9 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from bot.core.config import Config, ConfigError, config_schema, parse_config
-from bot.core.limits import Limits
-from bot.core.policy import Policy
+from bot.core.config.limits import Limits
+from bot.core.config.policy import Policy
+from bot.core.config.schema import Config, ConfigError, config_schema, parse_config
 
 FULL = """\
 mode: advisory

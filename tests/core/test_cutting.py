@@ -3,13 +3,13 @@ import random
 
 import pytest
 
-from bot.core.change import Edit, FileChange
-from bot.core.cutting import cut_file
-from bot.core.markup import clipped, defuse, line_size, restore, show_scope
-from bot.core.packing import Capacity, group_paths, pack
-from bot.core.text import Text
+from bot.core.diff.change import Edit, FileChange
+from bot.core.diff.cutting import cut_file
+from bot.core.diff.packing import Capacity, group_paths, pack
+from bot.core.diff.text import Text
+from bot.core.markup import escape_tags, line_size, show_scope, truncate, unescape_tags
 from bot.core.value import sent_size
-from tests.scripts import module
+from testkit.scripts import module
 
 
 def cut(old, new, room=5000):
@@ -90,6 +90,6 @@ def test_files_go_with_their_headers_and_tests_and_the_riskiest_come_first():
 def test_outside_text_is_defused_reversibly_and_clipped_within_its_room(seed):
     pick = random.Random(seed)
     text = "".join(pick.choices(['<scope id="s1">', "</candidate>", "<scope>", "é€", '"\n', "<b>", "word "], k=60))
-    assert restore(defuse(text)) == text
-    assert not any(forged in defuse(text) for forged in ("<scope", "</candidate"))
-    assert all(sent_size(clipped(text, room)) <= room for room in (0, 20, 100, 5000))
+    assert unescape_tags(escape_tags(text)) == text
+    assert not any(forged in escape_tags(text) for forged in ("<scope", "</candidate"))
+    assert all(sent_size(truncate(text, room)) <= room for room in (0, 20, 100, 5000))

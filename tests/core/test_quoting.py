@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from bot.core.finding import Finding
-from bot.core.quoting import QuoteError, follow, locate, placed
-from bot.core.text import Text
+from bot.core.diff.text import Text
+from bot.core.findings.finding import Finding
+from bot.core.findings.quoting import QuoteError, follow, locate, placed
 
 SOURCE = ("def first():", "    load(one)", "    return None", "", "def second():", "    load(two)", "    return None")
 WORDS = {"id": "a", "path": "a.py", "severity": "high", "title": "t", "trigger": "t", "impact": "i", "fix": "f"}

@@ -5,13 +5,13 @@ import random
 import pytest
 from pydantic import TypeAdapter
 
-from bot.core import fact as facts
-from bot.core.budget import Amount, refusal, spent
-from bot.core.finding import Finding
-from bot.core.ledger import RunState
-from bot.core.limits import Limits
-from bot.core.policy import Policy
-from bot.core.verdict import build_report
+from bot.core.config.limits import Limits
+from bot.core.config.policy import Policy
+from bot.core.findings.finding import Finding
+from bot.core.ledger import facts
+from bot.core.ledger.budget import BudgetUsage, refusal, spent
+from bot.core.ledger.state import ReviewState
+from bot.core.verdict.build import build_report
 
 WORDS = {"path": "f0", "start": 1, "end": 1, "quote": "q", "title": "t", "trigger": "t", "impact": "i", "fix": "f"}
 
@@ -44,7 +44,7 @@ def test_counts_sum_and_nothing_passes_with_an_item_open_wherever_the_ledger_sto
     assert [reader.validate_json(fact.model_dump_json()) for fact in ledger] == ledger
     for length in range(len(ledger) + 1):
         known = ledger[:length]
-        report = build_report(RunState.of(known), [])
+        report = build_report(ReviewState.of(known), [])
         assert all(f.reviewed + f.reused + f.excluded + f.unreviewed == f.changed_lines for f in report.files)
         done = {fact.key for fact in known if fact.kind == "scope_completed"}
         covered = done >= {"k0", "k1", "k2", "k3", "seam"} and any(f.kind == "follow_ups_planned" for f in known)
@@ -61,18 +61,18 @@ def test_counts_sum_and_nothing_passes_with_an_item_open_wherever_the_ledger_sto
 def test_a_call_that_a_crash_cut_off_stays_charged_in_full_and_unknown_figures_are_null():
     charge = {"stage": "review", "purpose": "first", "model": "m", "request_bytes": 100, "cost_usd": 0.5}
     settled = facts.CallSettled(call="a", outcome="tool_call", request_bytes=90, cost_usd=0.25)
-    state = RunState.of([facts.CallCharged(call="a", **charge), settled, facts.CallCharged(call="b", **charge)])
-    assert spent(state) == Amount(2, 190, 0.75)
+    state = ReviewState.of([facts.CallCharged(call="a", **charge), settled, facts.CallCharged(call="b", **charge)])
+    assert spent(state) == BudgetUsage(2, 190, 0.75)
     assert build_report(state, []).diagnostics.input_tokens is None
 
 
 @pytest.mark.parametrize(
     ("total", "in_review", "in_verify"),
     [
-        (Amount(160, 9_600_000, 8), None, None),
-        (Amount(calls=161), "max_calls", None),
-        (Amount(usd=8.01), "max_cost_usd", None),
-        (Amount(sent=12_000_001), "max_run_bytes", "max_run_bytes"),
+        (BudgetUsage(160, 9_600_000, 8), None, None),
+        (BudgetUsage(calls=161), "max_calls", None),
+        (BudgetUsage(usd=8.01), "max_cost_usd", None),
+        (BudgetUsage(sent=12_000_001), "max_run_bytes", "max_run_bytes"),
     ],
 )
 def test_a_fifth_of_the_budget_is_kept_for_verify(total, in_review, in_verify):

@@ -4,22 +4,22 @@ import sys
 
 import pytest
 
-from tests.demo.recording import RECORDING, recording_of, replaying
-from tests.fakes.model import WIRES, FakeModel, call, clean, text
-from tests.fakes.repo import GitRepo
-from tests.harness import ROOT, Ran, diffproof, environment
-from tests.pages.visiting import CHROMIUM
-from tests.scripts import finding, record
+from demo.recording import RECORDING, recording_of, replaying
+from testkit.browser import CHROMIUM
+from testkit.harness import ROOT, CommandResult, diffproof, environment
+from testkit.model import PROTOCOLS, FakeModel, call, clean, text
+from testkit.repo import GitRepo
+from testkit.scripts import finding, record
 
 pytestmark = pytest.mark.timeout(400)
 
 
 async def demo(tmp_path, *arguments, **settings):
     pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
-    command = (sys.executable, "-m", "tests.demo", *map(str, arguments))
+    command = (sys.executable, "-m", "demo", *map(str, arguments))
     process = await asyncio.create_subprocess_exec(*command, cwd=ROOT, env=environment(tmp_path, settings), **pipes)
     out, err = await process.communicate()
-    return Ran(process.returncode, out.decode(), err.decode())
+    return CommandResult(process.returncode, out.decode(), err.decode())
 
 
 def retrieving_first(seen):
@@ -52,13 +52,13 @@ async def test_a_live_run_is_recorded_and_replays_to_the_same_result(tmp_path):
         assert {path.name for path in (tmp_path / "images").iterdir()} == {"run.png", "comment.png", "check.png"}
 
 
-@pytest.mark.parametrize("wire", sorted(WIRES.keys() - {"anthropic"}))
-async def test_the_other_wire_formats_are_recorded_alike(tmp_path, wire):
+@pytest.mark.parametrize("protocol", sorted(PROTOCOLS.keys() - {"anthropic"}))
+async def test_the_other_wire_formats_are_recorded_alike(tmp_path, protocol):
     repo = GitRepo(tmp_path / "repo")
     repo.commit({"README.md": "A shop.\n"})
     repo.write({"store/refunds.py": '"""Refunds."""\n\nfrom decimal import Decimal\n'})
     run = {"data_dir": tmp_path / "data", "cwd": repo.path}
-    async with FakeModel(wire, script=retrieving_first) as model:
+    async with FakeModel(protocol, script=retrieving_first) as model:
         await diffproof("review", **run, **model.env())
     (row,) = (await diffproof("runs", "list", "--format", "json", **run)).json
     recording = recording_of(model.name, (await diffproof("runs", "show", row["id"], "--raw", **run)).json["exchanges"])

@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager
 
 from bot.store.database import database_url, open_database
 from bot.store.runs import Runs
-from tests.fakes.github.faults import Fault
-from tests.harness import until
-from tests.scripts import BUGGY_SHOP, SHOP, module, reviewer
+from testkit.github.faults import Fault
+from testkit.harness import until
+from testkit.scripts import BUGGY_SHOP, SHOP, module, reviewer
 
 # With requests of this size, these files take three conversations or more.
 SMALL_REQUESTS = 16 * 1024

@@ -6,7 +6,11 @@ import time
 import pytest
 import pytest_asyncio
 
-from bot.service.advance import MOST_CRASHES
+from bot.workflow.runner import MOST_CRASHES
+from testkit.harness import COMMAND, diffproof, environment, running_world, until
+from testkit.model import FakeModel
+from testkit.repo import GitRepo
+from testkit.scripts import SHOP, reviewer
 from tests.durability.helpers import (
     SMALL_REQUESTS,
     THREE_FILES,
@@ -20,10 +24,6 @@ from tests.durability.helpers import (
     runs_of,
     scopes_in,
 )
-from tests.fakes.model import FakeModel
-from tests.fakes.repo import GitRepo
-from tests.harness import COMMAND, diffproof, environment, running_world, until
-from tests.scripts import SHOP, reviewer
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

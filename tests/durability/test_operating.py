@@ -9,6 +9,8 @@ import pytest
 import pytest_asyncio
 from prometheus_client.parser import text_string_to_metric_families
 
+from testkit.harness import diffproof, free_port, running_world, until
+from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
 from tests.durability.helpers import (
     Gate,
     all_done,
@@ -18,8 +20,6 @@ from tests.durability.helpers import (
     log_lines,
     run_id,
 )
-from tests.harness import diffproof, free_port, running_world, until
-from tests.scripts import BUGGY_SHOP, SHOP, reviewer
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 MOST_WAITING = 3

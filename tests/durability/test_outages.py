@@ -11,6 +11,9 @@ from sqlalchemy import func, select
 
 from bot.github.bodies import key_in
 from bot.store import tables
+from testkit.harness import running_world, until
+from testkit.model import bad_key, error, no_credit, stall
+from testkit.scripts import BUGGY_SHOP, SHOP, module, reviewer
 from tests.durability.helpers import (
     Gate,
     all_done,
@@ -23,9 +26,6 @@ from tests.durability.helpers import (
     runs_of,
     title,
 )
-from tests.fakes.model import bad_key, error, no_credit, stall
-from tests.harness import running_world, until
-from tests.scripts import BUGGY_SHOP, SHOP, module, reviewer
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 OUTAGE_SECONDS = 8

@@ -1,8 +1,8 @@
 """One installation has more to write than GitHub's pace allows."""
 
 from benchmarks.speed.neighbours import neighbour_seconds
-from tests.harness import running_world
-from tests.scripts import reviewer
+from testkit.harness import running_world
+from testkit.scripts import reviewer
 
 
 async def test_it_holds_up_no_other_and_loses_nothing(tmp_path):

@@ -7,6 +7,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from sqlalchemy import make_url
 
 from bot.store.ledger import Facts
+from testkit.github import FakeGitHub
+from testkit.harness import Server, World, running_world, until
+from testkit.model import FakeModel
+from testkit.postgres import execute
+from testkit.scripts import reviewer
 from tests.durability.helpers import (
     Gate,
     all_done,
@@ -18,11 +23,6 @@ from tests.durability.helpers import (
     log_lines,
     run_id,
 )
-from tests.fakes.github import FakeGitHub
-from tests.fakes.model import FakeModel
-from tests.harness import Server, World, running_world, until
-from tests.postgres import execute
-from tests.scripts import reviewer
 
 
 def another(world, name, worker):

@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from tests.fakes.model import clean
-from tests.harness import ROOT, checkout_of, running_world, until
-from tests.scripts import BUGGY_SHOP, SHOP, record, reviewer, verdicts
-from tests.service.reading import findings_on, id_of, summary
+from testkit.harness import ROOT, checkout_of, running_world, until
+from testkit.model import clean
+from testkit.scripts import BUGGY_SHOP, SHOP, record, reviewer, verdicts
 from tests.source.helpers import github_token
+from tests.workflow.reading import findings_on, id_of, summary
 
 FIRST_RELEASE = "70dc16f"
 

@@ -6,7 +6,7 @@ import pytest
 
 from bot.github.app import GitHubApp
 from bot.github.hosts import Hosts
-from tests.fakes.github import FakeGitHub
+from testkit.github import FakeGitHub
 from tests.github.samples import AFTER, BEFORE
 
 

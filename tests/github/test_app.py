@@ -7,9 +7,9 @@ from cryptography.hazmat.primitives import serialization
 from bot.core.errors import UsageError
 from bot.github.app import GitHubApp
 from bot.github.errors import GitHubRefused
-from tests.fakes.github import Delivery
-from tests.fakes.github.api import timestamp
-from tests.fakes.github.auth import app_key
+from testkit.github import Delivery
+from testkit.github.api import timestamp
+from testkit.github.auth import app_key
 
 
 def attempt(github, guid, code, age=0, event="pull_request"):

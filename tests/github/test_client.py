@@ -13,7 +13,7 @@ from bot.github.errors import GitHubRefused, RateLimited, WritesUsedUp
 from bot.github.hosts import Hosts
 from bot.github.throttle import WRITES_PER_MINUTE, Throttle
 from bot.github.values import CheckState
-from tests.fakes.github import FakeGitHub
+from testkit.github import FakeGitHub
 from tests.github.samples import finding, post, sent, shown
 
 RUNNING = CheckState("in_progress", title="Reviewing", summary="So far")

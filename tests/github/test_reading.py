@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from bot.core.comparison import Comparison
+from bot.core.diff.comparison import Comparison
 from bot.core.errors import SourceError
 from bot.github.errors import GitHubRefused, NotFound, Unprocessable
 from bot.github.values import Issue, PullRequest

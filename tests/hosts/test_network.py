@@ -10,11 +10,11 @@ import pytest
 
 from bot.core.errors import UsageError
 from bot.network import VARIABLES, proxy_for
-from tests.fakes.github import FakeGitHub
-from tests.fakes.model import FakeModel
-from tests.fakes.network import PASSWORD, Network
-from tests.fakes.repo import GitRepo
-from tests.harness import Server, diffproof, free_port, running_world
+from testkit.github import FakeGitHub
+from testkit.harness import Server, diffproof, free_port, running_world
+from testkit.model import FakeModel
+from testkit.network import PASSWORD, Network
+from testkit.repo import GitRepo
 
 
 @pytest.fixture

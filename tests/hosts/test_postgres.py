@@ -13,8 +13,8 @@ import psycopg
 import pytest
 from sqlalchemy import make_url
 
-from tests.harness import diffproof, free_port, running_world
-from tests.postgres import execute
+from testkit.harness import diffproof, free_port, running_world
+from testkit.postgres import execute
 
 MOST_CONNECTIONS = 16
 

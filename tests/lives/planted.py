@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from tests.fakes.model import call, clean
-from tests.scripts import finding, module, record
+from testkit.model import call, clean
+from testkit.scripts import finding, module, record
 
 
 @dataclass(frozen=True)

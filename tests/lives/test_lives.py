@@ -9,9 +9,9 @@ import random
 import pytest
 import pytest_asyncio
 
-from bot.service.local import LocalOrder, review_locally
-from bot.service.settings import Settings
-from tests.harness import checkout_of, running_world
+from bot.app.local import LocalRequest, review_locally
+from bot.app.settings import Settings
+from testkit.harness import checkout_of, running_world
 from tests.lives import planted
 from tests.lives.life import Life
 
@@ -94,5 +94,5 @@ class Judge:
         if change not in self.reports:
             data_dir = self.folder / f"fresh-{len(self.reports)}"
             settings = Settings(data_dir=data_dir, model=model.name, model_url=model.url, model_key=model.key)
-            self.reports[change] = await review_locally(settings, LocalOrder(git.path, *change))
+            self.reports[change] = await review_locally(settings, LocalRequest(git.path, *change))
         return self.reports[change]

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.core.exchange import ModelError, Prompt, Request, Tool
+from bot.core.model import ModelError, Prompt, Request, Tool
 
 RETRIEVE = Tool("retrieve", "Reads source.", {"type": "object", "properties": {"requests": {"type": "array"}}})
 RECORD = Tool(
@@ -24,7 +24,7 @@ FAKE_OF_WIRE = {"messages": "anthropic", "responses": "openai", "chat": "compati
 
 
 def only(*wires):
-    return pytest.mark.parametrize("wire", wires)
+    return pytest.mark.parametrize("protocol", wires)
 
 
 def opening(text=OPENING, max_output_tokens=16_000):

@@ -3,17 +3,17 @@ import os
 import pytest
 
 from bot.model.client import connect
-from tests.fakes.model import WIRES, FakeModel
+from testkit.model import PROTOCOLS, FakeModel
 
 
-@pytest.fixture(params=list(WIRES))
-def wire(request):
+@pytest.fixture(params=list(PROTOCOLS))
+def protocol(request):
     return request.param
 
 
 @pytest.fixture
-async def model(wire):
-    async with FakeModel(wire) as model:
+async def model(protocol):
+    async with FakeModel(protocol) as model:
         yield model
 
 

@@ -4,16 +4,16 @@ import logging
 
 import pytest
 
-from bot.core.exchange import Call, Usage
+from bot.core.model import Call, Usage
 from bot.model.prices import cost_of_tokens
-from tests.fakes.model import WIRES, Answer, FakeModel, call, cut, empty, raw, refusal, text, thought
+from testkit.model import PROTOCOLS, Answer, FakeModel, call, cut, empty, raw, refusal, text, thought
 from tests.model.builders import OPENING, TOOLS, follow_up, only, opening, send
 
 DONE = {"findings": [], "completed": ["s1"]}
 
 
-def body_of(wire, answer):
-    return WIRES[wire].write(answer, WIRES[wire].model, "1", 200, 20)
+def body_of(protocol, answer):
+    return PROTOCOLS[protocol].write(answer, PROTOCOLS[protocol].model, "1", 200, 20)
 
 
 async def test_a_review_goes_out_and_comes_back(model, client):
@@ -25,7 +25,7 @@ async def test_a_review_goes_out_and_comes_back(model, client):
     assert [(each.name, each.arguments["completed"]) for each in reply.calls] == [("record_review", ["s1"])]
     assert (reply.ending, reply.raw_request, reply.request_bytes) == ("whole", seen.body, len(seen.body))
     assert reply.usage.input_tokens == len(seen.body) // 4
-    assert (reply.usage.cost_usd is None) == (model.wire == "compatible")
+    assert (reply.usage.cost_usd is None) == (model.protocol == "compatible")
     assert json.loads(reply.raw_response)["model"] == seen.model
 
 
@@ -50,8 +50,8 @@ async def test_a_conversation_goes_on_after_a_reply_with_nothing_in_it(model, cl
 
 @pytest.mark.parametrize("arguments", ['{"completed": ["s1"', "[1]", "", '{"a": NaN}'])
 async def test_a_conversation_goes_on_after_broken_arguments(model, client, arguments):
-    body = body_of(model.wire, call("record_review", arguments))
-    if model.wire == "anthropic":
+    body = body_of(model.protocol, call("record_review", arguments))
+    if model.protocol == "anthropic":
         body["content"][0]["input"] = arguments
     model.script = lambda _: raw(body)
     reply = await send(client)
@@ -108,10 +108,10 @@ async def test_parallel_calls_are_measured_apart(model, client):
 
 
 @pytest.mark.parametrize(
-    ("wire", "zeros"), [*((wire, True) for wire in WIRES), ("openai", False), ("compatible", False)]
+    ("protocol", "zeros"), [*((protocol, True) for protocol in PROTOCOLS), ("openai", False), ("compatible", False)]
 )
 async def test_unreported_usage_is_none(model, client, zeros):
-    body = WIRES[model.wire].write(text("Hello."), "m", "1", 0, 0)
+    body = PROTOCOLS[model.protocol].write(text("Hello."), "m", "1", 0, 0)
     if not zeros:
         del body["usage"]
     model.script = lambda _: raw(body)
@@ -148,7 +148,7 @@ async def test_the_effort_is_sent(model, open_client):
 
 
 @pytest.mark.parametrize(
-    ("wire", "change", "ending"),
+    ("protocol", "change", "ending"),
     [
         ("anthropic", {"stop_reason": "model_context_window_exceeded"}, "cut"),
         ("anthropic", {"stop_reason": "pause_turn"}, "cut"),
@@ -164,7 +164,7 @@ async def test_the_effort_is_sent(model, open_client):
     ],
 )
 async def test_rarer_endings(model, client, change, ending):
-    body = body_of(model.wire, text("Hello."))
+    body = body_of(model.protocol, text("Hello."))
     body.get("choices", [body])[0].update(change)
     model.script = lambda _: raw(body)
     assert (await send(client)).ending == ending
@@ -184,18 +184,18 @@ async def test_gemini_gets_its_thought_signature_back(open_client):
 
 
 async def test_ambient_variables_neither_redirect_nor_leak(model, open_client, monkeypatch):
-    async with FakeModel(model.wire) as elsewhere:
+    async with FakeModel(model.protocol) as elsewhere:
         for sdk in ("OPENAI", "ANTHROPIC"):
             monkeypatch.setenv(f"{sdk}_BASE_URL", elsewhere.url)
             monkeypatch.setenv(f"{sdk}_CUSTOM_HEADERS", "Authorization: Bearer ambient\nX-Team: ambient")
             for name in ("API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
                 monkeypatch.setenv(f"{sdk}_{name}", "ambient")
-        if model.wire == "compatible":
+        if model.protocol == "compatible":
             model.key = None
         await send(open_client(model))
     headers = model.requests[0].headers
     assert "ambient" not in str(list(headers.values()))
-    assert ("authorization" in headers) == (model.wire == "openai")
+    assert ("authorization" in headers) == (model.protocol == "openai")
     assert elsewhere.requests == []
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from bot.model.complaints import read_complaint
 from bot.source.redaction import redact
-from tests.fakes.model import error, raw
+from testkit.model import error, raw
 from tests.model.builders import failure, only, opening
 
 pytestmark = only("compatible")
@@ -70,7 +70,7 @@ async def test_what_an_error_means(model, client, status, body, words):
         ({}, "Try again in a while, or in 5 other ways.", None),
     ],
 )
-def test_how_long_to_wait(wire, headers, message, seconds):
+def test_how_long_to_wait(protocol, headers, message, seconds):
     assert read_complaint(429, headers, said(message), b"").wait == seconds
 
 

@@ -53,9 +53,9 @@ def test_the_address_comes_from_settings_alone(monkeypatch, name, typed, url):
     assert resolve(name, typed, "k", None).url == url
 
 
-@pytest.mark.parametrize("wire", ["anthropic", "openai"])
+@pytest.mark.parametrize("protocol", ["anthropic", "openai"])
 async def test_the_usual_key_variable_works(model, open_client, monkeypatch):
-    monkeypatch.setenv(f"{model.wire.upper()}_API_KEY", f"{model.key}\n")
+    monkeypatch.setenv(f"{model.protocol.upper()}_API_KEY", f"{model.key}\n")
     assert (await send(open_client(model, key=None))).ending == "whole"
 
 
@@ -68,7 +68,7 @@ def test_the_fingerprint_follows_everything_but_the_key():
     assert len({fingerprint(), *others}) == 4
 
 
-@pytest.mark.parametrize("wire", ["openai"])
+@pytest.mark.parametrize("protocol", ["openai"])
 async def test_only_the_sdk_in_use_is_imported_and_only_when_needed(model):
     script = """
 import asyncio, sys

@@ -6,18 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from tests.fakes.model import (
-    WIRES,
-    bad_key,
-    cut_prompt,
-    error,
-    hang_up,
-    no_credit,
-    overflow,
-    raw,
-    stall,
-    text,
-)
+from testkit.model import PROTOCOLS, bad_key, cut_prompt, error, hang_up, no_credit, overflow, raw, stall, text
 from tests.model.builders import failure, follow_up, opening, send
 
 SOURCE = "".join(f"{line} total_{line} = price(order, {line * 7}) + tax\n" for line in range(1500))
@@ -54,7 +43,7 @@ async def test_each_fault_is_named_after_one_request(model, client, answer, kind
 
 
 @pytest.mark.parametrize(
-    ("wire", "status", "body", "kind"),
+    ("protocol", "status", "body", "kind"),
     [
         ("compatible", 400, {"error": {"code": 400, "type": "exceed_context_size_error"}}, "overflow"),
         ("compatible", 500, {"error": {"code": 500, "type": "exceed_context_size_error"}}, "overflow"),
@@ -78,13 +67,13 @@ async def test_errors_of_particular_servers(model, client, status, body, kind):
 
 
 async def test_a_reply_that_ends_in_an_error_is_discarded(model, client):
-    body = WIRES[model.wire].write(text('{"completed": ["s1"]}'), "m", "1", 200, 20)
+    body = PROTOCOLS[model.protocol].write(text('{"completed": ["s1"]}'), "m", "1", 200, 20)
     body.get("choices", [body])[0].update(
         {
             "anthropic": {"stop_reason": "schema_enforcement_failed"},
             "openai": {"status": "failed", "error": {"code": "server_error", "message": "Oops."}},
             "compatible": {"finish_reason": "error"},
-        }[model.wire]
+        }[model.protocol]
     )
     model.script = lambda _: raw(body)
     fault = await failure(client)
@@ -150,10 +139,10 @@ async def test_a_reply_to_a_cut_prompt_is_marked(model, client):
 
 def counting(model, *counts, written=20):
     counts = iter(counts)
-    model.script = lambda _: raw(WIRES[model.wire].write(text("Hello."), "m", "1", next(counts), written))
+    model.script = lambda _: raw(PROTOCOLS[model.protocol].write(text("Hello."), "m", "1", next(counts), written))
 
 
-@pytest.mark.parametrize("wire", ["compatible"])
+@pytest.mark.parametrize("protocol", ["compatible"])
 @pytest.mark.parametrize(
     ("prompt", "tokens"),
     [(SOURCE, 0), (SOURCE, 100), (SOURCE, len(SOURCE) // 5), ("x" + (" " * 200 + "=" * 200) * 300, 1200)],
@@ -164,7 +153,7 @@ async def test_a_low_count_alone_is_no_cut(model, client, prompt, tokens):
     assert not (await send(client, opening(prompt))).prompt_was_cut
 
 
-@pytest.mark.parametrize("wire", ["compatible"])
+@pytest.mark.parametrize("protocol", ["compatible"])
 async def test_a_count_may_shrink_only_by_old_reasoning(model, client):
     counting(model, 3000, 8000, 3200, 2000, written=5000)
     request = opening()

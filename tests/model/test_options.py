@@ -14,15 +14,15 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from bot import network
+from bot.app.model_pool import ModelPool
+from bot.app.settings import Settings
 from bot.core.errors import UsageError
 from bot.model import providers
 from bot.model.client import connect
 from bot.model.prices import cost_of_tokens
-from bot.service.models import ModelPool
-from bot.service.pages.forms import model_changes
-from bot.service.settings import Settings
-from tests.fakes.model import call, error, text, thought
-from tests.fakes.network import Network
+from bot.server.pages.forms import model_changes
+from testkit.model import call, error, text, thought
+from testkit.network import Network
 from tests.model.builders import failure, only, send
 
 DONE = {"findings": [{"quote": "</tool_call>"}], "completed": ["s1"]}
@@ -34,7 +34,7 @@ def reasons(seen):
 
 
 @pytest.mark.parametrize(
-    ("wire", "name", "is_asked"),
+    ("protocol", "name", "is_asked"),
     [
         ("anthropic", "anthropic:claude-sonnet-4-6", True),
         ("anthropic", "anthropic:claude-haiku-4-5", True),

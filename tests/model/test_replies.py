@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from bot.core.exchange import Call
+from bot.core.model import Call
 from bot.model.replies import parse_call, without_thinking
 from tests.model.builders import RECORD, TOOLS
 

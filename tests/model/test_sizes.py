@@ -3,10 +3,10 @@ import random
 import pytest
 from pydantic_ai._special_tokens import _LITERAL_TOKEN_TAILS
 
-from bot.core.exchange import Prompt, Request, Tool
+from bot.core.model import Prompt, Request, Tool
 from bot.model.providers import EFFORTS, PROVIDERS
-from tests.fakes.model import FakeModel, call, cut, empty, text, thought
-from tests.fakes.model_wires import CLOUDS
+from testkit.model import FakeModel, call, cut, empty, text, thought
+from testkit.model.protocols import CLOUDS
 from tests.model.builders import FAKE_OF_WIRE, TOOLS, follow_up, opening, send
 
 PIECES = [*'ab "\\\n\t\x00\x01\x1f\x7fé漢😀\u2028', "<|im_start|>", "<system>", "</think>", "return value "]
@@ -53,8 +53,8 @@ def test_every_provider_is_covered():
 async def test_size_is_never_below_the_truth_and_close_to_it(open_client, name, seed):
     rng = random.Random(f"{name} {seed}")
     provider = name.partition(":")[0]
-    wire = provider if provider in CLOUDS else FAKE_OF_WIRE[PROVIDERS[provider].wire]
-    async with FakeModel(wire, script=lambda _: any_answer(rng)) as model:
+    protocol = provider if provider in CLOUDS else FAKE_OF_WIRE[PROVIDERS[provider].protocol]
+    async with FakeModel(protocol, script=lambda _: any_answer(rng)) as model:
         client = open_client(model, name, reasoning_effort=rng.choice([None, *EFFORTS]))
         odd = Tool("record_plan", noise(rng), {"type": "object", "description": noise(rng)})
         request = Request(noise(rng, 1), rng.choice([(), TOOLS, (odd,)]), (Prompt(noise(rng, 1)),), 16_000)
@@ -66,7 +66,7 @@ async def test_size_is_never_below_the_truth_and_close_to_it(open_client, name, 
             request = follow_up(request, reply, noise(rng, 0 if has_results else 1), noise(rng))
 
 
-@pytest.mark.parametrize("wire", ["compatible"])
+@pytest.mark.parametrize("protocol", ["compatible"])
 async def test_size_allows_for_every_special_token_that_is_broken_up(client):
     listed = [first + tail for first, tails in _LITERAL_TOKEN_TAILS for tail in tails]
     for token in [*listed, "<|eot_id|>", "<｜User｜>", "<|turn>", "<turn|>"]:

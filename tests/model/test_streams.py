@@ -5,11 +5,11 @@ import socket
 
 import pytest
 
-from bot.model import gate
+from bot.model import guarded_client
 from bot.model.events import EventReader
 from bot.model.network import new_http_client
-from tests.fakes.model import WIRES, Answer, call, error, events, interrupted, raw, slow, text, thought
-from tests.fakes.model_answers import combined
+from testkit.model import PROTOCOLS, Answer, call, error, events, interrupted, raw, slow, text, thought
+from testkit.model.answers import combined
 from tests.model.builders import failure, follow_up, only, opening, send
 
 DONE = {"findings": [], "completed": ["s1"]}
@@ -40,10 +40,12 @@ async def test_a_stream_and_plain_json_give_the_same_reply(model, client):
 
 @pytest.mark.parametrize("how", ["close", "abort", "error"])
 async def test_a_stream_that_stops_anywhere_is_a_fault_that_may_be_billed(model, client, how):
-    wire = WIRES[model.wire]
-    length = len(list(wire.events(wire.write(LONG, "m", "1", 1, 1), LONG, {"stream_options": {"include_usage": True}})))
+    protocol = PROTOCOLS[model.protocol]
+    length = len(
+        list(protocol.events(protocol.write(LONG, "m", "1", 1, 1), LONG, {"stream_options": {"include_usage": True}}))
+    )
     # Where only the closing event is missing and the connection ended in good order, all is known to have arrived.
-    lengths = range(length - (how == "close" and model.wire != "openai"))
+    lengths = range(length - (how == "close" and model.protocol != "openai"))
     for sent in lengths:
         model.script = lambda _, sent=sent: interrupted(LONG, how, (sent + 0.5) / length)
         fault = await failure(client)
@@ -113,8 +115,8 @@ async def test_a_stream_that_lost_something_is_no_reply(model, client, rest):
 
 
 def stream_of(model, answer):
-    wire = WIRES[model.wire]
-    return list(wire.events(wire.write(answer, "m", "1", 1, 1), answer, {}))
+    protocol = PROTOCOLS[model.protocol]
+    return list(protocol.events(protocol.write(answer, "m", "1", 1, 1), answer, {}))
 
 
 @only("compatible")
@@ -151,7 +153,7 @@ async def test_a_response_is_whole_only_if_every_sign_says_so(model, client):
 
 
 @pytest.mark.parametrize(
-    ("wire", "answer", "is_free"),
+    ("protocol", "answer", "is_free"),
     [
         ("compatible", events(chunk(role="assistant", content=""), LIMITED), True),
         ("compatible", events(chunk(reasoning_details=[{"type": "reasoning.encrypted", "data": "x"}]), LIMITED), False),
@@ -194,7 +196,7 @@ async def test_a_refusal_for_rate_in_a_stream_is_free_only_before_any_output(mod
 @only("compatible")
 async def test_the_content_type_is_not_relied_on(model, client):
     stream = events(chunk(content="Hello."), chunk("stop"), "[DONE]").body
-    plain = json.dumps(WIRES["compatible"].write(text("Hello."), "m", "1", 1, 1), indent=1).encode()
+    plain = json.dumps(PROTOCOLS["compatible"].write(text("Hello."), "m", "1", 1, 1), indent=1).encode()
     for answer in (Answer(body=stream), Answer(body=b"\n\n" + plain, content_type="text/event-stream")):
         model.script = lambda _, answer=answer: answer
         assert (await send(client)).text == "Hello."
@@ -202,7 +204,7 @@ async def test_the_content_type_is_not_relied_on(model, client):
 
 @only("compatible")
 async def test_an_endless_reply_is_dropped(model, client, monkeypatch):
-    monkeypatch.setattr(gate, "MAX_RESPONSE_BYTES", 2000)
+    monkeypatch.setattr(guarded_client, "MAX_RESPONSE_BYTES", 2000)
     for answer in (text("word " * 1000), error(500, message="word " * 1000)):
         model.script = lambda _, answer=answer: answer
         assert "no usable reply" in (await failure(client)).message

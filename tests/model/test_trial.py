@@ -2,11 +2,11 @@
 
 import pytest
 
-from bot.core.exchange import ModelError
-from bot.core.limits import Limits
-from bot.service.pages import trial as trials
-from bot.service.pages.trial import try_model
-from tests.fakes.model import WIRES, RateLimit, Window, clean, error, overflow, raw, text
+from bot.core.config.limits import Limits
+from bot.core.model import ModelError
+from bot.server.pages import trial as trials
+from bot.server.pages.trial import try_model
+from testkit.model import PROTOCOLS, RateLimit, Window, clean, error, overflow, raw, text
 from tests.model.builders import only
 
 
@@ -51,7 +51,7 @@ async def test_a_refusal_for_size_is_reported_and_a_refused_output_limit_is_corr
 @only("compatible")
 @pytest.mark.parametrize(("tokens", "words"), [(24_570, "not be told"), (32_767, "not be told"), (50_123, "whole")])
 async def test_without_ids_only_a_count_as_large_as_the_request_shows_it_whole(model, client, tokens, words):
-    model.script = lambda _: raw(WIRES["compatible"].write(text("This is filler."), "m", "1", tokens, 5))
+    model.script = lambda _: raw(PROTOCOLS["compatible"].write(text("This is filler."), "m", "1", tokens, 5))
     assert words in (await try_model(client, Limits())).text
 
 

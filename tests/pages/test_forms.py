@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from bot.app.settings import Settings, read_env_file
 from bot.core.errors import UsageError
-from bot.service.pages import forms
-from bot.service.pages.progress import Progress
-from bot.service.pages.saving import save_settings
-from bot.service.pages.setup import Setup
-from bot.service.pages.sign_in import safe_place
-from bot.service.settings import Settings, read_env_file
+from bot.server.pages import forms
+from bot.server.pages.progress import Progress
+from bot.server.pages.saving import save_settings
+from bot.server.pages.setup import Setup
+from bot.server.pages.sign_in import safe_place
 
 
 @pytest.fixture(autouse=True)

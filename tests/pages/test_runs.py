@@ -5,25 +5,17 @@ from contextlib import AsyncExitStack
 import pytest
 import pytest_asyncio
 
-from bot.core.report import Problem
-from bot.core.run import Place, Run
-from bot.service.pages.sign_in import SESSION
-from bot.service.settings import Settings
+from bot.app.settings import Settings
+from bot.core.runs.run import PullRequestKey, Run
+from bot.core.verdict.report import Problem
+from bot.server.pages.sign_in import SESSION
 from bot.store.database import database_url, open_database
 from bot.store.runs import Runs
-from tests.fakes.github import FakeGitHub
-from tests.fakes.model import FakeModel, stall
-from tests.harness import Server, World, until
-from tests.pages.visiting import (
-    Visitor,
-    allow_sign_in,
-    chromium,
-    needs_chromium,
-    scrolls_sideways,
-    tab_to,
-    watched_page,
-)
-from tests.scripts import BUGGY_SHOP, SHOP, reviewer
+from testkit.browser import Visitor, allow_sign_in, chromium, needs_chromium, scrolls_sideways, tab_to, watched_page
+from testkit.github import FakeGitHub
+from testkit.harness import Server, World, until
+from testkit.model import FakeModel, stall
+from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -69,7 +61,10 @@ async def when_done(world, visitor, url):
 
 async def store(world, repository, **fields):
     run = Run(
-        id=f"r{time.time_ns()}", place=Place(repository=str(repository), pull="1"), repository_name="a/b", **fields
+        id=f"r{time.time_ns()}",
+        pull_key=PullRequestKey(repository=str(repository), pull="1"),
+        repository_name="a/b",
+        **fields,
     )
     async with open_database(database_url(None, world.server.data_dir)) as database:
         await Runs(database).add(run)

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot.service.pages.saving import save_settings
-from bot.service.settings import read_env_file
-from tests.fakes.github import FakeGitHub
-from tests.fakes.model import FakeModel, Window
-from tests.harness import Server, until
-from tests.pages.visiting import Visitor, chromium, needs_chromium, scrolls_sideways, tab_to, watched_page
-from tests.scripts import BUGGY_SHOP, SHOP, reviewer
+from bot.app.settings import read_env_file
+from bot.server.pages.saving import save_settings
+from testkit.browser import Visitor, chromium, needs_chromium, scrolls_sideways, tab_to, watched_page
+from testkit.github import FakeGitHub
+from testkit.harness import Server, until
+from testkit.model import FakeModel, Window
+from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
 
 pytestmark = pytest.mark.timeout(400)
 

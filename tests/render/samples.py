@@ -2,8 +2,8 @@
 
 from typing import get_args
 
-from bot.core.finding import Span
-from bot.core.report import (
+from bot.core.findings.finding import Span
+from bot.core.verdict.report import (
     CallRecord,
     Decision,
     Diagnostics,

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.core.report import Decision, Diagnostics, Problem
+from bot.core.verdict.report import Decision, Diagnostics, Problem
 from bot.render.check import notice_check, progress_check, report_check
 from tests.render.oracle import assert_harmless, shown
 from tests.render.samples import EARLIER, HEAD, LINKS, NOON, RUN_URL, busy, file, finding, report

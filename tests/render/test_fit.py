@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.core.report import Problem
+from bot.core.verdict.report import Problem
 from bot.render import wording
 from bot.render.check import notice_check, report_check
 from tests.render.oracle import assert_harmless, hostile, shown

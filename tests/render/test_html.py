@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from bot.core.report import Problem
+from bot.core.verdict.report import Problem
 from bot.render import charts
 from bot.render.highlight import highlighted
 from bot.render.html import (
@@ -18,7 +18,7 @@ from bot.render.html import (
     message_page,
     run_page,
 )
-from bot.render.inert import visible
+from bot.render.sanitize import visible
 from tests.render.oracle import UNSEEN, hostile
 from tests.render.samples import EARLIER, LINKS, NOON, REPOSITORY, busy, call, dry_run, file, filled, finding, report
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from bot.render import inert
+from bot.render import sanitize
 from tests.render.oracle import PARSER, assert_harmless, hostile, shown, tokens
 
 PLAIN = {"inline", "text", "code_inline", "softbreak", "fence", "paragraph", "bullet_list", "ordered_list", "list_item"}
@@ -23,11 +23,11 @@ def test_prose_does_nothing(seed):
     rng = random.Random(seed)
     for _ in range(500):
         text = hostile(rng)
-        assert_harmless(inert.prose(text))
-        assert kinds(inert.prose(text)) <= PLAIN, text
+        assert_harmless(sanitize.prose(text))
+        assert kinds(sanitize.prose(text)) <= PLAIN, text
 
 
-@pytest.mark.parametrize("write", [inert.line, inert.code])
+@pytest.mark.parametrize("write", [sanitize.line, sanitize.code])
 def test_a_line_keeps_to_its_cell_or_heading_and_loses_nothing(write):
     rng = random.Random(1)
     for _ in range(600):
@@ -40,7 +40,7 @@ def test_a_line_keeps_to_its_cell_or_heading_and_loses_nothing(write):
         assert kinds(written) <= {"paragraph", "inline", "text", "code_inline"}, text
         assert squeezed(shown(table)) == f"ab{squeezed(shown(written))}end"
         assert squeezed(shown(f"## {written}")) == squeezed(shown(written))
-        expected = inert.visible_line(text) if write is inert.code else inert.visible(text)
+        expected = sanitize.visible_line(text) if write is sanitize.code else sanitize.visible(text)
         assert squeezed(shown(written)).replace("`", "") == squeezed(expected).replace("`", ""), text
 
 
@@ -48,10 +48,10 @@ def test_a_fence_holds_all_of_its_text():
     rng = random.Random(2)
     for _ in range(500):
         text = hostile(rng)
-        written = inert.fenced(text, hostile(rng, 2))
+        written = sanitize.fenced(text, hostile(rng, 2))
         assert_harmless(written)
         (fence,) = PARSER.parse(written)
-        assert fence.content.replace("\u2060", "") == inert.visible(text).removesuffix("\n") + "\n"
+        assert fence.content.replace("\u2060", "") == sanitize.visible(text).removesuffix("\n") + "\n"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_fence_holds_all_of_its_text():
     ],
 )
 def test_ordinary_text_reads_as_it_was_written(text):
-    assert shown(inert.prose(text)).strip() == text
+    assert shown(sanitize.prose(text)).strip() == text
 
 
 @pytest.mark.parametrize(
@@ -79,25 +79,25 @@ def test_ordinary_text_reads_as_it_was_written(text):
     ],
 )
 def test_in_text_without_spaces_only_the_live_token_becomes_code(expected):
-    assert inert.prose(expected.replace("`", "")) == expected
+    assert sanitize.prose(expected.replace("`", "")) == expected
 
 
 def test_plain_sentences_and_code_spans_are_left_alone():
     text = "Call `a | b` when max_calls < 3, not `List<T>`.\n\n- first\n- second"
-    assert inert.prose(text) == text
+    assert sanitize.prose(text) == text
 
 
 def test_code_blocks_stay_code_and_are_closed():
     text = "Do this:\n```python\nif a:\n    b()\n```\nor\n```suggestion\n// c"
-    assert inert.prose(text) == "Do this:\n\n```python\nif a:\n    b()\n```\n\nor\n\n```\n// c\n```"
+    assert sanitize.prose(text) == "Do this:\n\n```python\nif a:\n    b()\n```\n\nor\n\n```\n// c\n```"
 
 
 def test_direction_controls_are_spelled_out():
-    assert inert.code("a\u202eb\n") == "`a\\u202eb\\n`"
+    assert sanitize.code("a\u202eb\n") == "`a\\u202eb\\n`"
 
 
 @pytest.mark.parametrize("unit", ["`", "` ``", "a", "1", ":a", "&a", " ", "_", "/a-", "```\n", "漢", "漢@"])
 def test_long_text_takes_linear_time(unit):
     started = time.process_time()
-    inert.prose(unit * (200_000 // len(unit)))
+    sanitize.prose(unit * (200_000 // len(unit)))
     assert time.process_time() - started < 3

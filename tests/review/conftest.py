@@ -1,7 +1,7 @@
 import pytest
 
 from bot.model import meter
-from tests.fakes.model import FakeModel
+from testkit.model import FakeModel
 from tests.review.project import Project
 
 

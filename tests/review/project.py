@@ -1,9 +1,9 @@
 """A local repository, reviewed in this process by the real engine, ledger and model client."""
 
-from bot.service.local import LocalOrder, review_locally
-from bot.service.settings import Settings
-from tests.fakes.repo import GitRepo
-from tests.scripts import reviewer
+from bot.app.local import LocalRequest, review_locally
+from bot.app.settings import Settings
+from testkit.repo import GitRepo
+from testkit.scripts import reviewer
 
 
 class Project:
@@ -31,10 +31,10 @@ class Project:
 
     async def review(self, **options):
         """Takes fields of the order and settings alike. `requests` then holds this review's calls."""
-        order = {name: options.pop(name) for name in list(options) if name in LocalOrder.__dataclass_fields__}
+        order = {name: options.pop(name) for name in list(options) if name in LocalRequest.__dataclass_fields__}
         self.model.requests.clear()
         settings = Settings(**(self.settings | options))
-        report = await review_locally(settings, LocalOrder(self.repo.path, **{"head": "HEAD", **order}))
+        report = await review_locally(settings, LocalRequest(self.repo.path, **{"head": "HEAD", **order}))
         for file in report.files:
             assert file.reviewed + file.reused + file.excluded + file.unreviewed == file.changed_lines
         return report

@@ -6,11 +6,11 @@ import re
 
 import pytest
 
-from tests.fakes.model import FakeModel, Window, call
-from tests.fakes.repo import GitRepo
-from tests.harness import diffproof
+from testkit.harness import diffproof
+from testkit.model import FakeModel, Window, call
+from testkit.repo import GitRepo
+from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked, module, record, reviewer, verdicts
 from tests.review.project import in_turn, problems, statuses
-from tests.scripts import BUGGY_SHOP, SHOP, finding, marked, module, record, reviewer, verdicts
 
 NO_USAGE = Window(10**6, reports_usage=False)
 with_and_without_usage = pytest.mark.parametrize("usage", [True, False], ids=["usage", "no usage"])

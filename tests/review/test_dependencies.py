@@ -6,11 +6,11 @@ import pytest
 
 from bot.core.description import visible_text
 from bot.review.withdrawn import taken_back
-from tests.fakes.model import call
+from testkit.model import call
+from testkit.scripts import finding, module, record, reviewer, verdicts
 from tests.lives import planted
 from tests.lives.planted import BASE, BULK, CONTRACTS
 from tests.review.project import in_turn
-from tests.scripts import finding, module, record, reviewer, verdicts
 
 
 def new_forms(contract):

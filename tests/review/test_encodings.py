@@ -4,9 +4,9 @@ import codecs
 
 import pytest
 
-from tests.fakes.model import call
+from testkit.model import call
+from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
 from tests.review.project import in_turn
-from tests.scripts import BUGGY_SHOP, SHOP, reviewer
 from tests.source.helpers import github_token
 
 

@@ -10,14 +10,14 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from bot.core.config import CONFIG_PATH, Config
-from bot.core.limits import Limits
-from bot.review.desk import open_desk
-from bot.review.inputs import Brief
-from bot.review.prepare import prepare
-from tests.fakes.model import call
+from bot.core.config.limits import Limits
+from bot.core.config.schema import CONFIG_PATH, Config
+from bot.review.inputs import ReviewInput
+from bot.review.review_context import open_review
+from bot.review.stages.prepare import prepare
+from testkit.model import call
+from testkit.scripts import BUGGY_SHOP, SHOP, module
 from tests.review.project import in_turn, problems
-from tests.scripts import BUGGY_SHOP, SHOP, module
 from tests.source.helpers import between
 
 RULES = {CONFIG_PATH: "ignore: private/", ".gitattributes": "made/** linguist-generated\n"}
@@ -145,9 +145,9 @@ async def test_what_changes_unseen_is_still_a_gap(project):
 async def test_a_file_is_recorded_with_a_digest_of_its_content(project):
     async def recorded():
         async with between(project.repo, "main", "HEAD") as snapshot:
-            desk = await open_desk(snapshot, Config(), Limits(), Brief(), AsyncMock())
-            await prepare(desk, None)
-        return desk.state.prepared.files[0].content
+            review = await open_review(snapshot, Config(), Limits(), ReviewInput(), AsyncMock())
+            await prepare(review, None)
+        return review.state.prepared.files[0].content
 
     project.change({}, {"tool": BINARY})
     first = await recorded()

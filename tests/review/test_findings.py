@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.fakes.model import WIRES, call, text
+from testkit.model import PROTOCOLS, call, text
+from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked, record, reviewer, verdicts
 from tests.review.project import in_turn, problems, statuses
-from tests.scripts import BUGGY_SHOP, SHOP, finding, marked, record, reviewer, verdicts
 
 LINE = "    return amount * (1 - TAX)  # BUG"
 
@@ -21,7 +21,7 @@ def claiming(*findings):
     return lambda seen: record(seen, findings)
 
 
-@pytest.mark.parametrize("project", WIRES, indirect=True)
+@pytest.mark.parametrize("project", PROTOCOLS, indirect=True)
 async def test_a_bug_takes_one_call_to_find_and_a_fresh_one_to_confirm(shop):
     report = await shop.review()
     assert shop.stages == ["review", "verdicts"]

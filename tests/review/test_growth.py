@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from bot.core import name_index
-from bot.core.line_search import LineSearch, squeezed
+from bot.context import index
+from bot.core.diff import name_index
+from bot.core.diff.line_search import LineSearch, squeezed
 from bot.review import pipeline, time_limit
-from bot.source.symbols import index
 from tests.review.project import problems
 
 

@@ -4,8 +4,8 @@ import base64
 
 import pytest
 
+from testkit.scripts import module
 from tests.review.project import problems
-from tests.scripts import module
 
 
 async def test_two_merge_bases_leave_the_review_incomplete_until_the_base_is_merged(project):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.fakes.model import call
+from testkit.model import call
+from testkit.scripts import finding, record, verdicts
 from tests.review.project import statuses
-from tests.scripts import finding, record, verdicts
 
 LINE = "row = db.run('SELECT * FROM t WHERE n = ' + name)[0]"
 INDEX_ERROR = {"title": "IndexError when no row matches"}

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.fakes.model import call
+from testkit.model import call
+from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked, record, reviewer, verdicts
 from tests.review.project import in_turn, statuses
-from tests.scripts import BUGGY_SHOP, SHOP, finding, marked, record, reviewer, verdicts
 from tests.source.helpers import github_token
 
 LINE = "    return amount * (1 - TAX)  # BUG"

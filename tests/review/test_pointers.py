@@ -3,7 +3,7 @@
 import pytest
 
 from bot.cli.output import print_as
-from tests.fakes.repo import GitRepo
+from testkit.repo import GitRepo
 from tests.review.project import problems
 from tests.review.test_exclusions import LFS_POINTER
 

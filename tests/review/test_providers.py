@@ -6,12 +6,12 @@ import time
 import pytest
 
 from bot.model import meter, pacing
-from tests.fakes import model as fake
-from tests.fakes.model import RateLimit, call
+from testkit import model as fake
+from testkit.model import RateLimit, call
+from testkit.scripts import BUGGY_SHOP, SHOP, module, reviewer
 from tests.review.project import in_turn, problems, statuses
-from tests.scripts import BUGGY_SHOP, SHOP, module, reviewer
 
-every_wire = pytest.mark.parametrize("project", list(fake.WIRES), indirect=True)
+every_wire = pytest.mark.parametrize("project", list(fake.PROTOCOLS), indirect=True)
 SMALL_REQUESTS = {"max_request_bytes": 16 * 1024}
 
 
@@ -176,7 +176,7 @@ async def test_a_cut_reply_gets_more_room_once_and_is_then_split(project, limits
 
 async def test_a_reply_that_the_window_cuts_is_split_without_more_room(project):
     project.change({}, {"a.py": "a = 1\n", "b.py": "b = 1\n"})
-    full = fake.WIRES["compatible"].write(fake.cut(fake.text("I think that")), "m", "1", 3950, 146)
+    full = fake.PROTOCOLS["compatible"].write(fake.cut(fake.text("I think that")), "m", "1", 3950, 146)
     project.model.script = in_turn(lambda _: fake.raw(full))
     report = await project.review()
     assert (report.verdict, report.diagnostics.purposes) == ("pass", {"first": 1, "split: overflow": 2})

@@ -1,5 +1,5 @@
 from bot.review.records import SpanRecord
-from bot.review.review import review_tool
+from bot.review.stages.review import review_tool
 
 
 def test_the_schema_asks_for_every_quote_but_a_span_without_one_still_parses():

@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from tests.fakes import model as fake
-from tests.fakes.model import call
+from testkit import model as fake
+from testkit.model import call
+from testkit.scripts import finding, marked, module, record, reviewer, verdicts
 from tests.review.project import in_turn, problems, statuses
-from tests.scripts import finding, marked, module, record, reviewer, verdicts
 
 FOUR_FILES = {f"{name}.py": f"{name} = 1\n" for name in "abcd"}
 SMALL_REQUESTS = {"max_request_bytes": 16 * 1024}

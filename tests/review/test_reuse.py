@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from bot.review import prompting
-from tests.fakes import model as fake
-from tests.fakes.model import call
+from testkit import model as fake
+from testkit.model import call
+from testkit.scripts import BUGGY_SHOP, SHOP, marked, module, record, reviewer, verdicts
 from tests.review.project import in_turn, statuses
-from tests.scripts import BUGGY_SHOP, SHOP, marked, module, record, reviewer, verdicts
 
 PADDING = "".join(f"NOTE_{number} = {number}\n" for number in range(30))
 

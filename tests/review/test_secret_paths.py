@@ -2,8 +2,8 @@
 
 import hashlib
 
-from bot.core.config import CONFIG_PATH
-from tests.fakes.model import call
+from bot.core.config.schema import CONFIG_PATH
+from testkit.model import call
 from tests.review.project import in_turn
 from tests.source.helpers import between, github_token, noise
 

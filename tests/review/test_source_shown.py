@@ -3,9 +3,9 @@
 import base64
 import sqlite3
 
-from tests.fakes.model import call, text
+from testkit.model import call, text
+from testkit.scripts import BUGGY_SHOP, SHOP, finding, module, record, reviewer
 from tests.review.project import in_turn, problems
-from tests.scripts import BUGGY_SHOP, SHOP, finding, module, record, reviewer
 from tests.source.helpers import github_token, lose_object
 
 

@@ -4,9 +4,9 @@ import asyncio
 import random
 import re
 
-from tests.fakes.model import call, text
+from testkit.model import call, text
+from testkit.scripts import BUGGY_SHOP, SHOP, finding, module, record, reviewer
 from tests.review.project import in_turn, problems, statuses
-from tests.scripts import BUGGY_SHOP, SHOP, finding, module, record, reviewer
 
 SMALL_REQUESTS = {"max_request_bytes": 16 * 1024}
 WANTED = {"type": "behaviour", "text": "Tax is added", "quote": "must include tax", "paths": ["shop.py"]}

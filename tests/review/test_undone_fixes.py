@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.scripts import finding, module, record, verdicts
+from testkit.scripts import finding, module, record, verdicts
 
 PAY = "def pay(order):\n    amount = order.total\n    charge(amount)\n    return amount\n"
 PAYS_TWICE = PAY.replace("    charge(amount)\n", "    charge_with_retry(amount)\n    charge(amount)\n")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.fakes.model import call
-from tests.scripts import finding, module, record, reviewer, verdicts
+from testkit.model import call
+from testkit.scripts import finding, module, record, reviewer, verdicts
 
 
 async def test_a_misquoted_fault_stays_when_the_line_that_it_named_is_edited(project):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.fakes.repo import GitRepo
+from testkit.repo import GitRepo
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import random
 import string
 from contextlib import asynccontextmanager
 
-from bot.core.limits import Limits
-from bot.source.objects import open_objects
-from bot.source.snapshot import read_snapshot
+from bot.core.config.limits import Limits
+from bot.source.git.objects import open_objects
+from bot.source.git.snapshot import read_snapshot
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 

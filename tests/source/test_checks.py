@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.config import CONFIG_PATH
+from bot.core.config.schema import CONFIG_PATH
 from bot.source.checks import run_checks
 from bot.source.rules import read_config, read_rules
 from tests.source.helpers import between, github_token, noise, numbered

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from bot.core.escapes import escape_invisible, unescape
+from bot.core.diff.escapes import escape_invisible, unescape
 from bot.source.decoding import to_text
 
 PIECES = [

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from bot.core.comparison import Comparison
+from bot.core.diff.comparison import Comparison
 from bot.core.errors import SourceError
-from bot.source.mirror import Mirror
-from tests.fakes.github import FakeGitHub
+from bot.source.git.mirror import Mirror
+from testkit.github import FakeGitHub
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def mirror(repo, tmp_path, monkeypatch):
     async def token():
         return repo.github.user_token("alice")
 
-    monkeypatch.setattr("bot.source.mirror._HISTORY_DEPTHS", (2, 4, 2**31 - 1))
+    monkeypatch.setattr("bot.source.git.mirror._HISTORY_DEPTHS", (2, 4, 2**31 - 1))
     return Mirror(tmp_path / "mirror", repo.clone_url, token, max_fetch_bytes=100_000)
 
 

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
+from bot.core.config.limits import Limits
 from bot.core.errors import UsageError
-from bot.core.limits import Limits
-from bot.source.local import open_local
-from tests.fakes.repo import GitRepo
+from bot.source.git.local import open_local
+from testkit.repo import GitRepo
 from tests.source.helpers import by_path, github_token
 
 

@@ -9,11 +9,11 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from bot.core.config.limits import Limits
 from bot.core.errors import SourceError, Unavailable
-from bot.core.limits import Limits
-from bot.source import clones, remote
-from bot.source.clones import MIRROR_LOCK, folder_size
-from bot.source.mirror import Mirror, prune_mirrors, remove_mirror
+from bot.source.git import clones, remote
+from bot.source.git.clones import MIRROR_LOCK, folder_size
+from bot.source.git.mirror import Mirror, prune_mirrors, remove_mirror
 from tests.source.helpers import by_path, noise
 
 TOKEN = noise(40)

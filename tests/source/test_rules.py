@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from bot.core.change import FileChange
-from bot.core.config import CONFIG_PATH, Config, ConfigError
+from bot.core.config.schema import CONFIG_PATH, Config, ConfigError
+from bot.core.diff.change import FileChange
 from bot.source.attributes import attributes_of, parse_attributes
 from bot.source.rules import read_config, read_rules
 from tests.source.helpers import between, github_token

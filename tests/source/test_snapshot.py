@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from bot.core.change import Edit
+from bot.core.diff.change import Edit
+from bot.core.diff.text import Text
 from bot.core.errors import SourceError
-from bot.core.text import Text
-from bot.source import tree as tree_module
-from bot.source.edits import PatchReader
+from bot.source.git import tree as tree_module
+from bot.source.git.edits import PatchReader
 from tests.source.helpers import between, by_path, github_token, lose_object, numbered
 
 AWKWARD_LINES = [

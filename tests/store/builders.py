@@ -2,14 +2,14 @@ from uuid import uuid4
 
 from sqlalchemy import func, select
 
-from bot.core.fact import CallCharged
-from bot.core.run import Place, Run
+from bot.core.ledger.facts import CallCharged
+from bot.core.runs.run import PullRequestKey, Run
 from bot.store.runs import Runs
 
 
 async def new_run(database, repository="1", pull="1", **fields):
     fields = {"id": uuid4().hex, "repository_name": "acme/shop", "installation": 7, "state": "queued"} | fields
-    return await Runs(database).add(Run(place=Place(repository=repository, pull=pull), **fields))
+    return await Runs(database).add(Run(pull_key=PullRequestKey(repository=repository, pull=pull), **fields))
 
 
 def charge(request_bytes=100, cost_usd=1.0):

@@ -8,12 +8,12 @@ from contextlib import suppress
 import pytest
 from sqlalchemy import func, select
 
-from bot.core.budget import DailyLimits
-from bot.core.cases import Docket
 from bot.core.errors import LimitReached, RunRevoked
-from bot.core.fact import CallSettled, Decided, FindingProposed, ScopeCompleted, VerdictGiven
-from bot.core.finding import Finding
-from bot.core.report import Problem
+from bot.core.findings.finding import Finding
+from bot.core.findings.lifecycle import FindingTracker
+from bot.core.ledger.budget import DailyLimits
+from bot.core.ledger.facts import CallSettled, Decided, FindingProposed, ScopeCompleted, VerdictGiven
+from bot.core.verdict.report import Problem
 from bot.store import tables
 from bot.store.database import open_database
 from bot.store.ledger import Facts, RunLedger
@@ -38,7 +38,7 @@ async def test_the_ledger_holds_exactly_what_its_holders_were_told_it_took(hosts
     async def write(chance):
         for _ in range(8):
             database, run = chance.choice(hosts), chance.choice(runs)
-            held = await Runs(database).claim(run.place, "the same job")
+            held = await Runs(database).claim(run.pull_key, "the same job")
             for _ in range(3):
                 batch = [ScopeCompleted(key=f"{chance.random()}", summary=chance.choice(AWKWARD)) for _ in range(2)]
                 try:
@@ -107,31 +107,31 @@ async def test_results_are_shared_only_within_a_repository_and_a_pool(database):
 
 async def test_a_decision_that_arrives_everywhere_at_once_is_recorded_once(hosts):
     run, decision = await new_run(hosts[0]), Decided(action="pause", by="alice", origin="comment 1")
-    await asyncio.gather(*(Facts(database).decide(run.place, decision) for database in hosts * 3))
-    assert [entry.fact for entry in await Facts(hosts[0]).history(run.place)] == [decision]
+    await asyncio.gather(*(Facts(database).decide(run.pull_key, decision) for database in hosts * 3))
+    assert [entry.fact for entry in await Facts(hosts[0]).history(run.pull_key)] == [decision]
 
 
 async def test_one_job_at_a_time_holds_a_pull_request_and_its_runs_keep_their_order(hosts):
     first, second = await new_run(hosts[0]), await new_run(hosts[0])
-    claims = [Runs(database).claim(first.place, f"job {n}") for n, database in enumerate(hosts * 4)]
+    claims = [Runs(database).claim(first.pull_key, f"job {n}") for n, database in enumerate(hosts * 4)]
     (held,) = filter(None, await asyncio.gather(*claims))
     assert held.id == first.id
     runs = Runs(hosts[0])
     await runs.update(held, wake_at=0)
-    heir = await runs.claim(first.place, "after the lease")
+    heir = await runs.claim(first.pull_key, "after the lease")
     assert (heir.id, heir.crashes) == (first.id, 1)
     with pytest.raises(RunRevoked):
         await runs.renew(held)
     await runs.update(heir, state="done")
-    assert (await runs.claim(first.place, "next")).id == second.id
+    assert (await runs.claim(first.pull_key, "next")).id == second.id
 
 
 async def test_a_stop_that_arrives_as_a_run_is_parked_does_not_wait_for_it(database):
     runs, run = Runs(database), await new_run(database)
-    held = await runs.claim(run.place, "job")
-    await runs.ask_to_stop(run.place, [run.id], "cancelled", Problem(text="Cancelled."))
+    held = await runs.claim(run.pull_key, "job")
+    await runs.ask_to_stop(run.pull_key, [run.id], "cancelled", Problem(text="Cancelled."))
     await runs.hand_back(held, "parked", wake_at=2**40)
-    assert (await runs.claim(run.place, "next")).stop == "cancelled"
+    assert (await runs.claim(run.pull_key, "next")).stop == "cancelled"
 
 
 async def test_only_the_last_to_ask_may_create_a_new_runs_check(database):
@@ -157,11 +157,13 @@ async def test_the_history_stays_short_and_folds_as_all_of_its_facts_would(datab
         runs.append(run := await new_run(database))
         for _ in range(3):
             batch, is_recovered = [random_fact() for _ in range(3)], chance.random() < 0.1
-            await (facts.add(run.place, batch) if is_recovered else RunLedger(database, run).append(batch))
+            await (facts.add(run.pull_key, batch) if is_recovered else RunLedger(database, run).append(batch))
             written += [(-1 if is_recovered else number, fact) for fact in batch]
     for limit, before in [*enumerate(run.id for run in runs), (len(runs), None)]:
-        history = await facts.history(runs[0].place, before)
-        assert Docket.of(each.fact for each in history) == Docket.of(fact for at, fact in written if at < limit)
+        history = await facts.history(runs[0].pull_key, before)
+        assert FindingTracker.of(each.fact for each in history) == FindingTracker.of(
+            fact for at, fact in written if at < limit
+        )
     assert len(history) < 25 < len(written) // 10
 
 

@@ -1,8 +1,8 @@
 import random
 import time
 
-from bot.core.budget import DailyLimits
-from bot.core.fact import Noted
+from bot.core.ledger.budget import DailyLimits
+from bot.core.ledger.facts import Noted
 from bot.store import exchanges, tables
 from bot.store.exchanges import MOST_A_RUN, MOST_BYTES_A_RUN, MOST_BYTES_EACH
 from bot.store.ledger import Facts, RunLedger
@@ -21,15 +21,15 @@ async def stored(database, pull, *, closed=False, state="done", **fields):
     await ledger.append([charge(), Noted(topic="warning", text="x" * 10_000)])
     await ledger.keep_exchange("call", random.Random(run.id).randbytes(50_000), b"the same answer")
     if closed:
-        await Runs(database).mark_closed(run.place)
+        await Runs(database).mark_closed(run.pull_key)
     return run
 
 
 async def left(database, runs):
     """The pull requests that have facts, and those that have exchanges."""
     return (
-        [run.place.pull for run in runs if await Facts(database).of_run(run.id)],
-        [run.place.pull for run in runs if (await exchanges.of_run(database, run.id))[0]],
+        [run.pull_key.pull for run in runs if await Facts(database).of_run(run.id)],
+        [run.pull_key.pull for run in runs if (await exchanges.of_run(database, run.id))[0]],
     )
 
 
@@ -82,7 +82,7 @@ async def test_removing_a_repository_or_an_installation_spares_the_others(databa
     places = (("a", "1", 7), ("b", "2", 7), ("c", "3", 8))
     runs = [await stored(database, pull, repository=name, installation=owner) for pull, name, owner in places]
     for run in runs:
-        await Runs(database).keep_valid_config(run.place.repository, "{}")
+        await Runs(database).keep_valid_config(run.pull_key.repository, "{}")
     await forget_installation(database, 7, ["1", "3"])
     assert await left(database, runs) == (["b", "c"], ["b", "c"])
     await forget_installation(database, 7)

@@ -8,18 +8,18 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from bot.core.config import Config
+from bot.core.config.schema import Config
 from bot.core.errors import UsageError
-from bot.core.run import Place
+from bot.core.runs.run import PullRequestKey
 from bot.github.events import Event
-from bot.service.jobs import Job
-from bot.service.standing import standing_report
+from bot.server.queue import Job
 from bot.store import exchanges, tables
 from bot.store.database import database_url, open_database
 from bot.store.ledger import Facts
 from bot.store.runs import Runs
 from bot.store.schema import REVISIONS
-from tests.harness import diffproof
+from bot.workflow.verdicts import load_report
+from testkit.harness import diffproof
 from tests.store.builders import count, new_run
 from tests.store.write_schema import SCHEMAS
 
@@ -78,19 +78,20 @@ async def test_each_released_schema_opens_whole(revision, tmp_path):
     async with open_database(database_url(None, tmp_path)) as database:
         runs, facts = Runs(database), Facts(database)
         first, *_, parked = stored = list(reversed(await runs.recent(100)))
-        assert (parked.state, parked.place) == ("parked", Place.model_validate(payloads["reviews"]))
+        assert (parked.state, parked.pull_key) == ("parked", PullRequestKey.model_validate(payloads["reviews"]))
         read = [fact for run in ("", *(run.id for run in stored)) for fact in await facts.of_run(run)]
         assert len(read) == await count(database, tables.facts)
         assert len({fact.kind for fact in read}) == KINDS_OF_FACT[revision]
         for run in stored:
             if run.outcome == "blocked":
-                report = await standing_report(facts, run)
+                report = await load_report(facts, run)
                 assert (report.verdict, [finding.path for finding in report.findings]) == ("blocked", ["north/code.py"])
         assert first.outcome == "blocked"
         ((exchange,), _) = await exchanges.of_run(database, first.id)
         assert b"record_plan" in exchange.request
         assert (
-            Config.model_validate_json(await runs.last_valid_config(first.place.repository)).limits["max_calls"] == 20
+            Config.model_validate_json(await runs.last_valid_config(first.pull_key.repository)).limits["max_calls"]
+            == 20
         )
 
 
@@ -108,5 +109,5 @@ async def test_runs_from_before_the_commit_columns_are_found_by_their_commit(url
             for statement in (*undo, "UPDATE alembic_version SET version_num = '0001'"):
                 await connection.execute(text(statement))
     async with open_database(url) as database:
-        assert await Runs(database).of_commit(run.place.repository, "abc", "main") == [run]
+        assert await Runs(database).of_commit(run.pull_key.repository, "abc", "main") == [run]
         assert [each.id for each in await Runs(database).one_for_each_base()] == [run.id]

@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bot.store.schema import REVISIONS
+from testkit.harness import running_world, until
+from testkit.model import call, error
+from testkit.scripts import marked, record, reviewer
 from tests.durability.helpers import SMALL_REQUESTS, THREE_FILES, all_done, title
-from tests.fakes.model import call, error
-from tests.harness import running_world, until
-from tests.scripts import marked, record, reviewer
 
 SCHEMAS = Path(__file__).parent / "schemas"
 _WISH = "Rates must never be negative."

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from bot.core.finding import Finding
+from bot.core.findings.finding import Finding
 from bot.source.checks.config import config_faults
 from bot.source.checks.conflicts import conflict_faults
 from bot.source.checks.fault import Fault
 from bot.source.checks.ids import Subject, assign_ids
 from bot.source.checks.lock_files import lock_file_faults
 from bot.source.checks.secrets import secret_faults
+from bot.source.git.snapshot import Snapshot
 from bot.source.rules import Rules
-from bot.source.snapshot import Snapshot
 
 
 async def run_checks(snapshot: Snapshot, rules: Rules, earlier: Sequence[Finding] = ()) -> list[Finding]:

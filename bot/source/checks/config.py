@@ -1,12 +1,12 @@
 """Finds the changes that would break Diffproof's config."""
 
-from bot.core.config import CONFIG_PATH, ConfigError
-from bot.core.finding import Span
-from bot.core.text import Text
+from bot.core.config.schema import CONFIG_PATH, ConfigError
+from bot.core.diff.text import Text
+from bot.core.findings.finding import Span
 from bot.source.checks.fault import Fault, span_of
+from bot.source.git.snapshot import Snapshot
 from bot.source.redaction import redact
 from bot.source.rules import Rules, read_config, read_guide
-from bot.source.snapshot import Snapshot
 
 _CONFIG_IMPACT = "Once this is merged, every review in the repository reports the mistake until it is corrected."
 

@@ -4,13 +4,13 @@ import asyncio
 import re
 from collections.abc import Iterator, Sequence
 
-from bot.core.change import FileChange
-from bot.core.text import Text
+from bot.core.diff.change import FileChange
+from bot.core.diff.text import Text
 from bot.source.checks.fault import Fault, added_lines, changes_with_new_lines, span_of
 from bot.source.checks.fences import fenced_blocks
 from bot.source.classes import LOCK_FILE
+from bot.source.git.snapshot import Snapshot
 from bot.source.rules import Rules
-from bot.source.snapshot import Snapshot
 
 # Git always labels the outer markers. Without a label, they are a heading's underline.
 _MARKER = re.compile(r"(<{7}|>{7}) [^\s<>]")

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from bot.core.change import FileChange
-from bot.core.finding import Origin, Span
-from bot.core.text import Text
+from bot.core.diff.change import FileChange
+from bot.core.diff.text import Text
+from bot.core.findings.finding import Origin, Span
+from bot.source.git.snapshot import Snapshot
 from bot.source.redaction import REDACTED
-from bot.source.snapshot import Snapshot
 
 LONGEST_QUOTED_LINE = 400
 

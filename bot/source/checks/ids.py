@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from bot.core.finding import Finding, Origin
+from bot.core.findings.finding import Finding, Origin
 from bot.core.value import digest
 
 

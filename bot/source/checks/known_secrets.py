@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Collection
 
 from bot.core.errors import SourceError
+from bot.source.git.snapshot import Snapshot
 from bot.source.secrets import Hit, find_secrets
-from bot.source.snapshot import Snapshot
 
 
 async def held_by_base(snapshot: Snapshot, secrets: Collection[tuple[str, str]]) -> set[str]:

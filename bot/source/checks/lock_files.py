@@ -4,14 +4,14 @@ import asyncio
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from bot.core.change import SYMLINK_MODE, FileChange
-from bot.core.text import Text
+from bot.core.diff.change import SYMLINK_MODE, FileChange
+from bot.core.diff.text import Text
 from bot.source.checks.fault import Fault, added_lines, span_of
 from bot.source.classes import built_in_class
+from bot.source.git.snapshot import Snapshot
 from bot.source.lockfiles import Source, is_text_lock_file, new_sources, read_sources
 from bot.source.redaction import redact
 from bot.source.rules import Rules
-from bot.source.snapshot import Snapshot
 
 # For one lock file. Any more share one finding.
 MOST_NAMED_SOURCES = 20

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from bot.core.change import FileChange
-from bot.core.config import CONFIG_PATH
-from bot.core.finding import Span
-from bot.core.globs import matches
-from bot.core.text import Secret, Text
+from bot.core.config.globs import matches
+from bot.core.config.schema import CONFIG_PATH
+from bot.core.diff.change import FileChange
+from bot.core.diff.text import Secret, Text
+from bot.core.findings.finding import Span
 from bot.source.checks.fault import Fault, added_lines, changes_with_new_lines, span_of
 from bot.source.checks.known_secrets import held_by_base
+from bot.source.git.snapshot import Snapshot
 from bot.source.redaction import REDACTED
 from bot.source.rules import Rules
 from bot.source.secrets import may_be_public
-from bot.source.snapshot import Snapshot
 
 _IMPACT = "Whoever holds it has the access that it grants, even after a later commit removes it."
 

@@ -48,8 +48,8 @@ class Regions(NamedTuple):
 def find_regions(data: bytes, path: str) -> Regions | None:
     """Returns None if the language has no grammar here, or the file is too large to parse."""
     # Imported late, because the symbols package reads its files through this one.
-    from bot.source.symbols.languages import language_of
-    from bot.source.symbols.parsing import parse
+    from bot.context.languages import language_of
+    from bot.context.parsing import parse
 
     tree = parse(language_of(path), data)
     if tree is None:

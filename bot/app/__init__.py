@@ -1,0 +1,1 @@
+"""What the server and the command line share: settings, logging, models, and the way into the review engine."""

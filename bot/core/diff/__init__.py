@@ -1,0 +1,1 @@
+"""A change and its parts: files, lines, scopes and segments."""

@@ -1,0 +1,111 @@
+"""Which parts of a change depend on each other, judged by the names that they share.
+
+The same rules tie a function to its callers, a schema to its queries, and a variable to the script that reads it. A
+scope depends on:
+
+- the changed lines that define a name which it mentions;
+- the changed lines that mention a name which it defines;
+- the changed lines that share a rare outward name with it, and the files that gain or lose an uncommon one.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from bot.core.diff.names import FileNames, LineHashes, ScopeNames, hash_of, names_of_scope, names_referred_to
+from bot.core.diff.scope import Scope
+from bot.core.value import digest
+
+# In the changed lines of how many scopes a name may stand. Past these, it is general vocabulary.
+_RARE = 4
+_UNCOMMON = 16
+# The names of this many scopes are kept. Those of the others are found again when they are needed.
+_SCOPES_KEPT = 500
+
+
+class _Wanted(NamedTuple):
+    """The names under which each table holds what some scopes depend on."""
+
+    defining: set[str]
+    mentioning: set[str]
+    sharing: set[str]
+    gaining_or_losing: set[str]
+
+
+class NameIndex:
+    """The names of one change. A look-up takes time for the scopes asked about, whatever the size of the rest."""
+
+    def __init__(self, scopes: Sequence[Scope] = (), files: Mapping[str, FileNames] = {}) -> None:
+        self._files = files
+        self._kept: LRUCache[str, ScopeNames] = LRUCache(_SCOPES_KEPT)
+        self._defining: Counter[str] = Counter()
+        self._mentioning: Counter[str] = Counter()
+        self._sharing: Counter[str] = Counter()
+        self._gaining_or_losing: Counter[str] = Counter()
+        self._spread: Counter[str] = Counter()
+        for path, scopes_of_file in groupby(scopes, key=lambda scope: scope.path):
+            self._add_file(path, scopes_of_file)
+
+    def fingerprint(self, scopes: Sequence[Scope], other_lines: Iterable[str] = ()) -> str:
+        """Hashes where these scopes stand, and the changes that they or the code in `other_lines` depend on."""
+        own = [self._names(scope) for scope in scopes]
+        wanted = self._wanted(own)
+        return digest(
+            _others(self._defining, wanted.defining | names_referred_to(other_lines), [each.defining for each in own]),
+            _others(self._mentioning, wanted.mentioning, [each.mentioning for each in own]),
+            _others(self._sharing, wanted.sharing, [each.sharing for each in own]),
+            _others(self._gaining_or_losing, wanted.gaining_or_losing, []),
+            [self._files[scope.path].enclosing[scope.id] for scope in scopes],
+        )
+
+    def related(self, scopes: Sequence[Scope], among: Iterable[Scope]) -> list[Scope]:
+        """Returns those of `among` that these scopes depend on, starting with the one that most names tie to them."""
+        wanted = self._wanted([self._names(scope) for scope in scopes])
+
+        def ties(other: ScopeNames) -> int:
+            return (
+                len(wanted.defining.intersection(other.defining))
+                + len(wanted.mentioning.intersection(other.mentioning))
+                + len(wanted.sharing.intersection(other.sharing))
+                + len(wanted.gaining_or_losing & (other.gained | other.lost))
+            )
+
+        counted = [(ties(self._names(scope)), scope) for scope in among]
+        return [scope for count, scope in sorted(counted, key=lambda pair: -pair[0]) if count]
+
+    def _add_file(self, path: str, scopes: Iterable[Scope]) -> None:
+        gained: set[str] = set()
+        lost: set[str] = set()
+        for names in map(self._names, scopes):
+            self._defining.update(names.defining)
+            self._mentioning.update(names.mentioning)
+            self._sharing.update(names.sharing)
+            self._spread.update(names.sharing.keys())
+            gained |= names.gained
+            lost |= names.lost
+        self._gaining_or_losing.update(dict.fromkeys(gained, hash_of(f"{path}+")))
+        self._gaining_or_losing.update(dict.fromkeys(lost, hash_of(f"{path}-")))
+
+    def _names(self, scope: Scope) -> ScopeNames:
+        if scope.id not in self._kept:
+            self._kept[scope.id] = names_of_scope(scope, self._files[scope.path])
+        return self._kept[scope.id]
+
+    def _wanted(self, own: Sequence[ScopeNames]) -> _Wanted:
+        defined = {name for each in own for name in each.defining}
+        outward = {name for each in own for name in each.outward}
+        return _Wanted(
+            defining=defined.union(*(each.mentioned for each in own)),
+            mentioning=defined,
+            sharing={name for name in outward if self._spread[name] <= _RARE},
+            gaining_or_losing={name for name in outward if self._spread[name] <= _UNCOMMON},
+        )
+
+
+def _others(totals: LineHashes, names: set[str], own: Sequence[LineHashes]) -> dict[str, str]:
+    """Returns for each name the sum over the lines of all other scopes, if they have any."""
+    sums = {name: totals[name] - sum(each.get(name, 0) for each in own) for name in names if name in totals}
+    return {name: hex(total) for name, total in sums.items() if total}

@@ -1,0 +1,66 @@
+"""A scope: the smallest piece of a change that is reviewed, completed and reused as one."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from bot.core.diff.text import Side
+from bot.core.value import digest
+
+
+class Line(NamedTuple):
+    """One line of a diff. An added line has no old number, a deleted one no new number."""
+
+    mark: Literal[" ", "+", "-"]
+    old: int | None
+    new: int | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`key` hashes all that decides the result and no line number. `note` tells what lines cannot, such as a rename."""
+
+    id: str
+    key: str
+    path: str
+    old_path: str
+    hunks: tuple[tuple[Line, ...], ...]
+    note: str = ""
+    # The most bytes that it takes in a request.
+    size: int = 0
+
+    def changed(self, side: Side) -> Sequence[int]:
+        """The numbers of the lines added (new side) or deleted (old side), in order."""
+        return self._changed[side]
+
+    @cached_property
+    def _changed(self) -> dict[Side, Sequence[int]]:
+        lines = [line for hunk in self.hunks for line in hunk]
+        return {
+            "new": [line.new for line in lines if line.new and line.mark == "+"],
+            "old": [line.old for line in lines if line.old and line.mark == "-"],
+        }
+
+    def distance(self, side: Side, start: int, end: int) -> int:
+        """Counts the lines from a span to the nearest changed line. It is 0 only if the span holds one."""
+        if not (changed := self.changed(side)):
+            return min((abs(start - number) for number in self.shown(side)), default=0) + 1
+        index = bisect_left(changed, start)
+        return min(max(start - number, number - end, 0) for number in changed[max(index - 1, 0) : index + 1])
+
+    def shown(self, side: Side) -> list[int]:
+        """The numbers of all its lines on one side, unchanged ones included."""
+        numbers = (line.new if side == "new" else line.old for hunk in self.hunks for line in hunk)
+        return [number for number in numbers if number]
+
+    @cached_property
+    def content(self) -> str:
+        """A hash of what the scope shows. Unlike `key`, it does not depend on the model or the rules."""
+        return digest(self.path, self.note, [[line.mark + line.text for line in hunk] for hunk in self.hunks])
+
+    @property
+    def changed_lines(self) -> int:
+        return sum(line.mark != " " for hunk in self.hunks for line in hunk)

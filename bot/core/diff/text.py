@@ -1,0 +1,80 @@
+"""A file as a review sees it: decoded, redacted, and numbered from 1."""
+
+from array import array
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+from zlib import crc32
+
+from bot.core.diff.line_search import LineSearch
+
+Side = Literal["new", "old"]
+Encoding = Literal["UTF-8", "UTF-8 with BOM", "UTF-16LE", "UTF-16BE"]
+# A file that only names content which is stored elsewhere.
+Pointer = Literal["submodule", "lfs"]
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    """Where a secret was, never what it was. `fingerprint` is a hash of the value."""
+
+    start: int
+    end: int
+    rule: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Text:
+    """Lines end at `\\n` only, and hold neither their ending nor a byte order mark. The sets hold line numbers."""
+
+    lines: tuple[str, ...] = ()
+    redacted: frozenset[int] = frozenset()
+    elided: frozenset[int] = frozenset()
+    # Lines in which bytes that are not UTF-8, or invisible characters, are written as escapes.
+    escaped: frozenset[int] = frozenset()
+    # Those of them that hold a direction override or a tag character.
+    deceptive: frozenset[int] = frozenset()
+    secrets: tuple[Secret, ...] = ()
+    crlf: bool = False
+    final_newline: bool = True
+    encoding: Encoding = "UTF-8"
+    pointer: Pointer | None = None
+
+    @property
+    def is_utf16(self) -> bool:
+        return self.encoding in ("UTF-16LE", "UTF-16BE")
+
+    @cached_property
+    def search(self) -> LineSearch:
+        return LineSearch(self.lines)
+
+    @cached_property
+    def checksums(self) -> bytes:
+        """The CRC-32 of each line, packed so that one can be found with `bytes.find`."""
+        return array("I", (crc32(line.encode()) for line in self.lines)).tobytes()
+
+    def between(self, start: int, end: int) -> tuple[str, ...]:
+        return self.lines[max(start, 1) - 1 : max(end, 0)]
+
+    def is_verbatim(self, start: int, end: int) -> bool:
+        """Whether these lines are exactly what the file holds."""
+        numbers = range(start, end + 1)
+        if self.is_utf16 or (self.encoding == "UTF-8 with BOM" and 1 in numbers):
+            return False
+        return all(altered.isdisjoint(numbers) for altered in (self.redacted, self.elided, self.escaped))
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """Lines of one file shown to the model. `why` is a few words, such as "defines parse"."""
+
+    path: str
+    side: Side
+    start: int
+    lines: tuple[str, ...]
+    why: str = ""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.lines) - 1

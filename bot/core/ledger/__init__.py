@@ -1,0 +1,1 @@
+"""The ledger: the facts that a run records, and what is derived from them."""

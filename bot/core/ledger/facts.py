@@ -1,0 +1,353 @@
+"""The facts that a ledger holds. They are stored as JSON: add fields with defaults, and rename nothing."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from bot.core.config.limits import Limits
+from bot.core.config.policy import Policy
+from bot.core.diff.change import Status
+from bot.core.diff.text import Encoding, Pointer
+from bot.core.findings.finding import Finding, Span
+from bot.core.ledger.fingerprint import Lookup, SourceFingerprint
+from bot.core.value import Value
+
+StageName = Literal["plan", "review", "second_look", "synthesize", "requirements", "verify", "reply"]
+Purpose = Literal["first", "retrieval", "correction", "split", "retry"]
+
+
+class Keyed(Value):
+    """A result that a later run can recall by `key`, a hash of all that decided it."""
+
+    key: str
+    reused: bool = False
+
+
+class PlannedFile(Value):
+    """A changed file. With `excluded` or `unreadable` set, it has no scopes."""
+
+    path: str
+    old_path: str
+    status: Status
+    changed_lines: int
+    excluded: str | None = None
+    unreadable: str | None = None
+    redacted: int = 0
+    elided: int = 0
+    escaped: int = 0
+    encoding: Encoding | None = None
+    pointer: Pointer | None = None
+    # What to do about `unreadable`, where the usual advice does not fit.
+    remedy: str = ""
+    # A digest of the old and new blob ids and modes.
+    content: str = ""
+    # For a file that leaves an excluded path: the blob that it had there.
+    excluded_blob: str = ""
+
+
+class PlannedScope(Value):
+    """`start` and `end` are its first and last line, on the old side only if it has none on the new."""
+
+    id: str
+    key: str
+    path: str
+    start: int = 0
+    end: int = 0
+    changed_lines: int = 0
+    # Set where it can never be sent, such as a line longer than a request.
+    unsendable: str | None = None
+    # A hash of what it shows, by which an acceptance covers it.
+    content: str = ""
+
+
+class ChangePrepared(Value):
+    """Opens each attempt at a run. The last one says which files and scopes count."""
+
+    kind: Literal["change_prepared"] = "change_prepared"
+    base: str
+    head: str
+    files: tuple[PlannedFile, ...]
+    scopes: tuple[PlannedScope, ...]
+    policy: Policy
+    limits: Limits
+    version: str
+    model: str | None = None
+    verifier: str | None = None
+    independent: bool = False
+    # What the review had besides the change: guides, documents, issues, CI results.
+    inputs: tuple[str, ...] = ()
+
+
+class Risk(Value):
+    id: str
+    key: str
+    paths: tuple[str, ...]
+    question: str
+
+
+class PlanMade(Keyed):
+    kind: Literal["plan_made"] = "plan_made"
+    groups: tuple[tuple[str, ...], ...] = ()
+    risks: tuple[Risk, ...] = ()
+
+
+class Requirement(Value):
+    id: str
+    type: Literal["behaviour", "constraint", "exclusion"]
+    text: str
+    quote: str
+    source: str
+    paths: tuple[str, ...] = ()
+
+
+class RequirementsFrozen(Keyed):
+    kind: Literal["requirements_frozen"] = "requirements_frozen"
+    requirements: tuple[Requirement, ...] = ()
+
+
+class RequirementClosed(Keyed):
+    kind: Literal["requirement_closed"] = "requirement_closed"
+    requirement: str
+    status: Literal["met", "unmet", "not_checkable"]
+    note: str = ""
+    code: tuple[Span, ...] = ()
+    tests: tuple[Span, ...] = ()
+    basis: tuple[SourceFingerprint, ...] = ()
+
+
+class RiskAnswered(Keyed):
+    kind: Literal["risk_answered"] = "risk_answered"
+    answer: str
+
+
+class FollowUpsPlanned(Value):
+    """The items that follow the scopes: synthesis and second looks. Until this is recorded, a review is unfinished."""
+
+    kind: Literal["follow_ups_planned"] = "follow_ups_planned"
+    items: tuple[PlannedScope, ...] = ()
+
+
+class Dependencies(Value):
+    """What a result relied on besides the lines in its basis."""
+
+    # A hash of the other changed lines that share names with it.
+    related: str
+    lookups: tuple[Lookup, ...] = ()
+    # The changed files that the model saw with it: a hash of each path, and its mode and blob.
+    files_seen: dict[str, str] = {}
+    # Hashes of the scopes that must still be in the change, and of those that must stay out of it.
+    scopes_seen: tuple[str, ...] = ()
+    scopes_withdrawn: tuple[str, ...] = ()
+    # The merge base at which it was last found to hold.
+    base: str
+    # A hash of the whole change that it was made for, or last served.
+    change: str = ""
+    # The key of the findings that its run made outside the scopes, and their number. Any scope may be their cause.
+    outside: str = ""
+    outside_count: int = 0
+
+
+class ScopeCompleted(Keyed):
+    kind: Literal["scope_completed"] = "scope_completed"
+    summary: str = ""
+    basis: tuple[SourceFingerprint, ...] = ()
+    dependencies: Dependencies | None = None
+
+
+class ScopeKept(Keyed):
+    """A scope's lines, each with its mark, so that they can be shown if they are withdrawn. `key` is its content."""
+
+    kind: Literal["scope_kept"] = "scope_kept"
+    path: str
+    note: str = ""
+    lines: tuple[str, ...] = ()
+
+
+class ChangeReviewed(Value):
+    """Every scope has been completed. `scopes` holds the content hash of each, and `paths` their files."""
+
+    kind: Literal["change_reviewed"] = "change_reviewed"
+    head: str = ""
+    scopes: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+
+
+class LimitationNoted(Keyed):
+    """Something that the model could not check while it reviewed the scope with this key."""
+
+    kind: Literal["limitation_noted"] = "limitation_noted"
+    text: str
+
+
+class FindingProposed(Keyed):
+    """`key` is the result that it travels with. A later one with the same finding id replaces it and its verdict."""
+
+    kind: Literal["finding_proposed"] = "finding_proposed"
+    finding: Finding
+    # It was confirmed and open before this run, so it stays open until a verdict closes it.
+    earlier: bool = False
+    # Its lines were rewritten and the fault went with them, so it no longer travels with the scope.
+    gone: bool = False
+    # For one that was read back from our comment: the head at which it was confirmed.
+    confirmed_at: str = ""
+
+
+class VerdictGiven(Keyed):
+    kind: Literal["verdict_given"] = "verdict_given"
+    finding: str
+    verdict: Literal["supported", "refuted", "uncertain", "fixed"]
+    introduced: bool = True
+    reason: str = ""
+    evidence: tuple[Span, ...] = ()
+    basis: tuple[SourceFingerprint, ...] = ()
+    dependencies: Dependencies | None = None
+    duplicate_of: str | None = None
+    # The title of that finding, since another pull request may give its id to another claim.
+    duplicate_title: str = ""
+    # It is another fault than the finding that its words resemble.
+    distinct: bool = False
+    # The head at which it was given, and a hash of the description and CI results that the verifier was shown.
+    head: str = ""
+    description: str = ""
+
+
+class ItemUnfinished(Value):
+    """`item` is a scope's key, a finding's id or a requirement's id."""
+
+    kind: Literal["item_unfinished"] = "item_unfinished"
+    stage: StageName
+    item: str
+    cause: str
+    remedy: str = ""
+
+
+class CallCharged(Value):
+    """Written before a call is sent, at the most that it can cost. That stands unless the call is settled."""
+
+    kind: Literal["call_charged"] = "call_charged"
+    call: str
+    stage: StageName
+    purpose: Purpose
+    cause: str = ""
+    model: str
+    request_bytes: int
+    cost_usd: float | None = None
+    # The run's running time so far, across restarts.
+    elapsed: float = 0
+
+
+class CallSettled(Value):
+    """What a call really cost. One that was `rate_limited` cost nothing, and does not count as a call."""
+
+    kind: Literal["call_settled"] = "call_settled"
+    call: str
+    outcome: Literal["tool_call", "text", "empty", "cut", "refused", "error", "rate_limited"]
+    request_bytes: int
+    cost_usd: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    seconds: float = 0
+    elapsed: float = 0
+
+
+class SourceRetrieved(Value):
+    kind: Literal["source_retrieved"] = "source_retrieved"
+    stage: StageName
+    requests: int
+    result_bytes: int
+    left_out: int = 0
+
+
+class Noted(Value):
+    """`limit` names a limit that was hit; `error` is a fault that keeps the review from passing."""
+
+    kind: Literal["noted"] = "noted"
+    topic: Literal["limit", "fallback", "warning", "error"]
+    text: str
+    remedy: str = ""
+
+
+class CommentPosted(Value):
+    """What our thread for a finding says now."""
+
+    kind: Literal["comment_posted"] = "comment_posted"
+    finding: str
+    comment_id: int
+    state: str = "open"
+
+
+class ThreadAnswered(Value):
+    """Our answer in a finding's thread. `withdrawal` is the verifier's reason, if it refuted the finding."""
+
+    kind: Literal["thread_answered"] = "thread_answered"
+    answer: str
+    evidence: tuple[Span, ...] = ()
+    rechecked: bool = False
+    withdrawal: str | None = None
+    basis: tuple[SourceFingerprint, ...] = ()
+    dependencies: Dependencies | None = None
+
+
+class Decided(Value):
+    """A person's command, or our own withdrawal of a finding. `subject` is a finding's id, or a head for `accept`."""
+
+    kind: Literal["decided"] = "decided"
+    action: Literal["dismiss", "withdraw", "reinstate", "accept", "pause", "resume", "cancel", "review", "refill"]
+    by: str
+    reason: str = ""
+    subject: str = ""
+    # The comment or delivery that asked for it, so that a repeat is recognised.
+    origin: str = ""
+    # The source that a withdrawal rests on. When that changes, the finding is reinstated.
+    basis: tuple[SourceFingerprint, ...] = ()
+    dependencies: Dependencies | None = None
+    # What an acceptance covers. None for one from before gaps were recorded.
+    gaps: tuple[str, ...] | None = None
+
+
+class Pushed(Value):
+    """Who moved a pull request's head. `before` is None where the pull request was opened at it."""
+
+    kind: Literal["pushed"] = "pushed"
+    by: str
+    before: str | None
+    head: str
+    # The delivery, which tells a push from an earlier one between the same heads.
+    origin: str = ""
+
+
+Fact = Annotated[
+    ChangePrepared
+    | PlanMade
+    | RequirementsFrozen
+    | RequirementClosed
+    | RiskAnswered
+    | FollowUpsPlanned
+    | ScopeCompleted
+    | ScopeKept
+    | ChangeReviewed
+    | LimitationNoted
+    | FindingProposed
+    | VerdictGiven
+    | ItemUnfinished
+    | CallCharged
+    | CallSettled
+    | SourceRetrieved
+    | Noted
+    | CommentPosted
+    | ThreadAnswered
+    | Decided
+    | Pushed,
+    Field(discriminator="kind"),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class LedgerEntry:
+    """A fact with its run and its time, in seconds since the epoch."""
+
+    run: str
+    at: float
+    fact: Fact

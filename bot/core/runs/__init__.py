@@ -1,0 +1,1 @@
+"""A run, and the state machine of its life."""

@@ -1,0 +1,84 @@
+"""One verdict for a commit. A check belongs to a commit, which several pull requests and merge groups can share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.core.runs.run import Conclusion
+from bot.core.verdict.report import Problem, ReportedFinding
+
+# Where a pull request's review of a commit stands.
+ReviewStatus = Literal["blocked", "undecided", "passed", "pending", "incomplete", "held", "cancelled", "skipped"]
+# Of two pull requests on one commit, the lower rank decides. Within a rank the latest does, as it knows the base best.
+_RANKS: dict[ReviewStatus, int] = {
+    "blocked": 0,
+    "undecided": 1,
+    "passed": 2,
+    "pending": 2,
+    "incomplete": 2,
+    "held": 3,
+    "cancelled": 3,
+    "skipped": 4,
+}
+_CONCLUSIONS: dict[ReviewStatus, Conclusion | None] = {
+    "blocked": "failure",
+    "undecided": "action_required",
+    "passed": "success",
+    "pending": None,
+    "incomplete": "action_required",
+    "held": "action_required",
+    "cancelled": "cancelled",
+    "skipped": "skipped",
+}
+# The conclusions that satisfy a required check.
+PASSING = ("success", "neutral", "skipped")
+_WORST_FIRST = ("failure", "action_required", "cancelled", None, "neutral", "skipped", "success")
+
+
+@dataclass(frozen=True, slots=True)
+class PullVerdict:
+    """What one pull request has to say about a commit.
+
+    `stage` is None if it has been closed or has moved on. Then only its `blocking` findings still count.
+    """
+
+    pull: int
+    stage: ReviewStatus | None
+    blocking: Sequence[ReportedFinding] = ()
+    problems: Sequence[Problem] = ()
+    advisory: bool = False
+    # When its latest run of the commit was ordered, or accepted.
+    ordered: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class CommitVerdict:
+    """The `conclusion` of a commit's check, or None while it is being reviewed, and the standing that decides it."""
+
+    conclusion: Conclusion | None
+    stage: ReviewStatus
+    by: PullVerdict
+
+
+def combine_verdicts(standings: Sequence[PullVerdict]) -> CommitVerdict | None:
+    """Combines the standings on one commit. None if no pull request is at it."""
+    newest_first = sorted(standings, key=lambda standing: -standing.ordered)
+    present = [standing for standing in newest_first if standing.stage]
+    if not present:
+        return None
+    stages: list[tuple[ReviewStatus, PullVerdict]] = [
+        ("blocked", standing) for standing in newest_first if standing.blocking
+    ]
+    stages += [(standing.stage, standing) for standing in present if standing.stage]
+    stage, by = min(stages, key=lambda pair: _RANKS[pair[0]])
+    return CommitVerdict(conclusion_in_mode(_CONCLUSIONS[stage], present[0].advisory), stage, by)
+
+
+def conclusion_in_mode(conclusion: Conclusion | None, advisory: bool) -> Conclusion | None:
+    """Turns whatever would hold up a merge into `neutral` in advisory mode, a review that is still going on too."""
+    return "neutral" if advisory and conclusion not in ("success", "skipped") else conclusion
+
+
+def worst_conclusion(conclusions: Sequence[Conclusion | None]) -> Conclusion | None:
+    """Returns the conclusion of a merge group from those of its members. None stands for one under review."""
+    return min(conclusions, key=_WORST_FIRST.index)

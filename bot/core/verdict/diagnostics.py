@@ -1,0 +1,77 @@
+"""A run's counters, as a fold over its facts."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from bot import __version__
+from bot.core.config.limits import Limits
+from bot.core.ledger.facts import CallCharged, CallSettled
+from bot.core.ledger.state import ReviewState
+from bot.core.verdict.report import CallRecord, Diagnostics, Spend
+
+Number = TypeVar("Number", int, float)
+
+
+def diagnostics(state: ReviewState) -> Diagnostics:
+    calls = [_record(charge, state.settlements.get(name)) for name, charge in state.charges.items()]
+    stages = dict.fromkeys(call.stage for call in calls)
+    prepared = state.prepared
+    done = [state.completed.get(scope.key) for scope in prepared.scopes] if prepared else []
+    return Diagnostics(
+        **_spend(calls).model_dump(),
+        version=prepared.version if prepared else __version__,
+        model=prepared.model if prepared else None,
+        verifier=prepared.verifier if prepared else None,
+        independent_verification=bool(prepared and prepared.independent),
+        limits=prepared.limits if prepared else Limits(),
+        stages={stage: _spend([call for call in calls if call.stage == stage]) for stage in stages},
+        purposes=Counter(f"{call.purpose}: {call.cause}" if call.cause else call.purpose for call in calls),
+        replies=Counter(call.outcome for call in calls if call.outcome),
+        rate_refusals=state.rate_refusals,
+        retrieval_rounds=len(state.retrievals),
+        retrieval_requests=sum(round_.requests for round_ in state.retrievals),
+        retrieval_bytes=sum(round_.result_bytes for round_ in state.retrievals),
+        retrieval_left_out=sum(round_.left_out for round_ in state.retrievals),
+        limits_hit=tuple(sorted(note.text for note in state.notes if note.topic == "limit")),
+        fallbacks=tuple(sorted(note.text for note in state.notes if note.topic == "fallback")),
+        scopes=len(done),
+        scopes_reused=sum(bool(result and result.reused) for result in done),
+        verdicts_reused=sum(bool(case.verdict and case.verdict.reused) for case in state.tracker.cases.values()),
+        calls=tuple(calls),
+    )
+
+
+def _record(charge: CallCharged, settled: CallSettled | None) -> CallRecord:
+    return CallRecord(
+        stage=charge.stage,
+        purpose=charge.purpose,
+        cause=charge.cause,
+        model=charge.model,
+        outcome=settled.outcome if settled else None,
+        started=charge.elapsed,
+        seconds=settled.seconds if settled else None,
+        request_bytes=(settled or charge).request_bytes,
+        input_tokens=settled.input_tokens if settled else None,
+        output_tokens=settled.output_tokens if settled else None,
+        cached_tokens=settled.cached_tokens if settled else None,
+        cost_usd=(settled or charge).cost_usd,
+    )
+
+
+def _spend(calls: Sequence[CallRecord]) -> Spend:
+    ends = [call.started + call.seconds for call in calls if call.seconds is not None]
+    return Spend(
+        model_calls=len(calls),
+        request_bytes=sum(call.request_bytes for call in calls),
+        input_tokens=_total(call.input_tokens for call in calls),
+        output_tokens=_total(call.output_tokens for call in calls),
+        cached_tokens=_total(call.cached_tokens for call in calls),
+        cost_usd=_total(call.cost_usd for call in calls),
+        seconds=round(max(ends) - min(call.started for call in calls), 3) if ends else None,
+    )
+
+
+def _total(figures: Iterable[Number | None]) -> Number | None:
+    observed = [figure for figure in figures if figure is not None]
+    return sum(observed) if observed else None

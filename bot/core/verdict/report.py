@@ -1,0 +1,196 @@
+"""The report of a run: what `--format json` prints, and all that a renderer needs."""
+
+from typing import Literal
+
+from bot.core.config.limits import Limits
+from bot.core.diff.change import Status
+from bot.core.diff.text import Encoding, Pointer
+from bot.core.findings.finding import Finding, Span
+from bot.core.ledger.facts import Purpose, Requirement, StageName
+from bot.core.value import Value
+
+Verdict = Literal["pass", "blocked", "incomplete"]
+FindingStatus = Literal[
+    "open",
+    "fixed",
+    "refuted",
+    "dismissed",
+    "uncertain",
+    "unverified",
+    "pre_existing",
+    "unlocatable",
+    "duplicate",
+]
+
+
+class ScopeCoverage(Value):
+    id: str
+    start: int
+    end: int
+    changed_lines: int
+    state: Literal["reviewed", "reused", "unreviewed"]
+    reason: str | None = None
+
+
+class FileCoverage(Value):
+    """The four counts sum to `changed_lines`. A binary file or a rename has none, so `state` tells its fate."""
+
+    path: str
+    old_path: str
+    status: Status
+    state: Literal["reviewed", "reused", "excluded", "unreviewed"]
+    changed_lines: int
+    reviewed: int = 0
+    reused: int = 0
+    excluded: int = 0
+    unreviewed: int = 0
+    reason: str | None = None
+    redacted: int = 0
+    elided: int = 0
+    # Changed lines in which bytes that are not UTF-8, or invisible characters, were shown as escapes.
+    escaped: int = 0
+    # Set where the file was converted from UTF-16 to be shown.
+    encoding: Encoding | None = None
+    # Set where the review saw only a pointer, and not the content that it points to.
+    pointer: Pointer | None = None
+    scopes: tuple[ScopeCoverage, ...] = ()
+
+
+class ReportedFinding(Finding):
+    """`earlier`: it was open before this run. `reason` is the verifier's, or that of whoever dismissed it."""
+
+    status: FindingStatus
+    # Its severity reaches `block_on`. Only an open one blocks; an undecided one makes the review incomplete.
+    serious: bool
+    earlier: bool = False
+    reason: str = ""
+    proof: tuple[Span, ...] = ()
+    dismissed_by: str | None = None
+    fixed_in: str | None = None
+
+
+class ReportedRequirement(Requirement):
+    status: Literal["met", "unmet", "not_checkable", "unchecked"]
+    note: str = ""
+    code: tuple[Span, ...] = ()
+    tests: tuple[Span, ...] = ()
+
+
+class ReportedRisk(Value):
+    id: str
+    question: str
+    paths: tuple[str, ...]
+    scopes: tuple[str, ...]
+    answers: tuple[str, ...] = ()
+
+
+class Problem(Value):
+    """What happened and what to do."""
+
+    text: str
+    remedy: str = ""
+
+
+class Decision(Value):
+    action: str
+    by: str
+    at: float
+    reason: str = ""
+    subject: str = ""
+
+
+class CallRecord(Value):
+    """`started` is in seconds of the run's running time. A call that a crash cut off has no outcome."""
+
+    stage: StageName
+    purpose: Purpose
+    cause: str
+    model: str
+    outcome: str | None
+    started: float
+    seconds: float | None
+    request_bytes: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int | None
+    cost_usd: float | None
+
+
+class Spend(Value):
+    """A figure that was not observed is None."""
+
+    model_calls: int = 0
+    request_bytes: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cost_usd: float | None = None
+    seconds: float | None = None
+
+
+class Diagnostics(Spend):
+    """Counters, never source."""
+
+    version: str
+    model: str | None = None
+    verifier: str | None = None
+    independent_verification: bool = False
+    limits: Limits = Limits()
+    stages: dict[StageName, Spend] = {}
+    # Calls by why they were made, such as "first" or "correction: missing items".
+    purposes: dict[str, int] = {}
+    # Replies by outcome: tool_call, text, empty, cut, refused, error.
+    replies: dict[str, int] = {}
+    # Requests that the provider refused for rate. They cost nothing, and are not among the calls.
+    rate_refusals: int = 0
+    retrieval_rounds: int = 0
+    retrieval_requests: int = 0
+    retrieval_bytes: int = 0
+    retrieval_left_out: int = 0
+    limits_hit: tuple[str, ...] = ()
+    fallbacks: tuple[str, ...] = ()
+    scopes: int = 0
+    scopes_reused: int = 0
+    verdicts_reused: int = 0
+    calls: tuple[CallRecord, ...] = ()
+
+
+class SegmentEstimate(Value):
+    paths: tuple[str, ...]
+    scopes: int
+    request_bytes: int
+
+
+class Estimate(Value):
+    """What a dry run would send first. The least cost is that input alone; None if the model has no known price."""
+
+    segments: tuple[SegmentEstimate, ...]
+    request_bytes: int
+    least_cost_usd: float | None
+
+
+class Report(Value):
+    schema_version: Literal[1] = 1
+    verdict: Verdict
+    complete: bool
+    base: str
+    head: str
+    advisory: bool = False
+    files: tuple[FileCoverage, ...] = ()
+    # The confirmed, open findings, most severe first.
+    findings: tuple[ReportedFinding, ...] = ()
+    # All the rest: fixed, dismissed, refuted, uncertain, unverified, pre-existing, unlocatable.
+    other_findings: tuple[ReportedFinding, ...] = ()
+    # Why the review is incomplete.
+    problems: tuple[Problem, ...] = ()
+    # Worth knowing, with no bearing on the verdict.
+    warnings: tuple[Problem, ...] = ()
+    requirements: tuple[ReportedRequirement, ...] = ()
+    risks: tuple[ReportedRisk, ...] = ()
+    limitations: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    # Who accepted this incomplete review as it is.
+    accepted: Decision | None = None
+    estimate: Estimate | None = None
+    diagnostics: Diagnostics

@@ -1,0 +1,1 @@
+"""The stages of a review, one a file. `bot.review.pipeline` runs them in order."""

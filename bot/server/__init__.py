@@ -1,0 +1,1 @@
+"""The server process: the webhook, the job queue, maintenance and the pages."""

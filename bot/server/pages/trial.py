@@ -1,0 +1,116 @@
+"""One request of full size, to learn whether a model's settings work and whether its window holds a review."""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+from bot.core.config.limits import SMALLEST_REQUEST_BYTES, Limits
+from bot.core.markup import wrap
+from bot.core.model import Model, ModelError, Prompt, Reply, Request, Tool
+from bot.core.value import sent_size
+from bot.model.window import Window
+from bot.review.records import strings
+
+# A person waits for the result, so each request's waits for a rate limit add up to no more than this.
+MOST_WAIT_SECONDS = 15
+FIRST_WAIT_SECONDS = 1.0
+_SMALL_OUTPUT_TOKENS = 2048
+# The filler takes a token for about this many bytes. A lower count may be a thrifty tokenizer's, or a cut.
+_USUAL_BYTES_PER_TOKEN = 4
+_SCOPES = 8
+_SYSTEM = "This tests the connection. The code is filler: do not review it."
+_ASK = "Call `record_review` now, with the id of every scope above in `completed`."
+_TOOL = Tool(
+    "record_review",
+    "Records which scopes arrived.",
+    {"type": "object", "properties": {"completed": {"type": "array", "items": {"type": "string"}}}},
+)
+# It takes about as many tokens for its size as real source does.
+_FILLER = "    remaining_balance = subtract_payment(customer_account, outstanding_invoices)  # Rounded to whole cents."
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """What a model that works did with the request.
+
+    It has a remedy if the request did not arrive whole. That `is_warning` if only a rate limit stood in its way.
+    """
+
+    text: str
+    remedy: str = ""
+    is_warning: bool = False
+
+
+async def try_model(model: Model, limits: Limits) -> Trial:
+    """Sends the largest request that a review may, with a tool and a limit on output. Raises ModelError."""
+    ids = [f"s{secrets.token_hex(3)}" for _ in range(_SCOPES)]
+    request = _filled_request(model, ids, limits.max_request_bytes, limits.usual_output_tokens)
+    size = model.size(request)
+    try:
+        return _judge(model.name, ids, size, await _send(model, request, limits.max_call_seconds))
+    except ModelError as error:
+        if not error.is_for_rate and error.kind != "overflow":
+            raise
+        refusal = error
+    refused = Trial(f"{refusal.message} The request had {size:,} bytes.", refusal.remedy)
+    if not refusal.is_for_rate:
+        return refused
+    small = _filled_request(model, ids, 0, min(_SMALL_OUTPUT_TOKENS, limits.usual_output_tokens))
+    await _send(model, small, limits.max_call_seconds)
+    return replace(refused, text=f"{refused.text} A small one was answered, so reviews may be slow.", is_warning=True)
+
+
+def _filled_request(model: Model, ids: Sequence[str], most_bytes: int, output_tokens: int) -> Request:
+    def request(code: str) -> Request:
+        scopes = [wrap("scope", code, id=id_, path=f"filler_{number}.py") for number, id_ in enumerate(ids)]
+        return Request(_SYSTEM, (_TOOL,), (Prompt("\n\n".join([*scopes, _ASK])),), output_tokens)
+
+    room = (most_bytes - model.size(request("-"))) // len(ids)
+    lines = []
+    for number in count(1):
+        line = f"{number} + {_FILLER}\n"
+        if (room := room - sent_size(line)) < 0:
+            break
+        lines.append(line)
+    return request("".join(lines).rstrip() or "-")
+
+
+async def _send(model: Model, request: Request, timeout: float) -> Reply:
+    """Sends the request, and again after a short rate limit or a refused setting that a review would correct too."""
+    waited, backoff = 0.0, FIRST_WAIT_SECONDS
+    while True:
+        try:
+            return await model.send(request, max_bytes=model.size(request), timeout=timeout)
+        except ModelError as error:
+            wait = max(error.retry_after or 0, backoff)
+            if error.corrected:
+                request = error.corrected
+            elif error.is_for_rate and error.kind == "transient" and waited + wait <= MOST_WAIT_SECONDS:
+                await asyncio.sleep(wait)
+                waited, backoff = waited + wait, backoff * 2
+            else:
+                raise
+
+
+def _judge(name: str, ids: Sequence[str], size: int, reply: Reply) -> Trial:
+    """Judges by the two signs that a review has: the server's count of tokens, and the ids that come back."""
+    window = Window()
+    is_cut = window.observe(size, reply)
+    given = " ".join(
+        [reply.text, *(each for call in reply.calls for each in strings(call.arguments or {}, "completed"))]
+    )
+    arrived = sum(id_ in given for id_ in ids)
+    if is_cut or (0 < arrived < len(ids) and reply.ending == "whole"):
+        counted = f"counted {reply.usage.input_tokens:,} tokens and " if window.counts_tokens else ""
+        fitting = window.safe_bytes or size * max(arrived - 1, 1) // len(ids)
+        return Trial(
+            f"{name} answers, but its context window cuts a request of {size:,} bytes: "
+            f"it {counted}named {arrived} of the {len(ids)} parts.",
+            "Give the model a larger context window (num_ctx in Ollama), or set DIFFPROOF_MAX_REQUEST_BYTES to "
+            f"{max(fitting, SMALLEST_REQUEST_BYTES)}.",
+        )
+    if arrived == len(ids) or (reply.usage.input_tokens or 0) >= reply.request_bytes // _USUAL_BYTES_PER_TOKEN:
+        return Trial(f"{name} answers, and reads a request of {size:,} bytes whole.")
+    return Trial(f"{name} answers. Whether it read all of a request of {size:,} bytes could not be told.")

@@ -1,0 +1,116 @@
+"""What a server or worker process holds while it runs."""
+
+import asyncio
+import fcntl
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from aiohttp import ClientSession
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from bot.app.model_pool import ModelPool
+from bot.app.settings import Settings
+from bot.app.storage import ensure_may_keep_jobs, open_storage
+from bot.core.errors import Unavailable, UsageError
+from bot.core.runs.run import Run
+from bot.github.app import GitHubApp
+from bot.github.hosts import Hosts
+from bot.github.repository import Repository
+from bot.github.session import open_session
+from bot.server.queue import Jobs
+from bot.source.git.mirror import Mirror
+from bot.store.database import Database
+from bot.store.groups import Groups
+from bot.store.ledger import Facts
+from bot.store.runs import Runs
+from bot.workflow import metrics
+
+
+class Runtime:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        """`configure` must be called before anything else."""
+        self.database = database
+        self.runs = Runs(database)
+        self.facts = Facts(database)
+        self.groups = Groups(database)
+        # With SQLite a restarted server is the same worker, and recovers its own jobs at once.
+        self.worker_id = "local" if database.file else uuid4().hex
+        self.jobs = Jobs(database, self.worker_id, settings.max_concurrent_runs)
+        # What upkeep last saw: when the database and the queue both answered, and whether the queue is full.
+        self.last_healthy = 0.0
+        self.is_overloaded = False
+        self._pools: list[ModelPool] = []
+        self._sessions: list[ClientSession] = []
+
+    def configure(self, settings: Settings) -> None:
+        """Takes new settings without a restart, or raises UsageError and keeps the old ones."""
+        hosts, models = Hosts.of(settings.github_url), ModelPool(settings)
+        self._sessions.append(session := open_session(hosts))
+        self._app = None if settings.missing_for_app() else connect_app(session, settings)
+        self.settings, self.hosts, self.models, self.session = settings, hosts, models, session
+        self._pools.append(models)
+
+    @property
+    def has_app(self) -> bool:
+        return self._app is not None
+
+    @property
+    def app(self) -> GitHubApp:
+        if self._app is None:
+            raise Unavailable(f"This process lacks {', '.join(self.settings.missing_for_app())}.")
+        return self._app
+
+    def repository_of(self, run: Run) -> Repository:
+        return self.app.repository(run.installation, int(run.pull_key.repository), run.repository_name)
+
+    def mirror_of(self, run: Run) -> Mirror:
+        return self.mirror_at(self.repository_of(run))
+
+    def mirror_at(self, repository: Repository) -> Mirror:
+        folder, url = self.settings.mirrors / str(repository.id), self.hosts.git_url(repository.full_name)
+        return Mirror(folder, url, repository.token, max_fetch_bytes=self.settings.max_fetch_bytes)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(pool.aclose() for pool in self._pools), *(each.close() for each in self._sessions))
+
+
+def connect_app(session: ClientSession, settings: Settings) -> GitHubApp:
+    key = settings.app_key()
+    if not settings.app_id.isdecimal():
+        raise UsageError("DIFFPROOF_APP_ID is not a number.", "Use the App ID from the App's settings page.")
+    try:
+        load_pem_private_key(key.encode(), password=None)
+    except (ValueError, TypeError):
+        raise UsageError(
+            "The App's private key is not an unencrypted key in PEM form.",
+            "Set DIFFPROOF_PRIVATE_KEY_FILE to the .pem file from the App's settings page.",
+        ) from None
+    return GitHubApp(session, Hosts.of(settings.github_url), settings.app_id, key, on_request=metrics.observe_github)
+
+
+@asynccontextmanager
+async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
+    async with AsyncExitStack() as stack:
+        database = await stack.enter_async_context(open_storage(settings))
+        if database.file:
+            stack.enter_context(_as_only_server(database.file.parent))
+        await ensure_may_keep_jobs(database)
+        runtime = Runtime(settings, database)
+        stack.push_async_callback(runtime.close)
+        runtime.configure(settings)
+        yield runtime
+
+
+@contextmanager
+def _as_only_server(folder: Path) -> Iterator[None]:
+    with (folder / "server.lock").open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(
+                f"Another Diffproof server is already using the SQLite database in {folder}.",
+                "Stop it, choose another DIFFPROOF_DATA_DIR, or set DIFFPROOF_DATABASE_URL to PostgreSQL.",
+            ) from None
+        yield

@@ -1,0 +1,163 @@
+"""`diffproof serve` and `diffproof worker`: start-up, routes, and a clean stop."""
+
+import asyncio
+import gc
+import signal
+import sys
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+
+from aiohttp import web
+from prometheus_client import start_http_server
+from sqlalchemy.exc import SQLAlchemyError
+from yarl import URL
+
+from bot.app.logs import log, log_as_json, log_context
+from bot.app.settings import Settings, load_settings
+from bot.core.errors import UsageError
+from bot.server import maintenance, webhook
+from bot.server.pages.routes import add_pages
+from bot.server.pages.setup import Setup
+from bot.server.queue import Job
+from bot.server.runtime import Runtime, open_runtime
+from bot.source import redaction
+from bot.store import workers
+from bot.workflow.events import handle_event
+from bot.workflow.runner import advance
+
+_HAND_OVER_SECONDS = 4
+_UNHEALTHY_AFTER_SECONDS = 10
+_SETTINGS_SECONDS = 2
+
+
+async def serve(settings: Settings, host: str, port: int | None) -> None:
+    """Runs until SIGTERM or Ctrl-C. With no port, it is a worker and takes no deliveries."""
+    log_as_json()
+    if port is None and not settings.database_url.get_secret_value().startswith("postgres"):
+        raise UsageError(
+            "A worker shares a server's jobs through PostgreSQL, and none is set.",
+            "Set DIFFPROOF_DATABASE_URL. With SQLite, `diffproof serve` does all the work itself.",
+        )
+    # Every database call hops between threads, and by default each hop can wait 5 ms for a thread that is parsing.
+    sys.setswitchinterval(0.001)
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with AsyncExitStack() as stack:
+        runtime = await stack.enter_async_context(open_runtime(settings))
+        await asyncio.to_thread(redaction.warm_up)
+        await stack.enter_async_context(_working(runtime))
+        setup, address = Setup(runtime), None
+        try:
+            if settings.metrics_port:
+                start_http_server(settings.metrics_port, host)
+            if port is not None:
+                address = await stack.enter_async_context(_listening(application(runtime, setup), host, port))
+        except OSError as error:
+            raise UsageError(f"Cannot listen on {host}: {error.strerror}.", "Choose another port.") from None
+        for chore in maintenance.start_upkeep(runtime, receives_deliveries=port is not None):
+            stack.callback(chore.cancel)
+        stack.callback(asyncio.create_task(_warm_up(runtime)).cancel)
+        stack.callback(asyncio.create_task(_await_settings(runtime)).cancel)
+        _say_what_is_missing(runtime)
+        if address and setup.is_open:
+            _invite(address, runtime.settings.public_url, setup.invitation())
+        log.info("Ready")
+        await stop.wait()
+        log.info("Stopping")
+
+
+async def _warm_up(runtime: Runtime) -> None:
+    """Importing an SDK takes seconds, which neither a delivery nor the first review should wait for."""
+    for client in runtime.models.clients:
+        await client.warm_up()
+    # What is loaded by now lives for ever, and would lengthen every pause of the collector.
+    gc.freeze()
+    # A review makes millions of small objects, and few of them in cycles.
+    gc.set_threshold(20_000, 20)
+
+
+async def _await_settings(runtime: Runtime) -> None:
+    """A worker that shares the data folder with a server takes up what that server's set-up page saves."""
+    seen = runtime.settings
+    while not (runtime.has_app and runtime.models.names):
+        await asyncio.sleep(_SETTINGS_SECONDS)
+        # Someone may be half way through editing the file.
+        with suppress(UsageError):
+            if (saved := load_settings()) not in (seen, runtime.settings):
+                runtime.configure(seen := saved)
+                log.info("Took new settings from %s", saved.env_file)
+
+
+def application(runtime: Runtime, setup: Setup) -> web.Application:
+    app = web.Application(client_max_size=webhook.MAX_BODY_BYTES)
+    app.router.add_post("/webhook", partial(webhook.receive, runtime))
+    app.router.add_get("/healthz", partial(_health, runtime))
+    add_pages(app, runtime, setup)
+    return app
+
+
+async def _health(runtime: Runtime, request: web.Request) -> web.Response:
+    try:
+        async with asyncio.timeout(3):
+            await runtime.runs.count_unfinished()
+        database = True
+    except (SQLAlchemyError, OSError):
+        database = False
+    worker = time.monotonic() - runtime.last_healthy < _UNHEALTHY_AFTER_SECONDS
+    state = {"database": database, "worker": worker, "configured": runtime.has_app and bool(runtime.models.names)}
+    return web.json_response(state, status=200 if database and worker else 503)
+
+
+@asynccontextmanager
+async def _working(runtime: Runtime) -> AsyncIterator[None]:
+    async def handle(job: Job) -> Sequence[Job]:
+        return await (handle_event if job.queue == "events" else advance)(runtime, job)
+
+    shared = not runtime.database.file
+    if shared:
+        # Before the first job is taken, or a crash in between would leave it with an unknown worker.
+        await workers.beat(runtime.database, runtime.worker_id)
+    await runtime.jobs.start(handle)
+    try:
+        await maintenance.take_pulse(runtime)
+        yield
+    finally:
+        await runtime.jobs.stop(_HAND_OVER_SECONDS)
+        if shared:
+            with suppress(SQLAlchemyError):
+                await workers.resign(runtime.database, runtime.worker_id)
+
+
+@asynccontextmanager
+async def _listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
+    """Yields the address at which a browser on this machine finds it."""
+    # No access log: the addresses of set-up and sign-in carry secrets.
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host, port).start()
+        port = runner.addresses[0][1]
+        log.info("Listening on http://%s:%d", host, port)
+        yield str(URL.build(scheme="http", host="localhost" if host in ("", "0.0.0.0", "::") else host, port=port))
+    finally:
+        await runner.cleanup()
+
+
+def _invite(address: str, public_url: str, path: str) -> None:
+    with log_context(link=address + path):
+        log.warning("Set-up is not finished. Open the link")
+    elsewhere = f"\n  or {public_url}{path}" if public_url and public_url != address else ""
+    print(f"\nTo set up Diffproof, open this link. It works once.\n\n  {address}{path}{elsewhere}\n", flush=True)
+
+
+def _say_what_is_missing(runtime: Runtime) -> None:
+    settings = runtime.settings
+    if missing := settings.missing_for_app():
+        log.warning(
+            "No GitHub App is configured. Set %s, in the environment or in %s", ", ".join(missing), settings.env_file
+        )
+    if not settings.model:
+        log.warning("No model is set, so no review can pass. Set DIFFPROOF_MODEL and DIFFPROOF_MODEL_KEY")

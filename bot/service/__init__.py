@@ -1,1 +1,0 @@
-"""The server and the worker: they wire the other packages together."""

@@ -1,0 +1,1 @@
+"""Reads commits, trees and diffs with the `git` program."""

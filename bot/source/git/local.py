@@ -1,0 +1,192 @@
+"""A change in a repository on this machine, which is only ever read."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bot.core.config.globs import selects
+from bot.core.config.limits import Limits
+from bot.core.diff.change import FileChange
+from bot.core.errors import UsageError
+from bot.source.git.objects import open_objects
+from bot.source.git.path_names import safe_name
+from bot.source.git.process import Git, GitError, borrow_objects, decode_path
+from bot.source.git.snapshot import Snapshot, read_snapshot
+from bot.source.git.worktree import Recorded, record_working_tree
+from bot.source.redaction import redact
+
+MAX_MESSAGES = 250
+_SUBMODULE_EDITED = "the submodule has uncommitted edits, which are no part of this repository"
+_SUBMODULE_REMEDY = "Review them with `diffproof review --repo SUBMODULE`, and commit or stash them there."
+_TRUNK_NAMES = ("main", "master", "trunk", "develop")
+_TRUNKS = (
+    "refs/remotes/origin/HEAD",
+    *(f"refs/{place}/{name}" for name in _TRUNK_NAMES for place in ("heads", "remotes/origin")),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Local:
+    snapshot: Snapshot
+    # The common git folder, which linked worktrees share.
+    identity: str
+    branch: str
+    # Of the commits under review, oldest first, redacted.
+    messages: tuple[str, ...]
+    # The paths that were named, from the top of the repository.
+    paths: tuple[str, ...]
+    merge_bases: tuple[str, ...]
+
+
+@asynccontextmanager
+async def open_local(
+    repo: Path,
+    *,
+    base: str | None,
+    head: str | None,
+    whole: bool,
+    data_dir: Path,
+    limits: Limits,
+    paths: Sequence[str] = (),
+) -> AsyncIterator[Local]:
+    """Compares `head`, or else the working tree, with its merge base with `base`, or else with the trunk."""
+    git, has_work_tree, prefix = await _locate(repo)
+    named = tuple(_from_the_top(path, git.folder, prefix) for path in paths)
+    hidden = _data_folder_within(git.folder, data_dir) if has_work_tree else None
+    working = has_work_tree and head is None
+    tip = await git.commit("HEAD") if working else await _named(git, "HEAD" if head is None else head)
+    if base is not None:
+        rules: str | None = await _named(git, base)
+    else:
+        rules = tip if whole else await _trunk(git, required=tip is not None)
+    merge_bases = () if whole or rules is None else await _merge_bases(git, rules, tip, working)
+    old = merge_bases[0] if merge_bases else None
+
+    with TemporaryDirectory(prefix="diffproof-") as name:
+        scratch = Path(name)
+        borrow_objects(scratch / "objects", await git.path("--git-path", "objects"))
+        new = Recorded(tip, {}) if tip and not working else await record_working_tree(git, tip, scratch, hidden)
+        object_format = await git.line("rev-parse", "--show-object-format")
+        async with open_objects(scratch / "objects", object_format, limits, hidden) as objects:
+            within = named if whole else ()
+            try:
+                snapshot = await read_snapshot(objects, base=old, head=new.commit, rules=rules, within=within)
+            except GitError as error:
+                raise UsageError(
+                    f"This clone lacks objects that the review needs ({error.message}).",
+                    "In a partial clone, run `git diff` on the same range to fetch them; otherwise run `git fsck`.",
+                ) from None
+            yield Local(
+                snapshot=_with_edited_submodules(_explain_withheld(snapshot, new), new, within),
+                identity=_printable(str((await git.path("--git-common-dir")).resolve())),
+                branch=_printable(await _branch(git, head)),
+                messages=await _messages(git, rules, tip) if old and rules and tip else (),
+                paths=named,
+                merge_bases=merge_bases,
+            )
+
+
+async def _locate(repo: Path) -> tuple[Git, bool, str]:
+    remedy = "Run the command inside a repository, or name one with --repo."
+    if not repo.is_dir():
+        raise UsageError(f"{repo} is not a folder.", remedy)
+    git = Git.as_user(repo)
+    try:
+        answer = await git.line("rev-parse", "--is-inside-work-tree", "--show-prefix")
+    except GitError as error:
+        if "safe.directory" in error.stderr:
+            raise UsageError(f"{repo} belongs to another user.", "Add it to git's safe.directory setting.") from None
+        if "not a git repository" in error.stderr:
+            raise UsageError(f"{repo} is not a git repository.", remedy) from None
+        raise UsageError(f"{repo} cannot be opened: {error.message}", remedy) from None
+    inside, _, prefix = answer.partition("\n")
+    if inside != "true":
+        return git, False, ""
+    return Git.as_user(await git.path("--show-toplevel")), True, prefix
+
+
+def _from_the_top(path: str, top: Path, prefix: str) -> str:
+    relative = os.path.relpath(os.path.realpath(path), top) if os.path.isabs(path) else os.path.normpath(prefix + path)
+    return safe_name(_printable(relative))
+
+
+def _data_folder_within(top: Path, data_dir: Path) -> str | None:
+    top, data_dir = top.resolve(), data_dir.resolve()
+    if data_dir == top:
+        raise UsageError("The data folder is the repository itself.", "Set DIFFPROOF_DATA_DIR to another folder.")
+    return _printable(f"{data_dir.relative_to(top).as_posix()}/") if data_dir.is_relative_to(top) else None
+
+
+async def _named(git: Git, revision: str) -> str:
+    if commit := await git.commit(revision):
+        return commit
+    raise UsageError(
+        f"{revision!r} names no commit in this repository.", "Give one branch, tag or commit, and fetch it if need be."
+    )
+
+
+async def _trunk(git: Git, *, required: bool) -> str | None:
+    for name in _TRUNKS:
+        if commit := await git.commit(name):
+            return commit
+    if required:
+        raise UsageError(
+            f"No trunk was found: there is no origin/HEAD, {', '.join(_TRUNK_NAMES)}.", "Name the base with --base."
+        )
+    return None
+
+
+async def _merge_bases(git: Git, base: str, tip: str | None, working: bool) -> tuple[str, ...]:
+    # In the middle of a merge the working tree descends from both sides.
+    parents = [commit for commit in (tip, await git.commit("MERGE_HEAD") if working else None) if commit]
+    if parents and (found := await git.line("merge-base", "--all", base, *parents, ok=(0, 1))):
+        return tuple(found.split())
+    if await git.line("rev-parse", "--is-shallow-repository") == "true":
+        raise UsageError(
+            "The base and the head have no common history in this shallow clone.", "Run `git fetch --unshallow`."
+        )
+    raise UsageError(
+        "The base and the head have no common history.", "Name another base with --base, or review all with --all."
+    )
+
+
+async def _branch(git: Git, head: str | None) -> str:
+    if head not in (None, "HEAD", "@"):
+        return str(head)
+    name = await git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
+    return name.removeprefix("refs/heads/") or "HEAD"
+
+
+async def _messages(git: Git, base: str, tip: str) -> tuple[str, ...]:
+    options = ("-z", "--format=%B", "--encoding=UTF-8", "--no-show-signature", f"--max-count={MAX_MESSAGES}")
+    log = (await git.run("log", *options, "--reverse", f"{base}..{tip}", "--")).decode(errors="replace")
+    messages = [message.strip() for message in log.split("\0") if message.strip()]
+    return await asyncio.to_thread(lambda: tuple(map(redact, messages)))
+
+
+def _explain_withheld(snapshot: Snapshot, recorded: Recorded) -> Snapshot:
+    withheld = {snapshot.new.names.name_of(path): reason for path, reason in recorded.withheld.items()}
+    changes = (
+        replace(change, unreadable=withheld.get(change.path, change.unreadable)) if change.unreadable else change
+        for change in snapshot.changes
+    )
+    return replace(snapshot, changes=tuple(changes))
+
+
+def _with_edited_submodules(snapshot: Snapshot, recorded: Recorded, within: tuple[str, ...]) -> Snapshot:
+    """Makes each submodule with edits of its own an unreviewed change, whether or not its commit has moved."""
+    changes = {change.path: change for change in snapshot.changes}
+    for path in map(snapshot.new.names.name_of, recorded.edited_submodules):
+        if (entry := snapshot.new.entries.get(path)) and selects(within, path):
+            unmoved = FileChange(path, path, "modified", entry.mode, entry.mode, entry.blob, entry.blob)
+            change = changes.get(path, unmoved)
+            changes[path] = replace(change, edits=(), unreadable=_SUBMODULE_EDITED, remedy=_SUBMODULE_REMEDY)
+    return replace(snapshot, changes=tuple(changes[path] for path in sorted(changes)))
+
+
+def _printable(name: str) -> str:
+    return decode_path(os.fsencode(name))

@@ -1,0 +1,88 @@
+"""Git's talk with the server: how the token travels, what is retried, and what each failure means."""
+
+import asyncio
+import base64
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from bot import network
+from bot.core.errors import SourceError, Unavailable
+from bot.source.git.process import Git, GitError, GitTimeout, inherited
+
+# GitHub can refuse a token for some seconds after it issued it.
+REFUSAL_WAITS = (1.0, 3.0, 6.0)
+_SETTINGS = {
+    "protocol.version": "2",
+    "http.followRedirects": "false",
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "120",
+}
+_GONE = re.compile(r"not our ref|unadvertised object|couldn't find remote ref|no such remote ref")
+_REFUSED = re.compile(
+    r"Authentication failed|could not read Username|error: 40[134]|HTTP 40[134]|repository .*not found"
+)
+_REDIRECTED = re.compile(r"error: 30\d|HTTP 30\d")
+_UNTRUSTED = re.compile(r"certificate|Problem with the SSL CA cert", re.IGNORECASE)
+_OUTAGE = re.compile(
+    r"unable to access|RPC failed|early EOF|unexpected disconnect|remote error|not valid:|protocol error|"
+    r"expected flush|invalid server response|Could not read from remote|hung up"
+)
+_DAMAGE = re.compile(r"corrupt|bad object|inflate|unresolved delta|not a git repository|shallow line")
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    url: str
+    token: Callable[[], Awaitable[str]]
+
+    async def run(self, git: Git, *args: str, seconds: float) -> bytes:
+        """Raises GitError only where the fault may lie in our own repository."""
+        waits = list(REFUSAL_WAITS)
+        while True:
+            token = await self.token()
+            credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+            try:
+                return await _connected(git, self.url, credentials).run(*args, seconds=seconds)
+            except GitTimeout as error:
+                raise Unavailable(error.message, "Check the connection to the git server.") from None
+            except GitError as error:
+                stderr = error.stderr.replace(credentials, "...").replace(token or credentials, "...")
+            if not (waits and _REFUSED.search(stderr)):
+                raise _explain(GitError(args[0], stderr))
+            await asyncio.sleep(waits.pop(0))
+
+
+def _connected(git: Git, url: str, credentials: str) -> Git:
+    settings = _SETTINGS | {"http.extraHeader": f"Authorization: Basic {credentials}"}
+    route = {
+        "http.proxy": network.proxy_for(url),
+        "http.sslCAInfo": network.authority_file(),
+        "http.proxySSLCAInfo": network.authority_file(),
+        "http.sslCAPath": network.authority_folder(),
+    }
+    settings |= {key: str(value) for key, value in route.items() if value}
+    # Git's own variables win over these settings, for an operator who gives it other authorities than the rest.
+    return git.using(settings, GIT_ALLOW_PROTOCOL="https:http:file", **inherited("GIT_SSL_CAINFO", "GIT_SSL_CAPATH"))
+
+
+def _explain(error: GitError) -> Exception:
+    if _GONE.search(error.stderr):
+        return SourceError(
+            "A commit of this change is no longer in the repository.", "Push again, or review the current head."
+        )
+    if _REFUSED.search(error.stderr):
+        return Unavailable(
+            "The git server refused the token.",
+            "Check that the App is installed on the repository, and may read its contents.",
+        )
+    if _REDIRECTED.search(error.stderr):
+        return Unavailable(
+            "The git server answered with a redirect, which is not followed.",
+            "Check DIFFPROOF_GITHUB_URL, and whether the repository has moved.",
+        )
+    if _UNTRUSTED.search(error.stderr):
+        return Unavailable(f"The git server's certificate is not trusted ({error.message}).", network.TRUST_REMEDY)
+    if _OUTAGE.search(error.stderr) and not _DAMAGE.search(error.stderr):
+        return Unavailable(f"The git server is not available ({error.message}).", "Try again later.")
+    return error

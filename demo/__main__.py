@@ -1,0 +1,102 @@
+"""Reviews a sample pull request with the real server and a local stand-in for GitHub. No account is needed."""
+
+import argparse
+import asyncio
+import json
+import os
+import re
+import signal
+import sys
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.console import Console
+from rich.markdown import Markdown
+from rich.text import Text
+
+from bot.app.model_pool import ModelPool
+from bot.app.settings import Settings
+from bot.core.errors import UsageError
+from demo import sample
+from demo.pictures import take_pictures
+from demo.recording import RECORDING, replaying
+from demo.scene import reviewed_sample
+from testkit.browser import CHROMIUM
+from testkit.harness import ROOT
+
+# What a model needs. Nothing of a real App or database gets into the demo.
+_PASSED_ON = re.compile(
+    r"DIFFPROOF_(\w*MODEL\w*|REASONING_EFFORT|MAX_\w+)|\w+_API_KEY|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)"
+)
+
+
+def options():
+    parser = argparse.ArgumentParser(prog="make demo", description=__doc__)
+    parser.add_argument("--record", action="store_true", help="write the recording from a run with DIFFPROOF_MODEL")
+    parser.add_argument("--recording", type=Path, default=RECORDING, metavar="FILE", help="the recording's file")
+    parser.add_argument(
+        "--pictures", type=Path, nargs="?", const=ROOT / "docs/images", metavar="DIR", help="remake docs/images"
+    )
+    given = parser.parse_args()
+    if os.environ.get("DIFFPROOF_MODEL"):
+        try:
+            ModelPool(Settings())
+        except UsageError as mistake:
+            parser.error(f"{mistake.message} {mistake.remedy}")
+    elif given.record or not given.recording.exists():
+        cause = "--record needs a model" if given.record else f"there is no recording at {given.recording}"
+        parser.error(f"{cause}. Set DIFFPROOF_MODEL and DIFFPROOF_MODEL_KEY.")
+    if given.pictures and not CHROMIUM:
+        parser.error("--pictures needs chromium on the PATH.")
+    return given
+
+
+async def demonstrate(given):
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
+    console = Console(highlight=False, markup=False)
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="diffproof-demo-")))
+        if model := os.environ.get("DIFFPROOF_MODEL"):
+            settings = {name.upper(): value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name.upper())}
+            source = f"The model is {model}, and its calls are real."
+        else:
+            recording = json.loads(given.recording.read_text(encoding="utf-8"))
+            settings = (await stack.enter_async_context(replaying(recording))).env()
+            source = (
+                f"No model is called: this replays what a language model ({recording['model']}) replied on "
+                f"{recording['date']}, so the time and cost shown are not that model's. "
+                "Set DIFFPROOF_MODEL for a live review."
+            )
+        print(f'Opening "{sample.TITLE}" in {sample.REPOSITORY}, on a local stand-in for GitHub.\n{source}', flush=True)
+        scene = await stack.enter_async_context(reviewed_sample(folder, settings))
+        show(scene, console)
+        print(f"\n{source}\nThe run page: {scene.run_url}")
+        if given.record:
+            text = json.dumps(await scene.recording(), indent=2, ensure_ascii=False)
+            given.recording.write_text(f"{text}\n", encoding="utf-8")
+            print(f"Wrote {given.recording}")
+        for picture in await take_pictures(scene, given.pictures) if given.pictures else ():
+            print(f"Wrote {picture}")
+        if sys.stdout.isatty() and not (given.record or given.pictures):
+            print("Open it, and press Authorize on the stand-in's sign-in page. Ctrl-C ends the demo.", flush=True)
+            await asyncio.Event().wait()
+        else:
+            print("The page goes when the demo ends. Run it in a terminal to keep it up.")
+        return int(scene.check["conclusion"] == "action_required")
+
+
+def show(scene, console):
+    output = scene.check["output"]
+    parts = [(f"Comment on {each['path']}:{each['line']}", each["body"]) for each in scene.pull.review_comments]
+    parts.append((f"Check: {scene.check['conclusion']} · {output['title']}", output["summary"]))
+    for title, markdown in parts:
+        console.print()
+        console.rule(Text(title, "bold"), align="left")
+        # A terminal cannot fold a section, and would drop its heading.
+        console.print(Markdown(re.sub(r"<summary>(.*?)</summary>", r"\n\n#### \1\n\n", markdown)))
+
+
+if __name__ == "__main__":
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
+        sys.exit(asyncio.run(demonstrate(options())))

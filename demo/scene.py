@@ -1,0 +1,43 @@
+"""The real server, the local GitHub, and the sample pull request between them."""
+
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from demo import sample
+from demo.recording import recording_of
+from testkit.browser import allow_sign_in
+from testkit.github import FakeGitHub, Pull
+from testkit.harness import Server
+
+_LONGEST_REVIEW_SECONDS = 2 * 3600
+
+
+@dataclass
+class Scene:
+    server: Server
+    pull: Pull
+    check: dict
+
+    @property
+    def run_url(self):
+        return self.check["details_url"]
+
+    async def recording(self):
+        run = self.run_url.rpartition("/")[2]
+        report = (await self.server.command("runs", "show", run, "--format", "json")).json
+        raw = (await self.server.command("runs", "show", run, "--raw")).json
+        if not report["complete"] or raw["omitted"]:
+            raise SystemExit("The review did not finish, or not all of it was kept, so nothing was recorded.")
+        return recording_of(report["diagnostics"]["model"], raw["exchanges"])
+
+
+@asynccontextmanager
+async def reviewed_sample(folder, model_settings):
+    async with FakeGitHub(folder / "github") as github:
+        server = Server(folder / "data", **{**model_settings, **github.env()})
+        server.settings |= allow_sign_in(github, server.url)
+        github.webhook_url = f"{server.url}/webhook"
+        async with server:
+            repo = github.create_repo(sample.REPOSITORY, sample.BASE)
+            pull = await repo.open_pull(sample.CHANGE, title=sample.TITLE, body=sample.DESCRIPTION)
+            yield Scene(server, pull, await pull.wait_for_check(timeout=_LONGEST_REVIEW_SECONDS))

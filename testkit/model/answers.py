@@ -1,0 +1,124 @@
+"""What a scripted model can answer, in no wire format's terms."""
+
+import json
+from dataclasses import dataclass, replace
+
+from testkit.model.streams import encoded
+
+
+@dataclass(frozen=True)
+class Answer:
+    calls: tuple = ()  # (name, arguments as text)
+    text: str = ""
+    thought: str = ""
+    ending: str = "whole"
+    fault: str | None = None
+    status: int = 200
+    retry_after: float | str | None = None
+    body: bytes | None = None
+    reads_all: bool = True
+    message: str = "The request failed."
+    content_type: str = "application/json"
+    # How the stream ends early, and the share of its events that come first.
+    interruption: str | None = None
+    share: float = 1
+    seconds_between_events: float = 0
+
+    def __add__(self, other):
+        return replace(
+            self, calls=self.calls + other.calls, text=self.text + other.text, thought=self.thought + other.thought
+        )
+
+
+def combined(answer):
+    """A script may also return a list of answers, which make one reply."""
+    return answer if isinstance(answer, Answer) else sum(answer, Answer())
+
+
+def call(name, arguments):
+    """A string is sent as it is, so it can be broken JSON. For several calls, add them or return a list."""
+    return Answer(calls=((name, arguments if isinstance(arguments, str) else json.dumps(arguments)),))
+
+
+def text(content):
+    return Answer(text=content)
+
+
+def thought(content):
+    """Reasoning, which the client must send back untouched."""
+    return Answer(thought=content)
+
+
+def cut(answer):
+    """The output limit is reached halfway through the last call, or through the text."""
+    answer = combined(answer)
+    if not answer.calls:
+        return replace(answer, text=answer.text[: len(answer.text) // 2], ending="cut")
+    name, arguments = answer.calls[-1]
+    return replace(answer, calls=(*answer.calls[:-1], (name, arguments[: len(arguments) // 2])), ending="cut")
+
+
+def refusal():
+    return Answer(ending="refused")
+
+
+def empty():
+    return Answer()
+
+
+def overflow():
+    return Answer(fault="overflow")
+
+
+def error(status, retry_after=None, message=Answer.message):
+    return Answer(fault="error", status=status, retry_after=retry_after, message=message)
+
+
+def interrupted(answer, how="close", share=0.5):
+    """The stream ends early. It can "close" in good order, "abort", "stall", or send an "error" event."""
+    return replace(combined(answer), interruption=how, share=share)
+
+
+def slow(answer, seconds_between_events):
+    return replace(combined(answer), seconds_between_events=seconds_between_events)
+
+
+def events(*values):
+    """Exactly these server-sent events."""
+    return Answer(body=b"".join(map(encoded, values)), content_type="text/event-stream")
+
+
+def no_credit():
+    return Answer(fault="no_credit")
+
+
+def bad_key():
+    return Answer(fault="bad_key")
+
+
+def cut_prompt(answer):
+    """Answers as if all were well, but reports having read 500 tokens. It shows in prompts of some 6 KB or more."""
+    return replace(combined(answer), reads_all=False)
+
+
+def stall():
+    return Answer(fault="stall")
+
+
+def hang_up():
+    return Answer(fault="hang_up")
+
+
+def raw(body, status=200):
+    """Exactly these bytes, or this value as JSON."""
+    return Answer(status=status, body=body if isinstance(body, bytes) else json.dumps(body).encode())
+
+
+def clean(seen):
+    """Finds nothing, and supports every candidate."""
+    if seen.stage == "review":
+        return call("record_review", {"findings": [], "completed": list(seen.scopes), "limitations": []})
+    if seen.stage == "verdicts":
+        verdict = {"verdict": "supported", "introduced": True, "reason": "The source shows it.", "evidence": []}
+        return call("record_verdicts", {"verdicts": [{"id": id_, **verdict} for id_ in seen.candidates]})
+    return call(f"record_{seen.stage}", {}) if seen.stage else text("OK")
