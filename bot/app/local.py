@@ -1,13 +1,13 @@
 """A review of a repository on this machine: the same engine and the same ledger, with no GitHub."""
 
 import asyncio
-import time
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
+from bot.app.engine import NO_MODEL, DryRun, Progress, Review, ReviewTask, run_review
 from bot.app.model_pool import ModelPool
 from bot.app.settings import Settings
 from bot.app.storage import open_storage
@@ -16,18 +16,19 @@ from bot.core.config.schema import Config, ConfigError
 from bot.core.errors import RunRevoked, Unavailable, UsageError
 from bot.core.findings.finding import is_about
 from bot.core.ledger.facts import FindingProposed, LedgerEntry, Noted
-from bot.core.runs.run import PullRequestKey, Run, RunRequest
+from bot.core.ledger.state import ReviewState
+from bot.core.runs import lifecycle
+from bot.core.runs.run import Outcome, PullRequestKey, Run, RunRequest
 from bot.core.value import digest
+from bot.core.verdict.diagnostics import diagnostics
 from bot.core.verdict.report import Report
-from bot.review import pipeline
-from bot.review.inputs import Models, ReviewInput
-from bot.review.review_context import ReviewContext, open_review
+from bot.review.inputs import ReviewInput
 from bot.review.time_limit import stopwatch, time_limit
 from bot.source.git.local import Local, open_local
 from bot.source.rules import read_config
 from bot.store import retention
 from bot.store.ledger import DryLedger, Facts, RunLedger
-from bot.store.runs import Runs
+from bot.store.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +44,10 @@ class LocalRequest:
     description: str = ""
 
 
-async def review_locally(
-    settings: Settings, order: LocalRequest, watch: Callable[[Callable[[], Report]], None] = lambda _: None
-) -> Report:
-    """`watch` is handed a way to read the report so far. Raises UsageError for what is wrong before the start."""
+async def review_locally(settings: Settings, order: LocalRequest, progress: Progress | None = None) -> Report:
+    """Reviews a local change. Raises UsageError for what is wrong before the start."""
     pool = dry_pool(settings) if order.dry_run else ModelPool(settings)
-    unpriced = Noted(topic="warning", text="No model is set, so the cost is unknown.", remedy=pipeline.NO_MODEL.remedy)
+    unpriced = Noted(topic="warning", text="No model is set, so the cost is unknown.", remedy=NO_MODEL.remedy)
     notes = [unpriced] if order.dry_run and not settings.model else []
     async with AsyncExitStack() as stack:
         stack.push_async_callback(pool.aclose)
@@ -71,7 +70,7 @@ async def review_locally(
             remedy = "Name a range with `--base`, such as `--base HEAD~1`, or review existing code with `--all`."
             notes.append(Noted(topic="warning", text="Nothing differs from the merge base.", remedy=remedy))
         database = await stack.enter_async_context(open_storage(settings))
-        runs, run = Runs(database), _run_of(order, local)
+        run = _run_of(order, local)
         brief = ReviewInput(
             title=_as_text(order.title),
             description=_as_text(order.description),
@@ -83,16 +82,22 @@ async def review_locally(
             last_reviewed=await Facts(database).last_reviewed(run.pull_key),
             notes=notes,
         )
-        ledger = (DryLedger if order.dry_run else RunLedger)(database, run)
-        review = await open_review(local.snapshot, config, settings.limits.lowered_by(config.limits), brief, ledger)
-        review.meter.count_time(elapsed())
-        models = pool.for_change(local.messages)
-        if order.dry_run and models:
-            report = await pipeline.estimate(review, models)
+        task = ReviewTask(
+            source=nullcontext(local.snapshot),
+            config=config,
+            limits=settings.limits.lowered_by(config.limits),
+            input=brief,
+            models=pool.for_change(local.messages),
+            ledger=DryLedger(database, run) if order.dry_run else RunLedger(database, run),
+            mode=DryRun() if order.dry_run else Review(),
+            elapsed=elapsed,
+            progress=progress,
+        )
+        if order.dry_run:
+            report = (await run_review(task)).report
             unset = report.diagnostics.model_copy(update={"model": None, "verifier": None})
             return report if settings.model else report.model_copy(update={"diagnostics": unset})
-        watch(lambda: pipeline.report_so_far(review))
-        report = await review_as(run, runs, review, models)
+        report = await review_as(run, Store(database), task)
         await retention.prune(database, keep_days=settings.keep_days, max_bytes=settings.max_stored_bytes)
         return report
 
@@ -102,21 +107,25 @@ def dry_pool(settings: Settings) -> ModelPool:
     return ModelPool(settings.model_copy(update={"model": settings.model or "ollama:none"}), keyless=True)
 
 
-async def review_as(run: Run, runs: Runs, review: ReviewContext, models: Models | None) -> Report:
-    """Records the run, and how it ended, around the review."""
-    await runs.add(run)
-    outcome = "cancelled"
+async def review_as(run: Run, store: Store, task: ReviewTask) -> Report:
+    """Runs a review outside the server, and stores the run with the way in which it ended."""
+    await store.runs.add(run)
+    outcome: Outcome = "cancelled"
     try:
-        report = await pipeline.run_stages(review, models)
+        report = (await run_review(task)).report
         outcome = report.verdict
         return report
     except RunRevoked:
         raise Unavailable("The run was cancelled.", "Finished work is kept; run it again to go on.") from None
     finally:
-        spend = pipeline.report_so_far(review).diagnostics
-        ended = {"finished": time.time(), "model_calls": spend.model_calls, "cost_usd": spend.cost_usd}
         with suppress(RunRevoked):
-            await asyncio.shield(runs.update(run, state="done", reviewed=True, outcome=outcome, **ended))
+            await asyncio.shield(_finish(run, store, outcome))
+
+
+async def _finish(run: Run, store: Store, outcome: Outcome) -> None:
+    spend = diagnostics(ReviewState.of(await store.facts.of_run(run.id)))
+    await store.runs.apply(run, lifecycle.EndReview())
+    await store.runs.apply(run, lifecycle.Finish(outcome, spend))
 
 
 async def _config_of(local: Local) -> Config:

@@ -33,17 +33,17 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535)] = 3000,
 ) -> None:
     """Take GitHub's webhooks, and review."""
-    from bot.server import serve
+    from bot.server import process
 
-    run(lambda settings: serve.serve(settings, host, port))
+    run(lambda settings: process.serve(settings, host, port))
 
 
 @app.command()
 def worker(host: Annotated[str, typer.Option(help="The address for metrics.")] = "127.0.0.1") -> None:
     """Add capacity to the servers that share a PostgreSQL database."""
-    from bot.server import serve
+    from bot.server import process
 
-    run(lambda settings: serve.serve(settings, host, None))
+    run(lambda settings: process.serve(settings, host, None))
 
 
 @app.command()

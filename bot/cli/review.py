@@ -1,9 +1,10 @@
-"""`diffproof review`: progress on a terminal, then the report."""
+"""`diffproof review`: shows progress on a terminal, and then prints the report."""
 
-import asyncio
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
+from bot.app.engine import Progress
 from bot.app.local import LocalRequest, review_locally
 from bot.app.settings import Settings
 from bot.cli.output import Format, print_as
@@ -11,31 +12,26 @@ from bot.core.verdict.build import EXIT_CODES
 from bot.core.verdict.report import Report
 
 
-async def review_and_print(settings: Settings, order: LocalRequest, format: Format) -> int:
-    watchers: list[asyncio.Task[None]] = []
-
-    def watch(report_so_far: Callable[[], Report]) -> None:
-        if sys.stderr.isatty():
-            watchers.append(asyncio.create_task(_show_progress(report_so_far)))
-
-    try:
-        report = await review_locally(settings, order, watch)
-    finally:
-        for watcher in watchers:
-            watcher.cancel()
-        await asyncio.gather(*watchers, return_exceptions=True)
+async def review_and_print(settings: Settings, request: LocalRequest, format: Format) -> int:
+    """Reviews a local change, prints the report, and returns the exit code."""
+    shows_progress = sys.stderr.isatty() and not request.dry_run
+    with _status_line() if shows_progress else nullcontext() as progress:
+        report = await review_locally(settings, request, progress)
     print_as(report, format)
-    return 0 if order.dry_run else EXIT_CODES[report.verdict]
+    return 0 if request.dry_run else EXIT_CODES[report.verdict]
 
 
-async def _show_progress(report_so_far: Callable[[], Report]) -> None:
+@contextmanager
+def _status_line() -> Iterator[Progress]:
     from rich.console import Console
 
     from bot.render import wording
 
     with Console(stderr=True).status("Reading the change") as status:
-        while True:
-            await asyncio.sleep(0.5)
-            if (report := report_so_far()).diagnostics.calls:
+
+        async def show(report: Report) -> None:
+            if report.diagnostics.calls:
                 stage = report.diagnostics.calls[-1].stage.replace("_", " ").capitalize()
                 status.update(f"{stage} · {wording.progress(report)} · {wording.spend(report.diagnostics)}")
+
+        yield Progress(show, every_seconds=0.5)

@@ -10,6 +10,7 @@ from bot.app.storage import open_storage
 from bot.cli.output import Format, print_as
 from bot.cli.running import UNFINISHED
 from bot.core.errors import UsageError
+from bot.core.runs import lifecycle
 from bot.core.runs.run import Run
 from bot.core.verdict.build import EXIT_CODES
 from bot.core.verdict.report import Problem
@@ -72,8 +73,7 @@ async def cancel(settings: Settings, run_id: str) -> None:
         if run.installation:
             await runs.ask_to_stop(run.pull_key, [run.id], "cancelled", why)
         else:
-            # No job looks after a command-line run. It stops at its next write, if it still lives.
-            await runs.hand_back(run, "done", outcome="cancelled", notice=why, finished=time.time())
+            await runs.apply(run, lifecycle.CancelLocal(why))
     print(f"Run {run.id} is cancelled.")
 
 

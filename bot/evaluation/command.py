@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.app.engine import NO_MODEL
 from bot.app.local import dry_pool
 from bot.app.model_pool import ModelPool
 from bot.app.settings import Settings
@@ -22,7 +23,6 @@ from bot.evaluation.printing import case_page, evaluation_text
 from bot.evaluation.scoring import Evaluation, Result, failed, figures_of, scored
 from bot.evaluation.trial import Bench, Trial, run_trial
 from bot.render.sanitize import visible_line
-from bot.review.pipeline import NO_MODEL
 from bot.source.redaction import redact
 from bot.store.database import database_url, open_database
 

@@ -11,6 +11,7 @@ from bot.core.errors import DiffproofError
 from bot.core.findings.finding import Finding
 from bot.core.ledger.state import Journal
 from bot.core.model import Model, Prompt, Reply, Request
+from bot.core.runs import lifecycle
 from bot.core.runs.run import PullRequestKey, Run
 from bot.core.value import digest
 from bot.core.verdict.diagnostics import diagnostics
@@ -73,8 +74,7 @@ async def _ask_in_a_run(bench: Bench, model: Model, case: Case, question: str, f
     try:
         return await _ask(Meter(journal, bench.limits, redact), model, request, findings, label_ids(case.bugs))
     finally:
-        spend = diagnostics(journal.state)
-        await runs.update(run, state="done", model_calls=spend.model_calls, cost_usd=spend.cost_usd)
+        await runs.apply(run, lifecycle.Finish(None, diagnostics(journal.state)))
 
 
 async def _ask(

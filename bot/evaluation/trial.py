@@ -1,6 +1,7 @@
 """Reviews one case, or finds that the ledger already holds its result."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
@@ -8,6 +9,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from bot import __version__
+from bot.app.engine import DryRun, ReviewTask, run_review
 from bot.app.local import review_as
 from bot.app.model_pool import ModelPool
 from bot.core.config.limits import Limits
@@ -21,15 +23,14 @@ from bot.core.verdict.build import build_report
 from bot.core.verdict.report import CallRecord, Report
 from bot.evaluation.cases import Case
 from bot.evaluation.evidence import Watched
-from bot.review import pipeline
 from bot.review.inputs import Models, ReviewInput
-from bot.review.review_context import ReviewContext, open_review
 from bot.source.git.local import Local, open_local
 from bot.source.git.process import Git
 from bot.source.rules import read_config
 from bot.store.database import Database
 from bot.store.ledger import DryLedger, Facts, RunLedger
 from bot.store.runs import Runs
+from bot.store.store import Store
 
 # These only decide whether a review finishes, so raising one goes on with the same result.
 _BUDGETS = {"max_calls", "max_run_bytes", "max_cost_usd", "max_seconds", "max_call_seconds", "max_concurrent_calls"}
@@ -102,8 +103,8 @@ class _Passes:
     async def estimate(self) -> tuple[Report, list[CallRecord]]:
         for file in self._opening_files():
             file.unlink()
-        review = await self._desk("standard", DryLedger(self._bench.database, self._new_run("standard")))
-        return await pipeline.estimate(review, self._watched()), []
+        task = self._task("standard", self._watched(), DryLedger(self._bench.database, self._new_run("standard")))
+        return (await run_review(replace(task, mode=DryRun()))).report, []
 
     async def review(self, effort: str) -> tuple[Report, list[CallRecord]]:
         """The second pass always stands on the first, so that the two compare and its cost includes the first's."""
@@ -118,16 +119,16 @@ class _Passes:
         if kept := next((report for report in await self._reports(effort) if report.complete), None):
             return kept
         database, run = self._bench.database, self._new_run(effort)
-        return await review_as(run, Runs(database), await self._desk(effort, RunLedger(database, run)), models)
+        return await review_as(run, Store(database), self._task(effort, models, RunLedger(database, run)))
 
     async def _reports(self, effort: str) -> list[Report]:
         database = self._bench.database
         facts = [await Facts(database).of_run(run.id) for run in await Runs(database).of(self._place(effort))]
         return [build_report(ReviewState.of(each), ()) for each in facts]
 
-    async def _desk(self, effort: str, ledger: RunLedger) -> ReviewContext:
+    def _task(self, effort: str, models: Models, ledger: RunLedger) -> ReviewTask:
         config = self._config.model_copy(update={"effort": effort})
-        return await open_review(self._snapshot, config, self.limits, self._brief, ledger)
+        return ReviewTask(nullcontext(self._snapshot), config, self.limits, self._brief, models, ledger)
 
     def _place(self, effort: str) -> PullRequestKey:
         return PullRequestKey(repository=f"eval {self._key}", pull=f"{self._case.id} {effort}")

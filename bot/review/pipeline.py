@@ -1,15 +1,14 @@
 """The whole review: prepare, plan, review, synthesize, verify, finalize."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bot.core.config.globs import selects
 from bot.core.diff.packing import Capacity, gather, group_paths, pack
 from bot.core.diff.scope import Scope
-from bot.core.errors import DiffproofError, LimitReached
+from bot.core.errors import DiffproofError
 from bot.core.ledger.budget import BudgetUsage
-from bot.core.ledger.facts import FollowUpsPlanned, Noted, PlannedScope
+from bot.core.ledger.facts import FollowUpsPlanned, PlannedScope
 from bot.core.model import Model
 from bot.core.verdict.build import build_report
 from bot.core.verdict.report import Estimate, Report, SegmentEstimate
@@ -26,26 +25,13 @@ from bot.review.stages.requirements import Requirements
 from bot.review.stages.review import ReviewStage, fresh_context_room, second_looks
 from bot.review.stages.synthesize import CrossSegmentGroup, seams_of, synthesize
 from bot.review.stages.verify import reuse_verdicts, verify
-from bot.review.time_limit import time_limit
 from bot.review.withdrawn import find_withdrawals, remember_change
 
 Segments = list[list[Scope]]
-NO_MODEL = DiffproofError(
-    "no model is set",
-    "Set `DIFFPROOF_MODEL` (for example `anthropic:NAME` or `openai:NAME`) and `DIFFPROOF_MODEL_KEY`.",
-)
 
 
-async def run_stages(review: ReviewContext, models: Models | None) -> Report:
-    """Does whatever the ledger shows to be left, so it also resumes. The report is true however far it got."""
-    if models is None:
-        return await run_without_model(review, None, NO_MODEL)
-    async with _within_the_time_limit(review):
-        await _review(review, models)
-    return report_so_far(review)
-
-
-async def _review(review: ReviewContext, models: Models) -> None:
+async def run_stages(review: ReviewContext, models: Models) -> None:
+    """Does whatever the ledger shows to be left, so it also resumes."""
     layout = await _prepared(review, models)
     reviewer = models.reviewer
     requirements = await Requirements.of(review, reviewer)
@@ -72,14 +58,8 @@ async def _review(review: ReviewContext, models: Models) -> None:
     await requirements.close_the_rest(layout.capacity)
 
 
-async def run_without_model(review: ReviewContext, models: Models | None, cause: DiffproofError) -> Report:
+async def run_without_model(review: ReviewContext, models: Models | None, cause: DiffproofError) -> None:
     """Does all that needs no model call, and records the rest as unfinished for this cause."""
-    async with _within_the_time_limit(review):
-        await _account_for(review, models, cause)
-    return report_so_far(review)
-
-
-async def _account_for(review: ReviewContext, models: Models | None, cause: DiffproofError) -> None:
     layout = await _prepared(review, models)
     follow_ups = await _plan_follow_ups(layout, models, second_looks(review), layout.seams()) if models else []
     if not models:
@@ -89,14 +69,8 @@ async def _account_for(review: ReviewContext, models: Models | None, cause: Diff
     await give_up(review, "verify", [case.finding.id for case in review.state.tracker.with_status("unverified")], cause)
 
 
-async def estimate(review: ReviewContext, models: Models) -> Report:
+async def estimate(review: ReviewContext, models: Models) -> Estimate:
     """A dry run: builds each segment's first request, and sends none."""
-    async with _within_the_time_limit(review):
-        return await _estimate(review, models)
-    return report_so_far(review)
-
-
-async def _estimate(review: ReviewContext, models: Models) -> Report:
     layout = await _prepared(review, models)
     model, segments = models.reviewer, layout.segments_left()
     stage = ReviewStage(review, model, segments, await Requirements.of(review, model))
@@ -111,22 +85,11 @@ async def _estimate(review: ReviewContext, models: Models) -> Report:
     total = sum(row.request_bytes for row in rows)
     costs = [model.cost(row.request_bytes, 0) for row in rows]
     least = None if None in costs else sum(cost or 0 for cost in costs)
-    outlook = Estimate(segments=tuple(rows), request_bytes=total, least_cost_usd=least)
-    return report_so_far(review).model_copy(update={"estimate": outlook})
+    return Estimate(segments=tuple(rows), request_bytes=total, least_cost_usd=least)
 
 
 def report_so_far(review: ReviewContext) -> Report:
     return build_report(review.state, review.brief.history)
-
-
-@asynccontextmanager
-async def _within_the_time_limit(review: ReviewContext) -> AsyncIterator[None]:
-    """Ends the block at the run's time limit, and records that as an error."""
-    try:
-        async with time_limit(review.limits.max_seconds, lambda: review.meter.elapsed):
-            yield
-    except LimitReached as limit:
-        await review.journal.commit(Noted(topic="error", text=limit.message, remedy=limit.remedy))
 
 
 @dataclass(frozen=True, slots=True)

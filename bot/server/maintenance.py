@@ -1,20 +1,23 @@
-"""What a process does on timers: proves that it is alive, takes over from the dead, catches up, and prunes."""
+"""What a process does on timers: heartbeats, taking over dead workers' jobs, missed deliveries, and pruning."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from uuid import uuid4
 
 from bot.app.logs import log
 from bot.core.errors import DiffproofError
 from bot.github.errors import GitHubRefused
 from bot.server.runtime import Runtime
-from bot.source.git.mirror import prune_mirrors, remove_mirror
+from bot.source.git.mirror import prune_mirrors
 from bot.store import retention, workers
-from bot.workflow import metrics, scheduler
+from bot.workflow import metrics
+from bot.workflow.jobs import event_job, internal_event
+from bot.workflow.uninstall import remove_orphaned_mirrors
 
-BEAT_SECONDS = 2
+_HEARTBEAT_SECONDS = 2
 _RETRY_SECONDS = 15
 _ORPHAN_SECONDS = 10
 _REDELIVER_SECONDS = 300
@@ -23,58 +26,52 @@ _BASES_SECONDS = 900
 _REDELIVERY_WINDOW = timedelta(days=3)
 
 
-def start_upkeep(runtime: Runtime, receives_deliveries: bool) -> list[asyncio.Task[None]]:
+def start_maintenance(runtime: Runtime, receives_deliveries: bool) -> list[asyncio.Task[None]]:
+    """Starts a task for each chore. The caller cancels them."""
     chores: list[tuple[float, Callable[[], Awaitable[None]]]] = [
-        (BEAT_SECONDS, lambda: take_pulse(runtime)),
-        (BEAT_SECONDS, lambda: _rescue(runtime)),
-        (_ORPHAN_SECONDS, lambda: remove_orphaned_mirrors(runtime)),
-        (_PRUNE_SECONDS, lambda: _prune(runtime)),
+        (_HEARTBEAT_SECONDS, partial(check_health, runtime)),
+        (_HEARTBEAT_SECONDS, partial(_rescue_jobs, runtime)),
+        (_ORPHAN_SECONDS, partial(remove_orphaned_mirrors, runtime.runs, runtime.settings.mirrors)),
+        (_PRUNE_SECONDS, partial(_prune, runtime)),
     ]
     if not runtime.database.file:
-        chores.append((BEAT_SECONDS, lambda: _beat(runtime)))
+        chores.append((_HEARTBEAT_SECONDS, partial(_send_heartbeat, runtime)))
     if receives_deliveries:
-        chores.append((_REDELIVER_SECONDS, _CatchUp(runtime).run))
-        chores.append((_BASES_SECONDS, lambda: _check_bases(runtime)))
+        chores.append((_REDELIVER_SECONDS, _Redelivery(runtime).run))
+        chores.append((_BASES_SECONDS, partial(_check_bases, runtime)))
     return [asyncio.create_task(_every(seconds, chore)) for seconds, chore in chores]
 
 
-async def take_pulse(runtime: Runtime) -> None:
+async def check_health(runtime: Runtime) -> None:
+    """Asks the database and the queue how full they are, for `/healthz`, the metrics and the webhook."""
     for state, count in (await runtime.runs.count_unfinished()).items():
         metrics.runs_unfinished.labels(state).set(count)
-    runtime.is_overloaded = await runtime.jobs.has_more_waiting_than(runtime.settings.max_waiting_jobs)
+    runtime.is_overloaded = await runtime.queue.has_more_waiting_than(runtime.settings.max_waiting_jobs)
     runtime.last_healthy = time.monotonic()
 
 
-async def remove_orphaned_mirrors(runtime: Runtime) -> None:
-    """Those of repositories that the database has forgotten. Each host must do this for itself."""
-    folders = list(runtime.settings.mirrors.glob("[0-9]*"))
-    known = await runtime.runs.repository_ids() if folders else set()
-    for folder in folders:
-        if folder.name not in known:
-            await asyncio.to_thread(remove_mirror, folder)
-
-
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    """Repeats a chore for ever. After a failure it comes sooner."""
     while True:
         pause = min(seconds, _RETRY_SECONDS)
         try:
             await chore()
             pause = seconds
         except DiffproofError as error:
-            log.warning("Upkeep will try again: %s", error.message)
+            log.warning("Maintenance will try again: %s", error.message)
         except Exception:  # noqa: BLE001 (a timer must outlive an outage)
-            log.exception("Upkeep failed and will try again")
+            log.exception("Maintenance failed and will try again")
         await asyncio.sleep(pause)
 
 
-async def _beat(runtime: Runtime) -> None:
+async def _send_heartbeat(runtime: Runtime) -> None:
     sent = time.monotonic()
     await workers.beat(runtime.database, runtime.worker_id)
-    runtime.jobs.extend_lease(sent)
+    runtime.queue.extend_lease(sent)
 
 
-async def _rescue(runtime: Runtime) -> None:
-    await runtime.jobs.rescue_stranded(() if runtime.database.file else await workers.alive(runtime.database))
+async def _rescue_jobs(runtime: Runtime) -> None:
+    await runtime.queue.rescue_stranded(() if runtime.database.file else await workers.alive(runtime.database))
 
 
 async def _check_bases(runtime: Runtime) -> None:
@@ -82,15 +79,13 @@ async def _check_bases(runtime: Runtime) -> None:
     runs = await runtime.runs.one_for_each_base() if runtime.has_app else []
     if runs and "push" not in (await runtime.app.identity()).events:
         for run in runs:
-            await runtime.jobs.store(
-                scheduler.event_job(scheduler.event_about(run, kind="push", base_ref=run.base_ref), uuid4().hex)
-            )
+            await runtime.queue.add(event_job(internal_event(run, kind="push", base_ref=run.base_ref), uuid4().hex))
 
 
 async def _prune(runtime: Runtime) -> None:
     settings = runtime.settings
     await retention.prune(runtime.database, keep_days=settings.keep_days, max_bytes=settings.max_stored_bytes)
-    await runtime.jobs.forget_finished()
+    await runtime.queue.forget_finished()
     if not runtime.database.file:
         await workers.forget_dead(runtime.database)
     await asyncio.to_thread(
@@ -98,8 +93,8 @@ async def _prune(runtime: Runtime) -> None:
     )
 
 
-class _CatchUp:
-    """GitHub never retries a delivery by itself."""
+class _Redelivery:
+    """Asks GitHub to send again the deliveries that did not reach us. It never retries one by itself."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -117,5 +112,5 @@ class _CatchUp:
                 log.warning("A missed delivery cannot be sent again: %s", refusal.message)
         if missed:
             log.info("Asked GitHub to send %d missed deliveries again", len(missed))
-        # A redelivery that fails is a new attempt, and so falls into the next look.
+        # A redelivery that fails is a new attempt, and so is found by the next run of this chore.
         self._since = started - timedelta(minutes=10)

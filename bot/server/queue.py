@@ -1,7 +1,7 @@
-"""Durable jobs: the only module that knows DBOS.
+"""The durable job queue. This is the only module that knows DBOS.
 
-A job is one step that returns the jobs to follow it. Waiting is a follow-up with a delay, so it holds no worker.
-The ledger, not DBOS's step log, is what lets a repeated job skip finished work.
+Each job is one DBOS step. It is the ledger, and not DBOS's record of steps, that lets a repeated job skip finished
+work.
 """
 
 import asyncio
@@ -13,8 +13,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
-from uuid import uuid4
+from typing import Any
 
 from dbos import (
     DBOS,
@@ -26,22 +25,21 @@ from dbos import (
     SetWorkflowID,
 )
 from dbos import error as dbos_errors
-from pydantic import Field
 from sqlalchemy import create_engine, event
 
 from bot.app.logs import log
-from bot.core.value import Value
 from bot.server.batching import Batcher
 from bot.store.database import IDLE_TRANSACTION_SECONDS, Database, limit_idle_transactions, postgres_pool
 from bot.store.workers import LEASE_SECONDS
+from bot.workflow.jobs import Job
 
-# The default is a hash of the source, under which an upgrade would strand the queued jobs.
+# DBOS runs only the jobs of its own version. By default that is a hash of the source, so an upgrade would lose them.
 _VERSION = "1"
 _CONCURRENT_EVENTS = 16
 _QUEUE_CONNECTIONS, _INTAKE_CONNECTIONS = 6, 1
-_GIVE_WAY_SECONDS = 5
 _POLL_SECONDS = 0.5
-_RETRY_SECONDS = 5
+_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5, 600
+_MOST_ATTEMPTS = 1000
 _EXIT_SECONDS = 3
 _STRANDED_SECONDS = 3
 _OWN_STRANDED_SECONDS = 30
@@ -49,30 +47,11 @@ _OWN_STRANDED_SECONDS = 30
 _KEEP_FINISHED = timedelta(days=8)
 
 
-class Job(Value):
-    """Events of one `lane` run one at a time. Review lanes share the workers fairly."""
-
-    queue: Literal["events", "reviews"]
-    installation: int
-    lane: str
-    payload: dict[str, Any]
-    name: str = Field(default_factory=lambda: uuid4().hex)
-    attempt: int = 0
-    delay: float = 0
-
-    @property
-    def id(self) -> str:
-        return f"{self.installation}:{self.name}"
-
-    def again(self, delay: float) -> "Job":
-        return self.model_copy(update={"name": uuid4().hex, "attempt": self.attempt + 1, "delay": delay})
-
-
 Handler = Callable[[Job], Awaitable[Sequence[Job]]]
 
 
-class Jobs:
-    """One a process, as DBOS is."""
+class DurableQueue:
+    """Stores jobs and runs them. A process has only one, since DBOS is global."""
 
     def __init__(self, database: Database, worker_id: str, concurrent_runs: int) -> None:
         self._database = database
@@ -86,14 +65,17 @@ class Jobs:
         self.stopping = asyncio.Event()
 
     async def start(self, handle: Handler) -> None:
+        """Starts to run jobs, including those that were left unfinished by the last start."""
+
         @DBOS.step(name="handle")
         async def step(job: dict[str, Any]) -> list[dict[str, Any]]:
-            return [each.model_dump(mode="json") for each in await self._handled(handle, Job.model_validate(job))]
+            return [each.model_dump(mode="json") for each in await self._run_job(handle, Job.model_validate(job))]
 
         # Runs count their own crashes, so that an abandoned one can close its check.
         @DBOS.workflow(name="job", max_recovery_attempts=None)
         async def workflow(job: dict[str, Any]) -> None:
-            self._active[task := asyncio.current_task()] = DBOS.workflow_id
+            task = asyncio.current_task()
+            self._active[task] = DBOS.workflow_id
             try:
                 for follow_up in await step(job):
                     await self._enqueue(Job.model_validate(follow_up))
@@ -125,8 +107,8 @@ class Jobs:
             polling_interval_sec=_POLL_SECONDS,
         )
 
-    async def store(self, job: Job) -> None:
-        """Durable once it returns. A job whose id is known does nothing more."""
+    async def add(self, job: Job) -> None:
+        """Stores a job durably. One whose id is already known is not run again."""
         await self._intake.add(job)
 
     async def has_more_waiting_than(self, most: int) -> bool:
@@ -134,39 +116,41 @@ class Jobs:
         return bool(await DBOS.list_workflows_async(**query, load_input=False, load_output=False))
 
     def extend_lease(self, beat_sent: float) -> None:
+        """Lets this worker's jobs run on, since the database has accepted a heartbeat that was sent at this time."""
         self._lease_end = beat_sent + LEASE_SECONDS
         for lease in self._leases:
             if not lease.expired():
                 lease.reschedule(self._lease_end)
 
     async def rescue_stranded(self, living_workers: Collection[str]) -> None:
-        """Jobs that nobody runs: a dead worker's, and those whose end could not be stored, as on a full disk.
+        """Starts again the jobs that nobody runs: a dead worker's, and those whose end could not be stored.
 
-        One look proves nothing, since a job may be just starting, or its worker just back from our own outage.
+        A job must seem stranded for some seconds first. It may be just starting, or its worker may be just back from an
+        outage of the database.
         """
         begun = await DBOS.list_workflows_async(status=["PENDING", "ERROR"], load_input=False, load_output=False)
         others, running = set(living_workers) - {self._worker_id}, set(self._active.values())
-        holders = {job.workflow_id: job.executor_id if job.status == "PENDING" else self._worker_id for job in begun}
-        seeming = {(name, holder) for name, holder in holders.items() if holder not in others and name not in running}
+        workers = {job.workflow_id: job.executor_id if job.status == "PENDING" else self._worker_id for job in begun}
+        suspects = {(name, worker) for name, worker in workers.items() if worker not in others and name not in running}
         now = time.monotonic()
-        self._stranded_since = {job: self._stranded_since.get(job, now) for job in seeming}
-        stranded = [
-            (name, holder)
-            for (name, holder), since in self._stranded_since.items()
-            if now - since > (_OWN_STRANDED_SECONDS if holder == self._worker_id else _STRANDED_SECONDS)
-        ]
-        if dead := sorted({holder for _, holder in stranded if holder and holder != self._worker_id}):
+        self._stranded_since = {job: self._stranded_since.get(job, now) for job in suspects}
+        stranded = []
+        for (name, worker), since in self._stranded_since.items():
+            patience = _OWN_STRANDED_SECONDS if worker == self._worker_id else _STRANDED_SECONDS
+            if now - since > patience:
+                stranded.append((name, worker))
+        if dead := sorted({worker for _, worker in stranded if worker and worker != self._worker_id}):
             await DBOS.recover_workflows_async(dead)
             log.info("Took over the jobs of %d silent workers", len(dead))
-        if own := [name for name, holder in stranded if holder == self._worker_id]:
+        if own := [name for name, worker in stranded if worker == self._worker_id]:
             for broken in await DBOS.list_workflows_async(workflow_ids=own, load_output=False):
                 job = Job.model_validate((broken.input or {"args": []})["args"][0])
-                await self.store(job.again(0))
+                await self.add(job.again(0))
                 await DBOS.delete_workflow_async(broken.workflow_id)
             log.warning("Started %d jobs again whose end could not be stored", len(own))
 
     async def forget_finished(self, installation: int | None = None) -> None:
-        """All of one installation's, or else the old ones."""
+        """Deletes the records of finished jobs: all of one installation's, or else the old ones."""
         old = {"end_time": (datetime.now(UTC) - _KEEP_FINISHED).isoformat()}
         query: dict[str, Any] = old if installation is None else {"workflow_id_prefix": f"{installation}:"}
         query |= {"status": "SUCCESS", "limit": 500, "load_input": False, "load_output": False}
@@ -174,7 +158,7 @@ class Jobs:
             await DBOS.delete_workflows_async([each.workflow_id for each in found])
 
     async def stop(self, grace_seconds: float) -> None:
-        """Jobs see `stopping` and hand their work back. One that is too slow is recovered like a crashed one."""
+        """Asks the running jobs to hand their work back, and stops. A job that is too slow counts as crashed."""
         self.stopping.set()
         # DBOS waits for an unreachable database without end. Leaving at once is safe, as a crash is.
         last_resort = threading.Timer(grace_seconds + _EXIT_SECONDS, os._exit, [1])
@@ -193,12 +177,11 @@ class Jobs:
         for task in filter(None, self._active):
             task.cancel()
 
-    async def _handled(self, handle: Handler, job: Job) -> Sequence[Job]:
-        # GitHub waits for the answer to a delivery, and nobody waits for a job to start.
-        await self._intake.lull(_GIVE_WAY_SECONDS)
+    async def _run_job(self, handle: Handler, job: Job) -> Sequence[Job]:
+        """Runs a job, and returns the jobs to follow. A job that raises is followed by another attempt at it."""
         if self.stopping.is_set():
             return [job.again(1)]
-        # It ends the job once the heartbeat has lapsed, so a frozen worker stops as it wakes, without asking anyone.
+        # The job is cancelled when the heartbeats stop, so a frozen worker stops as it wakes, without asking anyone.
         lease = asyncio.timeout_at(self._lease_end)
         try:
             async with lease:
@@ -209,7 +192,9 @@ class Jobs:
                 log.warning("A job was broken off, since this worker's heartbeat had lapsed")
                 return [job.again(_RETRY_SECONDS)]
             log.exception("A job failed and will be tried again")
-            return [job.again(min(_RETRY_SECONDS * 2 ** min(job.attempt, 10), 600))] if job.attempt < 1000 else []
+            if job.attempt >= _MOST_ATTEMPTS:
+                return []
+            return [job.again(min(_RETRY_SECONDS * 2 ** min(job.attempt, 10), _LONGEST_RETRY_SECONDS))]
         finally:
             self._leases.discard(lease)
 

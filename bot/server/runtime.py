@@ -1,4 +1,4 @@
-"""What a server or worker process holds while it runs."""
+"""Opens what a server or worker process needs: the database, the queue, GitHub and the models."""
 
 import asyncio
 import fcntl
@@ -13,70 +13,60 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from bot.app.model_pool import ModelPool
 from bot.app.settings import Settings
 from bot.app.storage import ensure_may_keep_jobs, open_storage
-from bot.core.errors import Unavailable, UsageError
-from bot.core.runs.run import Run
+from bot.core.errors import UsageError
 from bot.github.app import GitHubApp
 from bot.github.hosts import Hosts
-from bot.github.repository import Repository
 from bot.github.session import open_session
-from bot.server.queue import Jobs
-from bot.source.git.mirror import Mirror
+from bot.server.queue import DurableQueue
 from bot.store.database import Database
-from bot.store.groups import Groups
-from bot.store.ledger import Facts
-from bot.store.runs import Runs
+from bot.store.store import Store
 from bot.workflow import metrics
+from bot.workflow.services import Services
 
 
 class Runtime:
+    """The connections and the settings of a process. Set-up can replace the settings while it runs."""
+
     def __init__(self, settings: Settings, database: Database) -> None:
         """`configure` must be called before anything else."""
         self.database = database
-        self.runs = Runs(database)
-        self.facts = Facts(database)
-        self.groups = Groups(database)
+        self.store = Store(database)
+        self.runs = self.store.runs
+        self.facts = self.store.facts
         # With SQLite a restarted server is the same worker, and recovers its own jobs at once.
         self.worker_id = "local" if database.file else uuid4().hex
-        self.jobs = Jobs(database, self.worker_id, settings.max_concurrent_runs)
-        # What upkeep last saw: when the database and the queue both answered, and whether the queue is full.
+        self.queue = DurableQueue(database, self.worker_id, settings.max_concurrent_runs)
+        # What maintenance last saw: when the database and the queue both answered, and whether the queue is full.
         self.last_healthy = 0.0
         self.is_overloaded = False
+        # Jobs that began under earlier settings may still use these, so all are closed only at the end.
         self._pools: list[ModelPool] = []
         self._sessions: list[ClientSession] = []
 
     def configure(self, settings: Settings) -> None:
         """Takes new settings without a restart, or raises UsageError and keeps the old ones."""
         hosts, models = Hosts.of(settings.github_url), ModelPool(settings)
-        self._sessions.append(session := open_session(hosts))
-        self._app = None if settings.missing_for_app() else connect_app(session, settings)
+        session = open_session(hosts)
+        self._sessions.append(session)
+        app = None if settings.missing_for_app() else connect_app(session, settings)
         self.settings, self.hosts, self.models, self.session = settings, hosts, models, session
+        self.services = Services(settings, self.store, self.queue, models, hosts, app)
         self._pools.append(models)
 
     @property
     def has_app(self) -> bool:
-        return self._app is not None
+        return self.services.configured_app is not None
 
     @property
     def app(self) -> GitHubApp:
-        if self._app is None:
-            raise Unavailable(f"This process lacks {', '.join(self.settings.missing_for_app())}.")
-        return self._app
-
-    def repository_of(self, run: Run) -> Repository:
-        return self.app.repository(run.installation, int(run.pull_key.repository), run.repository_name)
-
-    def mirror_of(self, run: Run) -> Mirror:
-        return self.mirror_at(self.repository_of(run))
-
-    def mirror_at(self, repository: Repository) -> Mirror:
-        folder, url = self.settings.mirrors / str(repository.id), self.hosts.git_url(repository.full_name)
-        return Mirror(folder, url, repository.token, max_fetch_bytes=self.settings.max_fetch_bytes)
+        return self.services.app
 
     async def close(self) -> None:
         await asyncio.gather(*(pool.aclose() for pool in self._pools), *(each.close() for each in self._sessions))
 
 
 def connect_app(session: ClientSession, settings: Settings) -> GitHubApp:
+    """Returns the App's client. Raises UsageError if the id or the key is malformed."""
     key = settings.app_key()
     if not settings.app_id.isdecimal():
         raise UsageError("DIFFPROOF_APP_ID is not a number.", "Use the App ID from the App's settings page.")
@@ -105,6 +95,7 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
 
 @contextmanager
 def _as_only_server(folder: Path) -> Iterator[None]:
+    """Locks the data folder, since two servers cannot share one SQLite database."""
     with (folder / "server.lock").open("w") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

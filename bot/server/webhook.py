@@ -14,7 +14,7 @@ from bot.github.events import Event, parse_event, verify_signature
 from bot.server.runtime import Runtime
 from bot.source.redaction import redact
 from bot.workflow import metrics
-from bot.workflow.scheduler import event_job
+from bot.workflow.jobs import event_job
 
 MAX_BODY_BYTES = 25 * 1024 * 1024
 # GitHub waits ten seconds for an answer.
@@ -63,7 +63,7 @@ async def _store(runtime: Runtime, event: Event, delivery: str) -> tuple[int, st
         event = event.model_copy(update={"text": redact(line) if parse_command(line) else ""})
     try:
         async with asyncio.timeout(_STORE_SECONDS):
-            await runtime.jobs.store(event_job(event, delivery))
+            await runtime.queue.add(event_job(event, delivery))
     except Exception:  # noqa: BLE001 (a full disk or a lost database must never look like success)
         log.exception("A delivery could not be stored")
         return 503, "The delivery could not be stored."

@@ -27,7 +27,7 @@ from bot.core.runs.run import PullRequestKey, Run
 from bot.core.value import digest
 from bot.store import exchanges, spending
 from bot.store.database import Database
-from bot.store.runs import ensure_held, lock_of
+from bot.store.runs import ensure_owned, lock_of
 from bot.store.tables import NOT_REPLACED, facts, runs
 
 # A key's result differs between runs only where its context did, so a few runs are enough to look through.
@@ -112,7 +112,7 @@ class RunLedger:
         if self.account and any(isinstance(fact, CallCharged) for fact in new):
             locks.append(f"spend {self.account.installation}")
         async with self.database.write(*locks) as connection:
-            await ensure_held(connection, self.run)
+            await ensure_owned(connection, self.run)
             if self.account:
                 await spending.book(connection, self.account, self.run.id, new)
             await _insert(connection, self.run.pull_key, self.run.id, self.pool, new)
@@ -145,7 +145,7 @@ class RunLedger:
 
     async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
         async with self.database.write(lock_of(self.run.pull_key)) as connection:
-            await ensure_held(connection, self.run)
+            await ensure_owned(connection, self.run)
             await exchanges.keep(self.database, connection, self.run.id, call, request, response)
 
 

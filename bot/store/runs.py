@@ -9,12 +9,13 @@ from sqlalchemy import ColumnElement, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.core.errors import RunRevoked
+from bot.core.runs import lifecycle
+from bot.core.runs.lifecycle import Transition
 from bot.core.runs.run import PullRequestKey, Run, StopReason
 from bot.core.verdict.report import Problem
 from bot.store.database import Database
 from bot.store.tables import pulls, repositories, runs
 
-LEASE_SECONDS = 40
 # Built once, since building these takes longer than running them.
 _HELD = select(runs.c.body).where(runs.c.id == bindparam("run"), runs.c.epoch == bindparam("held_in"))
 _SAVE = runs.update().where(runs.c.id == bindparam("run"))
@@ -84,68 +85,49 @@ class Runs:
 
     async def count_unfinished(self) -> dict[str, int]:
         """The servers' runs. One of the command line that was killed stays `running`, and waits for nobody."""
-        states = ("new", "queued", "running", "parked")
+        states = lifecycle.UNFINISHED
         served = (pulls.c.repository == runs.c.repository) & (pulls.c.pull == runs.c.pull) & (pulls.c.installation != 0)
         query = select(runs.c.state, func.count()).where(served, runs.c.state.in_(states)).group_by(runs.c.state)
         async with self._database.read() as connection:
             return dict.fromkeys(states, 0) | {row[0]: row[1] for row in await connection.execute(query)}
 
-    async def confirm(self, run: Run) -> Run:
-        """The run as stored. Raises RunRevoked unless it is still in the hands that `run` was read in."""
+    async def reload(self, run: Run) -> Run:
+        """Returns the run as it is stored now. Raises RunRevoked if it has changed hands since `run` was read."""
         async with self._database.read() as connection:
-            return await ensure_held(connection, run)
+            return await ensure_owned(connection, run)
 
-    async def update(self, run: Run, **changes: Any) -> Run:
-        """Raises RunRevoked as `confirm` does."""
+    async def apply(self, run: Run, transition: Transition) -> Run:
+        """Applies a transition to the stored run, and returns the result. Raises RunRevoked as `reload` does."""
         async with self._database.write(lock_of(run.pull_key)) as connection:
-            return await _save(connection, await ensure_held(connection, run), **changes)
-
-    async def renew(self, run: Run) -> None:
-        """Extends the holder's lease. Called before a write to GitHub, it is also the check that the run is ours."""
-        async with self._database.write(lock_of(run.pull_key)) as connection:
-            if (stored := await ensure_held(connection, run)).state == "running":
-                await _save(connection, stored, wake_at=time.time() + LEASE_SECONDS)
-
-    async def hand_back(self, run: Run, state: str, **changes: Any) -> None:
-        """Leaves a run that is not done for the next job to take."""
-        async with self._database.write(lock_of(run.pull_key)) as connection:
-            if (stored := await ensure_held(connection, run)).state == "running":
-                newly_stopped = {"wake_at": 0} if stored.stop and not run.stop else {}
-                await _save(connection, stored, state=state, epoch=run.epoch + 1, **(changes | newly_stopped))
+            return await _apply(connection, await ensure_owned(connection, run), transition)
 
     async def claim_new(self, run: Run) -> Run | None:
-        """Takes a run that has no check yet from whoever else may be about to create it."""
+        """Takes a run in order to create its check. Returns None if it is no longer new."""
         async with self._database.write(lock_of(run.pull_key)) as connection:
-            for stored in await _select(connection, (runs.c.id == run.id) & (runs.c.state == "new")):
-                return await _save(connection, stored, epoch=stored.epoch + 1)
-            return None
+            found = await _select(connection, (runs.c.id == run.id) & (runs.c.state == "new"))
+            return await _apply(connection, found[0], lifecycle.ClaimNew()) if found else None
 
-    async def claim(self, pull_key: PullRequestKey, holder: str) -> Run | None:
-        """Takes the pull request's next run, unless another job is at work on one or it is not due yet.
-
-        A holder that finds its own run still running has crashed or been frozen, and takes it from its former self.
-        """
+    async def claim(self, pull_key: PullRequestKey, job_id: str) -> Run | None:
+        """Takes the pull request's next run. Returns None if there is none, it is not due, or another job owns it."""
         async with self._database.write(lock_of(pull_key)) as connection:
-            run = _next(await _select(connection, _at(pull_key) & (runs.c.state != "done")))
-            if run is None or (run.wake_at > time.time() and (run.state, run.holder) != ("running", holder)):
+            run = await _next_run(connection, pull_key)
+            if run is None or not lifecycle.can_claim(run, job_id, time.time()):
                 return None
-            held = {"holder": holder, "epoch": run.epoch + 1, "wake_at": time.time() + LEASE_SECONDS}
-            return await _save(connection, run, state="running", crashes=run.crashes + (run.state == "running"), **held)
+            return await _apply(connection, run, lifecycle.Claim(job_id))
 
     async def next_due(self, pull_key: PullRequestKey) -> float | None:
-        """When to try `claim` again; None once all runs are done."""
+        """Returns the time at which to try `claim` again, or None if no run is waiting or running."""
         async with self._database.read() as connection:
-            run = _next(await _select(connection, _at(pull_key) & (runs.c.state != "done")))
+            run = await _next_run(connection, pull_key)
         return run.wake_at if run else None
 
     async def ask_to_stop(
-        self, pull_key: PullRequestKey, run_ids: Collection[str], stop: StopReason, why: Problem
+        self, pull_key: PullRequestKey, run_ids: Collection[str], reason: StopReason, notice: Problem
     ) -> None:
-        """Whoever holds or next takes each run closes its check."""
+        """Asks for these runs to end, whichever job owns them."""
         async with self._database.write(lock_of(pull_key)) as connection:
-            for run in await _select(connection, runs.c.id.in_(run_ids) & (runs.c.state != "done")):
-                if run.stop is None:
-                    await _save(connection, run, stop=stop, notice=why, wake_at=run.wake_at * (run.state == "running"))
+            for run in await _select(connection, runs.c.id.in_(run_ids)):
+                await _apply(connection, run, lifecycle.RequestStop(reason, notice))
 
     async def mark_closed(self, pull_key: PullRequestKey) -> None:
         closing = pulls.update().where((pulls.c.repository == pull_key.repository) & (pulls.c.pull == pull_key.pull))
@@ -171,9 +153,8 @@ class Runs:
             await connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=values))
 
 
-def _next(unfinished: list[Run]) -> Run | None:
-    running = [run for run in unfinished if run.state == "running"]
-    return next((run for run in running or unfinished if run.state != "new"), None)
+async def _next_run(connection: AsyncConnection, pull_key: PullRequestKey) -> Run | None:
+    return lifecycle.next_run(await _select(connection, _at(pull_key) & (runs.c.state != "done")))
 
 
 def _at(pull_key: PullRequestKey) -> ColumnElement[bool]:
@@ -201,15 +182,15 @@ def _parsed(body: str) -> Run:
     return Run.model_validate_json(body)
 
 
-async def ensure_held(connection: AsyncConnection, run: Run) -> Run:
+async def ensure_owned(connection: AsyncConnection, run: Run) -> Run:
     body = await connection.scalar(_HELD, {"run": run.id, "held_in": run.epoch})
     if body is None:
         raise RunRevoked
     return Run.model_validate_json(body)
 
 
-async def _save(connection: AsyncConnection, run: Run, **changes: Any) -> Run:
-    changed = run.model_copy(update=changes)
+async def _apply(connection: AsyncConnection, run: Run, transition: Transition) -> Run:
+    changed = transition.apply(run, time.time())
     if changed != run:
         await connection.execute(_SAVE, {"run": run.id, **_columns(changed)})
     return changed

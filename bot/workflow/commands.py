@@ -1,8 +1,12 @@
-"""Carries out `/review` commands, for those who may give them."""
+"""Carries out `/review` commands, for those who may give them.
+
+To add a command, list it in `bot.core.commands.COMMANDS`, and give it a handler in `_HANDLERS` below. If it decides
+something that must last, add its action to `Decided`.
+"""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 from bot.app.logs import log
 from bot.core.commands import COMMANDS, Command, help_table
@@ -15,19 +19,25 @@ from bot.core.verdict.acceptance import new_acceptance
 from bot.core.verdict.report import Problem
 from bot.github.errors import NotFound, WritesUsedUp
 from bot.render.sanitize import code
-from bot.workflow import admission, recovery, scheduler
-from bot.workflow.scheduler import EventContext
-from bot.workflow.verdicts import PullAtCommit, assess, open_on_commit, pulls_at_commit
+from bot.workflow import admission, recovery, replies
+from bot.workflow.jobs import event_job
+from bot.workflow.repository_config import last_valid_config
+from bot.workflow.scheduler import EventContext, schedule_if_changed, schedule_run
+from bot.workflow.verdicts import PullAtCommit, assess, load_findings, open_findings_at, pulls_at_commit
 
-MOST_ANSWERS_IN_A_THREAD = 3
+# Counts those that got no answer too, so that a thread cannot cause runs without end.
+_MOST_REPLY_RUNS_IN_A_THREAD = 10
+Reaction = Literal["eyes", "+1", "confused"]
 
 
-class _Refused(Exception):
-    """Its text is the answer to the person."""
+class _Reply(Exception):
+    """Ends a command with a comment in place of a reaction, usually to say why it is refused."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Request:
+class _Invocation:
+    """A command as one person gave it."""
+
     context: EventContext
     command: Command
     is_writer: bool
@@ -36,186 +46,209 @@ class _Request:
     def by(self) -> str:
         return self.context.event.sender
 
-    async def record(self, action: Any, subject: str = "", reason: str = "") -> None:
+    async def record(
+        self, action: Literal["review", "refill", "cancel", "pause", "resume"], subject: str = "", reason: str = ""
+    ) -> None:
+        """Adds the person's decision to the ledger."""
         decision = Decided(action=action, by=self.by, reason=reason, subject=subject, origin=self.context.origin)
-        await self.context.runtime.facts.decide(self.context.pull_key, decision)
+        await self.context.store.facts.decide(self.context.pull_key, decision)
 
 
 async def run_command(context: EventContext, command: Command) -> None:
+    """Checks the sender's permission, runs the command's handler, and answers with a reaction or a comment."""
     event, repository = context.event, context.repository
     is_writer = await repository.can_write(event.sender)
     # GitHub offers Re-run only to those whom it lets run checks.
-    may_as_author = event.kind == "rerun" or _is_author(context)
-    if not (is_writer or may_as_author):
-        # No words for outsiders, or anyone could make us comment.
+    counts_as_author = event.kind == "rerun" or _is_author(context)
+    if not (is_writer or counts_as_author):
+        # An outsider gets no comment, or anyone could make us post.
         log.info("Ignored a command from someone without permission")
         await _react(context, "confused")
         return
     try:
         if not (is_writer or COMMANDS[command.name].for_authors):
-            raise _Refused(f"`/review {command.name}` needs write permission.")
+            raise _Reply(f"`/review {command.name}` needs write permission.")
         if not context.pull.open and command.name != "help":
-            raise _Refused("This pull request is closed. Reopen it to have it reviewed.")
-        await _react(context, await _HANDLERS[command.name](_Request(context, command, is_writer)))
-    except _Refused as refusal:
+            raise _Reply("This pull request is closed. Reopen it to have it reviewed.")
+        reaction = await _HANDLERS[command.name](_Invocation(context, command, is_writer))
+        await _react(context, reaction)
+    except _Reply as reply:
         if event.thread_id:
-            await repository.reply(context.pull.number, event.thread_id, str(refusal), once=context.run_id)
+            await repository.reply(context.pull.number, event.thread_id, str(reply), once=context.run_id)
         else:
-            await repository.say(context.pull.number, str(refusal), once=context.run_id)
+            await repository.say(context.pull.number, str(reply), once=context.run_id)
 
 
-async def consider_answering(context: EventContext) -> None:
-    """Someone has written in a thread. It gets an answer if the thread is a finding's and they are no outsider."""
-    event, runtime = context.event, context.runtime
-    if not context.pull.open or _finding_of_thread(context, await _docket(context)) is None:
+async def schedule_answer(context: EventContext) -> None:
+    """Schedules an answer to a comment that is no command, if it is in a finding's thread and not an outsider's."""
+    event = context.event
+    if not context.pull.open:
         return
-    asked = [run for run in await runtime.runs.of(context.pull_key) if run.request.thread_id == event.thread_id]
-    if sum(run.outcome == "answered" for run in asked) >= MOST_ANSWERS_IN_A_THREAD or len(asked) >= 10:
+    if replies.finding_of_thread(await load_findings(context.store.facts, context.pull_key), event.thread_id) is None:
+        return
+    runs = [run for run in await context.store.runs.of(context.pull_key) if run.request.thread_id == event.thread_id]
+    if not replies.has_answers_left(runs, event.thread_id) or len(runs) >= _MOST_REPLY_RUNS_IN_A_THREAD:
         return
     is_writer = await context.repository.can_write(event.sender)
     if is_writer or _is_author(context):
-        thread = {"comment_id": event.comment_id, "thread_id": event.thread_id}
-        await scheduler.schedule_run(context, RunRequest(kind="reply", by=event.sender, by_writer=is_writer, **thread))
+        request = RunRequest(
+            kind="reply", by=event.sender, by_writer=is_writer, comment_id=event.comment_id, thread_id=event.thread_id
+        )
+        await schedule_run(context, request)
 
 
-async def _review(request: _Request) -> str:
-    context, command = request.context, request.command
-    wanted = RunRequest(
-        by=request.by,
-        by_writer=request.is_writer,
+async def _review(given: _Invocation) -> Reaction:
+    """Handles `/review`, and its forms `only`, `full` and `model`."""
+    context, command = given.context, given.command
+    request = RunRequest(
+        by=given.by,
+        by_writer=given.is_writer,
         only=command.words if command.name == "only" else (),
         full=command.name == "full",
-        model=_model(request) if command.name == "model" else None,
+        model=_named_model(given) if command.name == "model" else None,
         comment_id=context.event.comment_id,
     )
     waiting = [run for run in await context.unfinished_reviews() if run.state == "queued" and run.stop is None]
-    if any(run.request.model_copy(update={"comment_id": wanted.comment_id}) == wanted for run in waiting):
+    if any(run.request.model_copy(update={"comment_id": request.comment_id}) == request for run in waiting):
         return "eyes"
-    earlier = await context.runtime.runs.of(context.pull_key)
-    if request.is_writer and admission.rounds_used(earlier, await context.runtime.facts.history(context.pull_key)):
-        await request.record("refill", context.run_id)
-    await request.record("review", context.run_id, f"{command.name} {command.argument}".strip())
-    await scheduler.schedule_run(context, wanted)
+    runs = await context.store.runs.of(context.pull_key)
+    if given.is_writer and admission.rounds_used(runs, await context.store.facts.history(context.pull_key)):
+        await given.record("refill", context.run_id)
+    await given.record("review", context.run_id, f"{command.name} {command.argument}".strip())
+    await schedule_run(context, request)
     return "eyes"
 
 
-def _model(request: _Request) -> str:
-    pool = request.context.runtime.models
-    if name := pool.named(" ".join(request.command.words)):
+def _named_model(given: _Invocation) -> str:
+    pool = given.context.services.models
+    if name := pool.named(" ".join(given.command.words)):
         return name
-    choice = ", ".join(map(code, pool.names)) or "none"
-    raise _Refused(f"{code(request.command.argument)} is not one of this server's models, which are: {choice}.")
+    choices = ", ".join(map(code, pool.names)) or "none"
+    raise _Reply(f"{code(given.command.argument)} is not one of this server's models, which are: {choices}.")
 
 
-async def _cancel(request: _Request) -> str:
-    context = request.context
-    runs = [run.id for run in await context.unfinished_reviews()]
-    if not runs:
-        raise _Refused("No review is running.")
-    await request.record("cancel")
-    why = Problem(
-        text=f"`{request.by}` cancelled this run. Finished work is kept.",
+async def _cancel(given: _Invocation) -> Reaction:
+    context = given.context
+    run_ids = [run.id for run in await context.unfinished_reviews()]
+    if not run_ids:
+        raise _Reply("No review is running.")
+    await given.record("cancel")
+    notice = Problem(
+        text=f"`{given.by}` cancelled this run. Finished work is kept.",
         remedy=f"Comment `/review` to go on. {admission.HOW_TO_ACCEPT}",
     )
-    await context.runtime.runs.ask_to_stop(context.pull_key, runs, "cancelled", why)
+    await context.store.runs.ask_to_stop(context.pull_key, run_ids, "cancelled", notice)
     return "+1"
 
 
-async def _pause(request: _Request) -> str:
-    await request.record("pause")
+async def _pause(given: _Invocation) -> Reaction:
+    await given.record("pause")
     return "+1"
 
 
-async def _resume(request: _Request) -> str:
-    await request.record("resume")
-    last = admission.last_review(await request.context.runtime.runs.of(request.context.pull_key))
+async def _resume(given: _Invocation) -> Reaction:
+    await given.record("resume")
+    last = await given.context.last_review()
     if last and last.without_model:
-        await scheduler.schedule_run(request.context, RunRequest())
+        await schedule_run(given.context, RunRequest())
     else:
-        await scheduler.review_if_needed(request.context)
+        await schedule_if_changed(given.context)
     return "+1"
 
 
-async def _dismiss(request: _Request) -> str:
-    await _ensure_may_decide(request, request.context.pull.author)
-    context, runtime = request.context, request.context.runtime
-    await recovery.recover_findings(runtime, context.repository, context.pull_key, context.pull)
-    tracker = await _docket(context)
-    first, _, rest = request.command.argument.partition(" ")
-    name, reason = first.strip("`:,").lower(), rest.strip()
-    holders = await _others_holding(context, name, tracker)
-    if name not in tracker.cases and not holders and (in_thread := _finding_of_thread(context, tracker)):
-        name, reason = in_thread, request.command.argument
-        holders = await _others_holding(context, name, tracker)
-    if name not in tracker.cases and not holders:
-        raise _Refused(f"This pull request has no finding {code(first)}. Write `/review dismiss ID REASON`.")
+async def _dismiss(given: _Invocation) -> Reaction:
+    """Closes a finding of this pull request, or one of another pull request that blocks the same commit."""
+    context, facts = given.context, given.context.store.facts
+    await _ensure_may_decide(given, context.pull.author)
+    await recovery.recover_findings(facts, context.repository, context.pull_key, context.pull)
+    tracker = await load_findings(facts, context.pull_key)
+
+    first_word, _, rest = given.command.argument.partition(" ")
+    finding_id, reason = first_word.strip("`:,").lower(), rest.strip()
+    others = await _other_pulls_with(finding_id, context, tracker)
+    in_thread = replies.finding_of_thread(tracker, context.event.thread_id)
+    if finding_id not in tracker.cases and not others and in_thread:
+        # In a finding's thread, the id may be left out.
+        finding_id, reason = in_thread, given.command.argument
+        others = await _other_pulls_with(finding_id, context, tracker)
+    if finding_id not in tracker.cases and not others:
+        raise _Reply(f"This pull request has no finding {code(first_word)}. Write `/review dismiss ID REASON`.")
     if not reason:
-        raise _Refused(f"Please give a reason: `/review dismiss {name} REASON`.")
-    if name in tracker.cases:
+        raise _Reply(f"Please give a reason: `/review dismiss {finding_id} REASON`.")
+
+    if finding_id in tracker.cases:
         # A pull request that is still at this commit has a thread of its own, and the finding is dismissed there.
-        places = [context.pull_key, *(holder.pull_key for holder in holders if not holder.is_present)]
+        pull_keys = [context.pull_key, *(other.pull_key for other in others if not other.is_present)]
     else:
-        places = [holder.pull_key for holder in holders]
-        for holder in holders:
-            await _ensure_may_decide(request, holder.runs[-1].author)
-    decision = Decided(action="dismiss", by=request.by, reason=reason, subject=name, origin=context.origin)
-    for pull_key in places:
-        await runtime.facts.decide(pull_key, decision)
-    await scheduler.schedule_run(context, RunRequest(kind="restate", by=request.by))
+        pull_keys = [other.pull_key for other in others]
+        for other in others:
+            await _ensure_may_decide(given, other.runs[-1].author)
+    decision = Decided(action="dismiss", by=given.by, reason=reason, subject=finding_id, origin=context.origin)
+    for pull_key in pull_keys:
+        await facts.decide(pull_key, decision)
+    await schedule_run(context, RunRequest(kind="restate", by=given.by))
     return "+1"
 
 
-async def _others_holding(context: EventContext, name: str, tracker: FindingTracker) -> list[PullAtCommit]:
+async def _other_pulls_with(finding_id: str, context: EventContext, tracker: FindingTracker) -> list[PullAtCommit]:
     """Returns the other pull requests in which this finding is open on our head, and so blocks us too.
 
-    While the id names an open finding of our own, it stands only for that claim.
+    If the id names an open finding of our own, only the same claim counts, and not another with that id.
     """
-    runtime, pull = context.runtime, context.pull
-    ours = tracker.cases[name].finding if name in tracker.cases and tracker.status(name) == "open" else None
-    return [
-        sharer
-        for sharer in await pulls_at_commit(runtime.runs, context.pull_key.repository, pull.head, pull.base_ref)
-        if sharer.pull_key != context.pull_key
-        and any(
-            is_covered_by(each, ours) if ours else each.id == name
-            for each in await open_on_commit(runtime.facts, sharer)
-        )
-    ]
+    store, pull = context.store, context.pull
+    is_open_here = finding_id in tracker.cases and tracker.status(finding_id) == "open"
+    found = []
+    for other in await pulls_at_commit(store.runs, context.pull_key.repository, pull.head, pull.base_ref):
+        if other.pull_key == context.pull_key:
+            continue
+        findings = await open_findings_at(store.facts, other)
+        if is_open_here:
+            has_it = any(is_covered_by(each, tracker.cases[finding_id].finding) for each in findings)
+        else:
+            has_it = any(each.id == finding_id for each in findings)
+        if has_it:
+            found.append(other)
+    return found
 
 
-async def _accept(request: _Request) -> str:
-    await _ensure_may_decide(request, request.context.pull.author)
-    context, runtime, reason = request.context, request.context.runtime, request.command.argument
-    runs, history = await runtime.runs.of(context.pull_key), await runtime.facts.history(context.pull_key)
+async def _accept(given: _Invocation) -> Reaction:
+    """Accepts whatever is unreviewed at the head that the writer saw."""
+    context, store, reason = given.context, given.context.store, given.command.argument
+    await _ensure_may_decide(given, context.pull.author)
+    runs, history = await store.runs.of(context.pull_key), await store.facts.history(context.pull_key)
     last = admission.last_review(runs)
     if last is None or not admission.was_head_at(context.event.written, runs, history, context.pull):
-        await scheduler.review_if_needed(context)
-        raise _Refused(
+        await schedule_if_changed(context)
+        raise _Reply(
             "The head may have changed since that comment, so nothing was accepted. Look at it, and comment again."
         )
     if last.reviewed and last.stop is None and last.id != context.run_id:
-        await recovery.recover_findings(runtime, context.repository, context.pull_key, context.pull)
-        if not (gaps := (await assess(runtime.facts, last)).gaps):
-            raise _Refused(
+        await recovery.recover_findings(store.facts, context.repository, context.pull_key, context.pull)
+        gaps = (await assess(store.facts, last)).gaps
+        if not gaps:
+            raise _Reply(
                 "This review is complete, so there is nothing to accept. `/review dismiss ID REASON` closes a finding."
             )
-        await runtime.facts.decide(context.pull_key, new_acceptance(request.by, reason, last, gaps, context.origin))
-        await scheduler.schedule_run(context, RunRequest(kind="restate", by=request.by))
+        await store.facts.decide(context.pull_key, new_acceptance(given.by, reason, last, gaps, context.origin))
+        await schedule_run(context, RunRequest(kind="restate", by=given.by))
         return "+1"
     # What is unreviewed has yet to be worked out, by a run that calls no model.
     unfinished = [run.id for run in await context.unfinished_reviews() if run.id != context.run_id]
-    why = Problem(text=f"`{request.by}` accepted this head as it is. Finished work is kept.")
-    await scheduler.schedule_run(context, RunRequest(by=request.by, by_writer=True, accept=reason))
-    await runtime.runs.ask_to_stop(context.pull_key, unfinished, "cancelled", why)
+    notice = Problem(text=f"`{given.by}` accepted this head as it is. Finished work is kept.")
+    await schedule_run(context, RunRequest(by=given.by, by_writer=True, accept=reason))
+    await store.runs.ask_to_stop(context.pull_key, unfinished, "cancelled", notice)
     return "+1"
 
 
-async def _help(request: _Request) -> str:
-    raise _Refused(f"Put one of these on the first line of a comment:\n\n{help_table()}")
+async def _help(given: _Invocation) -> Reaction:
+    raise _Reply(f"Put one of these on the first line of a comment:\n\n{help_table()}")
 
 
-_HANDLERS: dict[str, Callable[[_Request], Awaitable[str]]] = {
-    **dict.fromkeys(("", "only", "full", "model"), _review),
+_HANDLERS: dict[str, Callable[[_Invocation], Awaitable[Reaction]]] = {
+    "": _review,
+    "only": _review,
+    "full": _review,
+    "model": _review,
     "cancel": _cancel,
     "pause": _pause,
     "resume": _resume,
@@ -225,33 +258,25 @@ _HANDLERS: dict[str, Callable[[_Request], Awaitable[str]]] = {
 }
 
 
-async def _ensure_may_decide(request: _Request, author: str) -> None:
-    config = await scheduler.last_valid_config(request.context.runtime, request.context.pull_key.repository)
-    if config and not config.authors_may_decide and request.by.lower() == author.lower():
-        raise _Refused(f"This repository's config lets no author `{request.command.name}` on their own pull request.")
+async def _ensure_may_decide(given: _Invocation, author: str) -> None:
+    """Refuses a decision about the sender's own pull request, if the config sets `authors_may_decide: false`."""
+    config = await last_valid_config(given.context.store.runs, given.context.pull_key.repository)
+    if config and not config.authors_may_decide and given.by.lower() == author.lower():
+        raise _Reply(f"This repository's config lets no author `{given.command.name}` on their own pull request.")
 
 
 def _is_author(context: EventContext) -> bool:
     return context.event.sender.lower() == context.pull.author.lower()
 
 
-async def _react(context: EventContext, content: str) -> None:
+async def _react(context: EventContext, reaction: Reaction) -> None:
     """Adds a reaction if it can. One that has to wait gets a job of its own, so that the command is not repeated."""
     event = context.event
     try:
         if event.comment_id:
-            await context.repository.react(event.comment_id, content, event.thread_id is not None)
+            await context.repository.react(event.comment_id, reaction, event.thread_id is not None)
     except (NotFound, WritesUsedUp):
-        later = event.model_copy(update={"kind": "reaction", "text": content, "pull": None})
-        await context.runtime.jobs.store(scheduler.event_job(later, f"reaction-{context.run_id}"))
+        later = event.model_copy(update={"kind": "reaction", "text": reaction, "pull": None})
+        await context.services.queue.add(event_job(later, f"reaction-{context.run_id}"))
     except DiffproofError as error:
         log.info("No reaction was added: %s", error.message)
-
-
-async def _docket(context: EventContext) -> FindingTracker:
-    return FindingTracker.of(entry.fact for entry in await context.runtime.facts.history(context.pull_key))
-
-
-def _finding_of_thread(context: EventContext, tracker: FindingTracker) -> str | None:
-    posted = (comment for comment in tracker.comments.values() if comment.comment_id == context.event.thread_id)
-    return next((comment.finding for comment in posted), None)

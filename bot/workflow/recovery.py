@@ -10,39 +10,39 @@ from bot.core.runs.run import PullRequestKey
 from bot.github.repository import Repository
 from bot.github.values import PostedFinding, PullRequest
 from bot.render.comments import read_open_finding
-from bot.server.runtime import Runtime
+from bot.store.ledger import Facts
+from bot.workflow.verdicts import load_findings
 
 
-async def recover_findings(
-    runtime: Runtime, repository: Repository, pull_key: PullRequestKey, pull: PullRequest
-) -> None:
+async def recover_findings(facts: Facts, repository: Repository, pull_key: PullRequestKey, pull: PullRequest) -> None:
     """Makes each open comment of ours an open finding in the ledger."""
     if not pull.has_review_comments:
         return
     posted = await repository.posted_findings(pull.number)
-    tracker = FindingTracker.of(entry.fact for entry in await runtime.facts.history(pull_key))
-    if facts := missing_facts(posted, tracker):
-        await runtime.facts.add(pull_key, facts)
+    if missing := missing_facts(posted, await load_findings(facts, pull_key)):
+        await facts.add(pull_key, missing)
         log.warning("The ledger lacked what our comments say, so it was read back from them")
 
 
 def missing_facts(posted: Sequence[PostedFinding], tracker: FindingTracker) -> list[Fact]:
-    """Returns the facts that bring the ledger into line with comments which it did not write."""
+    """Returns the facts that make the ledger agree with comments which it has no record of."""
     facts: list[Fact] = []
     for comment in posted:
-        name, claim = comment.finding_id, read_open_finding(comment.body)
-        recorded, case = tracker.comments.get(name), tracker.cases.get(name)
+        name, recorded = comment.finding_id, tracker.comments.get(comment.finding_id)
+        is_open = name in tracker.cases and tracker.status(name) == "open"
+        is_recorded_as_open = recorded is not None and recorded.state == "open"
+        claim = read_open_finding(comment.body)
         if claim is None:
-            # If the finding is open here, or opens later, its comment is then edited to say so.
-            if recorded is None or (recorded.state == "open" and case and tracker.status(name) == "open"):
+            # The comment says that it is closed. If the finding is open here, or opens later, it is then edited.
+            if recorded is None or (is_recorded_as_open and is_open):
                 facts.append(CommentPosted(finding=name, comment_id=comment.id, state="closed"))
             continue
         # The ledger knows this comment as it is, or is about to: a run records its comments after it posts them.
-        if (recorded and recorded.state == "open") or (case and not recorded and tracker.status(name) == "open"):
+        if is_recorded_as_open or (recorded is None and is_open):
             continue
-        if name not in tracker.dismissals and not (case and tracker.status(name) == "open"):
-            pull_key = {"path": comment.path, "side": comment.side, "start": comment.start, "end": comment.end}
-            finding = Finding.model_validate({"id": name, "quote": "", **pull_key, **claim})
+        if name not in tracker.dismissals and not is_open:
+            location = {"path": comment.path, "side": comment.side, "start": comment.start, "end": comment.end}
+            finding = Finding.model_validate({"id": name, "quote": "", **location, **claim})
             facts.append(FindingProposed(key="", finding=finding, earlier=True, confirmed_at=comment.commit))
         facts.append(CommentPosted(finding=name, comment_id=comment.id))
     return facts

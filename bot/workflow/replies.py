@@ -1,99 +1,146 @@
-"""A reply run: answers in a finding's thread, and withdraws the finding if verify refutes it."""
+"""A reply run: answers in a finding's thread, and withdraws the finding if the verifier now refutes it."""
 
-import time
+from collections.abc import Sequence
 
-from bot.core.errors import DiffproofError, Unavailable
+from bot.app.engine import NO_MODEL, AnswerThread, ReviewTask, run_review
+from bot.core.errors import DiffproofError
 from bot.core.findings.finding import Finding
 from bot.core.findings.lifecycle import FindingTracker
-from bot.core.ledger.facts import Decided, ThreadAnswered
-from bot.core.runs.run import Run
+from bot.core.ledger.facts import Decided, FindingProposed, LedgerEntry, ThreadAnswered
+from bot.core.runs import lifecycle
+from bot.core.runs.run import Run, RunRequest
 from bot.core.verdict.report import Report
-from bot.github.errors import GitHubRefused, NotFound
+from bot.github.errors import NotFound
+from bot.github.repository import Repository
 from bot.render.comments import answer_comment, no_answer_comment
 from bot.review.inputs import Document, ReviewInput
-from bot.review.pipeline import NO_MODEL
-from bot.review.review_context import open_review
-from bot.review.stages.reply import SpendOnly, reply
-from bot.server.queue import Job
-from bot.server.runtime import Runtime
-from bot.workflow import admission, checks, comparing, publisher, reviewing
-from bot.workflow.commands import MOST_ANSWERS_IN_A_THREAD
+from bot.store.store import Store
+from bot.workflow import admission, failures, review_inputs
+from bot.workflow.checks import repository_of
+from bot.workflow.publisher import finish
+from bot.workflow.repository_config import load_config
+from bot.workflow.services import Services
 from bot.workflow.verdicts import load_report
 
-# A waiting answer holds up the pull request's reviews, so it gives up sooner than they do.
-_LONGEST_WAIT_SECONDS = 120
+_MOST_ANSWERS_IN_A_THREAD = 3
+_MOST_COMMENTS_SHOWN = 8
 
 
-async def answer(runtime: Runtime, run: Run) -> list[Job]:
-    runs, thread_id = await runtime.runs.of(run.pull_key), run.request.thread_id or 0
-    if sum(r.outcome == "answered" and r.request.thread_id == thread_id for r in runs) >= MOST_ANSWERS_IN_A_THREAD:
-        await publisher.finish(runtime, run, None)
-        return []
-    history = await runtime.facts.history(run.pull_key)
+def has_answers_left(runs: Sequence[Run], thread_id: int | None) -> bool:
+    answers = [run for run in runs if run.request.thread_id == thread_id and run.outcome == "answered"]
+    return len(answers) < _MOST_ANSWERS_IN_A_THREAD
+
+
+def finding_of_thread(tracker: FindingTracker, thread_id: int | None) -> str | None:
+    """Returns the id of the finding whose comment starts a thread, or None if the thread is not ours."""
+    return next((comment.finding for comment in tracker.comments.values() if comment.comment_id == thread_id), None)
+
+
+async def answer(services: Services, run: Run) -> None:
+    """Answers the comment that the run was scheduled for, and ends the run."""
+    store, thread_id = services.store, run.request.thread_id or 0
+    runs = await store.runs.of(run.pull_key)
+    if not has_answers_left(runs, thread_id):
+        await finish(store, run, None)
+        return
+    history = await store.facts.history(run.pull_key)
     tracker = FindingTracker.of(entry.fact for entry in history)
-    name = next(comment.finding for comment in tracker.comments.values() if comment.comment_id == thread_id)
-    # The finding's lines are those of the last run that placed it.
-    placed_by = next(
-        e.run for e in reversed(history) if e.fact.kind == "finding_proposed" and e.fact.finding.id == name
-    )
-    # One that was read back from its comment has been placed by none.
-    review = next((each for each in runs if each.id == placed_by), None) or admission.last_review(runs) or run
-    report = await load_report(runtime.facts, review)
+    finding_id = finding_of_thread(tracker, thread_id)
+    assert finding_id is not None
+    report = await load_report(store.facts, _last_run_with(finding_id, runs, history) or run)
+
+    finding, is_open = tracker.cases[finding_id].finding, tracker.status(finding_id) == "open"
     try:
-        answered = await _answered(runtime, run, report, tracker.cases[name].finding, tracker.status(name) == "open")
-        body = answer_comment(answered, report, checks.links_of(runtime, run))
+        answered = await _ask_model(services, run, report, finding, is_open)
     except DiffproofError as error:
-        can_wait = time.time() - (run.parked_since or time.time()) < _LONGEST_WAIT_SECONDS
-        if isinstance(error, GitHubRefused) or (isinstance(error, Unavailable) and can_wait):
-            raise
-        answered, body = ThreadAnswered(answer=""), no_answer_comment(error.message)
-    if answered.withdrawal is not None:
-        withdrawal = Decided(
-            action="withdraw",
-            by="Diffproof",
-            reason=answered.withdrawal,
-            subject=name,
-            origin=run.id,
-            basis=answered.basis,
-            dependencies=answered.dependencies,
-        )
-        await runtime.facts.decide(run.pull_key, withdrawal)
-        await runtime.runs.add(_restatement(run))
+        body = no_answer_comment(failures.problem_or_raise(error, "answer", run).text)
+    else:
+        body = answer_comment(answered, report, services.site.links(run))
+        await _withdraw_if_refuted(store, run, finding_id, answered)
     if body:
-        await runtime.runs.renew(run)
-        await runtime.repository_of(run).reply(int(run.pull_key.pull), thread_id, body, once=run.id)
-    await publisher.finish(runtime, run, "answered" if body else None)
-    return []
+        await store.runs.apply(run, lifecycle.RenewLease())
+        await repository_of(services.app, run).reply(run.pull_number, thread_id, body, once=run.id)
+    await finish(store, run, "answered" if body else None)
 
 
-async def _answered(runtime: Runtime, run: Run, report: Report, finding: Finding, is_open: bool) -> ThreadAnswered:
-    so_far = await runtime.facts.of_run(run.id)
-    if known := next((fact for fact in so_far if isinstance(fact, ThreadAnswered)), None):
-        return known
-    repository = runtime.repository_of(run)
-    pull = await repository.pull(int(run.pull_key.pull))
-    thread = await repository.thread(pull.number, run.request.thread_id or 0)
-    upto = next((at for at, comment in enumerate(thread) if comment.id == run.request.comment_id), None)
-    if upto is None:
-        raise NotFound("GitHub does not list the comment that is to be answered.")
-    said = [Document("you" if comment.ours else comment.author, comment.body) for comment in thread[1 : upto + 1]][-8:]
-    models = runtime.models.for_change(
-        (await comparing.compare(runtime, repository, report.base, report.head)).messages
-    )
+def _last_run_with(finding_id: str, runs: Sequence[Run], history: Sequence[LedgerEntry]) -> Run | None:
+    """Returns the run whose head the finding's line numbers refer to.
+
+    A finding that was read back from its comment belongs to no run, so the last review is used.
+    """
+    proposals = [e for e in history if isinstance(e.fact, FindingProposed) and e.fact.finding.id == finding_id]
+    return next((run for run in runs if run.id == proposals[-1].run), None) or admission.last_review(runs)
+
+
+async def _ask_model(services: Services, run: Run, report: Report, finding: Finding, is_open: bool) -> ThreadAnswered:
+    """Returns the model's answer, from the ledger if an earlier attempt got one. Raises if there is none."""
+    store, settings = services.store, services.settings
+    so_far = await store.facts.of_run(run.id)
+    if stored := next((fact for fact in so_far if isinstance(fact, ThreadAnswered)), None):
+        return stored
+    source = services.source_of(run)
+    pull = await source.github.pull(run.pull_number)
+    thread = await _read_thread(source.github, run)
+    models = services.models.for_change((await source.compare(report.base, report.head)).messages)
     if models is None:
         raise NO_MODEL
-    rules_commit, _ = await reviewing.tips_of(runtime, run, pull)
-    config, _ = await reviewing.config_at(runtime, repository, rules_commit)
-    ledger, limits = await reviewing.ledger_of(runtime, run, pull), runtime.settings.limits.lowered_by(config.limits)
-    commits = {"base": report.base, "head": report.head, "rules": rules_commit}
-    async with runtime.mirror_of(run).snapshot(**commits, limits=limits) as snapshot:
-        review = await open_review(snapshot, config, limits, ReviewInput(so_far=so_far), SpendOnly(ledger))
-        answered = await reply(review, models, finding, said, is_open)
-    await ledger.append([answered])
-    return answered
+    default_tip, _ = await source.default_and_base_tips(pull)
+    config, _ = await load_config(store.runs, source, default_tip)
+    ledger = await review_inputs.open_ledger(store.database, source.github, run, pull, settings.daily_limits)
+    limits = settings.limits.lowered_by(config.limits)
+    task = ReviewTask(
+        source=source.mirror.snapshot(base=report.base, head=report.head, rules=default_tip, limits=limits),
+        config=config,
+        limits=limits,
+        input=ReviewInput(so_far=so_far),
+        models=models,
+        ledger=ledger,
+        mode=AnswerThread(finding, thread, is_open),
+    )
+    result = await run_review(task)
+    if not isinstance(result.answer, ThreadAnswered):
+        raise result.outage or result.answer or NO_MODEL
+    await ledger.append([result.answer])
+    return result.answer
 
 
-def _restatement(run: Run) -> Run:
-    of_check = {"head", "base_ref", "stack_base", "check_name"}
-    same = run.model_dump(include={"pull_key", "repository_name", "installation", "by_insider", "policy", *of_check})
-    return Run.model_validate({**same, "id": f"{run.id}w", "order": {"kind": "restate"}, "state": "queued"})
+async def _read_thread(repository: Repository, run: Run) -> list[Document]:
+    """Returns the latest replies in the thread, up to the comment that is to be answered."""
+    thread = await repository.thread(run.pull_number, run.request.thread_id or 0)
+    ids = [comment.id for comment in thread]
+    if run.request.comment_id not in ids:
+        raise NotFound("GitHub does not list the comment that is to be answered.")
+    replies = thread[1 : ids.index(run.request.comment_id) + 1]
+    return [Document("you" if each.ours else each.author, each.body) for each in replies[-_MOST_COMMENTS_SHOWN:]]
+
+
+async def _withdraw_if_refuted(store: Store, run: Run, finding_id: str, answered: ThreadAnswered) -> None:
+    """Records that the finding is withdrawn, and adds a run that recomputes the check."""
+    if answered.withdrawal is None:
+        return
+    withdrawal = Decided(
+        action="withdraw",
+        by="Diffproof",
+        reason=answered.withdrawal,
+        subject=finding_id,
+        origin=run.id,
+        basis=answered.basis,
+        dependencies=answered.dependencies,
+    )
+    await store.facts.decide(run.pull_key, withdrawal)
+    await store.runs.add(
+        Run(
+            id=f"{run.id}w",
+            pull_key=run.pull_key,
+            request=RunRequest(kind="restate"),
+            repository_name=run.repository_name,
+            installation=run.installation,
+            head=run.head,
+            base_ref=run.base_ref,
+            stack_base=run.stack_base,
+            check_name=run.check_name,
+            by_insider=run.by_insider,
+            policy=run.policy,
+            state="queued",
+        )
+    )

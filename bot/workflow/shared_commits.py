@@ -1,4 +1,4 @@
-"""Keeps a check in line with the verdict of its commit, where other pull requests or merge groups share that commit."""
+"""Keeps a commit's check up to date where several pull requests, or merge groups, share that commit."""
 
 from collections.abc import Sequence
 from uuid import uuid4
@@ -8,84 +8,87 @@ from bot.core.verdict.commit import PASSING, CommitVerdict
 from bot.core.verdict.report import Problem
 from bot.github.events import Event
 from bot.render.check import notice_check
-from bot.server.queue import Job
-from bot.server.runtime import Runtime
-from bot.workflow import admission, checks, scheduler
-from bot.workflow.verdicts import commit_verdict, pulls_at_commit, shares_verdict, verdict_under
+from bot.store.store import Store
+from bot.workflow import admission, check_states
+from bot.workflow.checks import repository_of
+from bot.workflow.jobs import Job, event_job, internal_event
+from bot.workflow.publisher import Publisher
+from bot.workflow.verdicts import commit_verdict, pulls_at_commit, shares_verdict, verdict_of_check
 
 
-async def refreshes_for(runtime: Runtime, pull_key: PullRequestKey) -> list[Job]:
-    """Returns a job for each check of another pull request or a merge group that may turn on this pull request.
+async def refresh_jobs(store: Store, pull_key: PullRequestKey) -> list[Job]:
+    """Returns a job for each check of another pull request or a merge group that may depend on this pull request.
 
     Those are at its head, and at the head that it has just left.
     """
-    reviews = [run for run in await runtime.runs.of(pull_key) if run.request.kind == "review"]
-    latest = list({run.tree: run for run in reversed(reviews)}.values())[:2]
+    reviews = [run for run in await store.runs.of(pull_key) if run.request.kind == "review"]
+    one_run_a_head = {run.tree: run for run in reversed(reviews)}
+    latest = list(one_run_a_head.values())[:2]
     if not latest:
         return []
-    wanted = [
-        ("group", head, "") for head in await runtime.groups.holding(pull_key.repository, [r.head for r in latest])
-    ]
+    groups = await store.groups.holding(pull_key.repository, [run.head for run in latest])
+    events = [internal_event(reviews[-1], kind="group", head=head) for head in groups]
     for run in latest:
-        if any(_bears_on(run, other) for other in await runtime.runs.of_commit(pull_key.repository, run.head)):
-            wanted.append(("commit", run.head, run.base_ref))
-    return [
-        scheduler.event_job(scheduler.event_about(reviews[-1], kind=kind, head=head, base_ref=base_ref), uuid4().hex)
-        for kind, head, base_ref in wanted
-    ]
+        if any(_affects(run, other) for other in await store.runs.of_commit(pull_key.repository, run.head)):
+            events.append(internal_event(reviews[-1], kind="commit", head=run.head, base_ref=run.base_ref))
+    return [event_job(event, uuid4().hex) for event in events]
 
 
-def _bears_on(run: Run, other: Run) -> bool:
+def _affects(run: Run, other: Run) -> bool:
     """Whether a run on the same commit is another pull request's, or from before this one joined or left a stack."""
-    return shares_verdict(run, other) if other.pull_key != run.pull_key else other.stack_base != run.stack_base
+    if other.pull_key != run.pull_key:
+        return shares_verdict(run, other)
+    return other.stack_base != run.stack_base
 
 
-async def refresh(runtime: Runtime, event: Event, origin: str) -> None:
+async def refresh_checks(publisher: Publisher, event: Event, origin: str) -> None:
     """Adds a check wherever the newest one on the commit differs from its verdict. Only the newest counts on GitHub."""
-    if await runtime.groups.members(str(event.repository_id), event.head):
+    store = publisher.store
+    if await store.groups.members(str(event.repository_id), event.head):
         return
-    on_commit = await runtime.runs.of_commit(str(event.repository_id), event.head)
-    for name, run in {run.check_name: run for run in on_commit if run.base_ref == event.base_ref}.items():
-        if verdict := await verdict_under(runtime.runs, runtime.facts, on_commit, name):
-            await _show(runtime, on_commit, name, verdict, origin)
-        elif await _has_lapsed(runtime, run):
-            await _withdraw(runtime, run, origin)
+    on_commit = await store.runs.of_commit(str(event.repository_id), event.head)
+    one_run_a_name = {run.check_name: run for run in on_commit if run.base_ref == event.base_ref}
+    for name, run in one_run_a_name.items():
+        if verdict := await verdict_of_check(store, on_commit, name):
+            await _show_verdict(publisher, on_commit, name, verdict, origin)
+        elif await _is_pass_outdated(store, run):
+            await _withdraw_pass(publisher, run, origin)
 
 
-async def _show(runtime: Runtime, on_commit: Sequence[Run], name: str, verdict: CommitVerdict, origin: str) -> None:
+async def _show_verdict(
+    publisher: Publisher, on_commit: Sequence[Run], name: str, verdict: CommitVerdict, origin: str
+) -> None:
     if verdict.conclusion is None:
         return
-    run = [run for run in on_commit if int(run.pull_key.pull) == verdict.by.pull and run.request.kind == "review"][-1]
-    repository, links = runtime.repository_of(run), checks.links_of(runtime, run)
+    run = [run for run in on_commit if run.pull_number == verdict.by.pull and run.request.kind == "review"][-1]
+    repository, links = repository_of(publisher.app, run), publisher.site.links(run)
     newest = await repository.latest_check(name, run.head)
-    # A check that is still open belongs to a run, which concludes it and then comes back here.
+    # A check that is still open belongs to a run, which concludes it and then causes another refresh.
     if newest is None or newest.conclusion not in (None, verdict.conclusion):
-        text = notice_check(checks.title_of(verdict), checks.reasons_for(verdict), links)
-        state = checks.state_of(text, "completed", verdict.conclusion)
-        await repository.create_check(name, run.head, f"{run.pull_key.pull}:{origin}", links.run_url, state)
+        text = notice_check(check_states.title_of(verdict), check_states.reasons_for(verdict), links)
+        state = check_states.state_of(text, "completed", verdict.conclusion)
+        await repository.create_check(name, run.head, f"{run.pull_number}:{origin}", links.run_url, state)
 
 
-async def _has_lapsed(runtime: Runtime, run: Run) -> bool:
-    """Whether a pass must not stay under the name of this run's check, now that its pull request goes by another.
+async def _is_pass_outdated(store: Store, run: Run) -> bool:
+    """Whether a pass must not stay under the name of this run's check, now that its pull request uses another name.
 
-    A layer's pass covered only the layer. Any other holds for as long as the verdict against its base does.
+    A layer's pass covered only the layer. Any other stays for as long as the verdict against its base is a pass.
     """
-    last = admission.last_review(await runtime.runs.of(run.pull_key))
-    if last is None or last.head != run.head or run.policy.advisory or not await runtime.runs.is_open(run.pull_key):
+    last = admission.last_review(await store.runs.of(run.pull_key))
+    if last is None or last.head != run.head or run.policy.advisory or not await store.runs.is_open(run.pull_key):
         return False
     if run.stack_base:
         return True
-    sharers = await pulls_at_commit(runtime.runs, run.pull_key.repository, run.head, run.base_ref)
-    verdict = await commit_verdict(runtime.facts, sharers)
+    pulls = await pulls_at_commit(store.runs, run.pull_key.repository, run.head, run.base_ref)
+    verdict = await commit_verdict(store.facts, pulls)
     return verdict is not None and verdict.conclusion not in (None, *PASSING)
 
 
-async def _withdraw(runtime: Runtime, run: Run, origin: str) -> None:
-    repository = runtime.repository_of(run)
+async def _withdraw_pass(publisher: Publisher, run: Run, origin: str) -> None:
+    repository = repository_of(publisher.app, run)
     newest = await repository.latest_check(run.check_name, run.head)
     if newest and newest.conclusion in PASSING:
-        why = Problem(
-            text=f"Pull request {run.pull_key.pull} has joined or left a stack, and now goes by another check."
-        )
-        state = checks.not_reviewed("superseded", why, checks.links_of(runtime, run))
-        await repository.create_check(run.check_name, run.head, f"{run.pull_key.pull}:{origin}", None, state)
+        text = f"Pull request {run.pull_number} has joined or left a stack, and now goes by another check."
+        state = check_states.not_reviewed("superseded", Problem(text=text), publisher.site.links(run))
+        await repository.create_check(run.check_name, run.head, f"{run.pull_number}:{origin}", None, state)

@@ -140,7 +140,9 @@ async def test_a_run_that_keeps_crashing_is_abandoned_with_its_check_closed(worl
     await gate.reached()
     await world.server.kill()
     async with runs_of(world.server) as runs:
-        await runs.update(await runs.get(run_id(pull.checks[0])), crashes=MOST_CRASHES - 2)
+        run = await runs.get(run_id(pull.checks[0]))
+        for _ in range(MOST_CRASHES - 2):
+            run = await runs.claim(run.pull_key, run.holder)
     await world.server.start()
     await gate.reached(2)
     await world.server.kill()

@@ -13,7 +13,8 @@ from bot.core.findings.finding import Finding
 from bot.core.findings.lifecycle import FindingTracker
 from bot.core.ledger.budget import DailyLimits
 from bot.core.ledger.facts import CallSettled, Decided, FindingProposed, ScopeCompleted, VerdictGiven
-from bot.core.verdict.report import Problem
+from bot.core.runs import lifecycle
+from bot.core.verdict.report import Problem, Spend
 from bot.store import tables
 from bot.store.database import open_database
 from bot.store.ledger import Facts, RunLedger
@@ -111,18 +112,19 @@ async def test_a_decision_that_arrives_everywhere_at_once_is_recorded_once(hosts
     assert [entry.fact for entry in await Facts(hosts[0]).history(run.pull_key)] == [decision]
 
 
-async def test_one_job_at_a_time_holds_a_pull_request_and_its_runs_keep_their_order(hosts):
+async def test_one_job_at_a_time_holds_a_pull_request_and_its_runs_keep_their_order(hosts, monkeypatch):
     first, second = await new_run(hosts[0]), await new_run(hosts[0])
     claims = [Runs(database).claim(first.pull_key, f"job {n}") for n, database in enumerate(hosts * 4)]
     (held,) = filter(None, await asyncio.gather(*claims))
     assert held.id == first.id
     runs = Runs(hosts[0])
-    await runs.update(held, wake_at=0)
+    monkeypatch.setattr(lifecycle, "LEASE_SECONDS", 0)
+    await runs.apply(held, lifecycle.RenewLease())
     heir = await runs.claim(first.pull_key, "after the lease")
     assert (heir.id, heir.crashes) == (first.id, 1)
     with pytest.raises(RunRevoked):
-        await runs.renew(held)
-    await runs.update(heir, state="done")
+        await runs.apply(held, lifecycle.RenewLease())
+    await runs.apply(heir, lifecycle.Finish("pass", Spend()))
     assert (await runs.claim(first.pull_key, "next")).id == second.id
 
 
@@ -130,7 +132,7 @@ async def test_a_stop_that_arrives_as_a_run_is_parked_does_not_wait_for_it(datab
     runs, run = Runs(database), await new_run(database)
     held = await runs.claim(run.pull_key, "job")
     await runs.ask_to_stop(run.pull_key, [run.id], "cancelled", Problem(text="Cancelled."))
-    await runs.hand_back(held, "parked", wake_at=2**40)
+    await runs.apply(held, lifecycle.Park("outage", 3600))
     assert (await runs.claim(run.pull_key, "next")).stop == "cancelled"
 
 
@@ -138,8 +140,8 @@ async def test_only_the_last_to_ask_may_create_a_new_runs_check(database):
     runs, run = Runs(database), await new_run(database, state="new")
     earlier, later = await runs.claim_new(run), await runs.claim_new(run)
     with pytest.raises(RunRevoked):
-        await runs.update(earlier, check_asked=True)
-    await runs.update(later, state="queued")
+        await runs.apply(earlier, lifecycle.BeginCheck())
+    await runs.apply(later, lifecycle.Queue())
     assert await runs.claim_new(run) is None
 
 

@@ -12,12 +12,12 @@ from bot.core.config.schema import Config
 from bot.core.errors import UsageError
 from bot.core.runs.run import PullRequestKey
 from bot.github.events import Event
-from bot.server.queue import Job
 from bot.store import exchanges, tables
 from bot.store.database import database_url, open_database
 from bot.store.ledger import Facts
 from bot.store.runs import Runs
 from bot.store.schema import REVISIONS
+from bot.workflow.jobs import Job
 from bot.workflow.verdicts import load_report
 from testkit.harness import diffproof
 from tests.store.builders import count, new_run

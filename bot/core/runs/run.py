@@ -1,4 +1,7 @@
-"""A run: one piece of work on one pull request, and where it stands."""
+"""A run: one piece of work on one pull request. Only the transitions in `lifecycle` change one.
+
+Runs are stored as JSON. Add fields with defaults, and keep each stored name.
+"""
 
 from typing import Literal
 
@@ -8,21 +11,28 @@ from bot.core.config.policy import Policy
 from bot.core.value import Value
 from bot.core.verdict.report import Problem
 
+State = Literal["new", "queued", "running", "parked", "done"]
+# How a check on GitHub ends.
 Conclusion = Literal["success", "failure", "neutral", "skipped", "cancelled", "action_required"]
+# Why an automatic run did not review. `capped` means that `max_rounds` was reached.
 SkipReason = Literal["draft", "skipped", "paused", "capped"]
 StopReason = Literal["superseded", "cancelled"]
 Outcome = Literal["pass", "blocked", "incomplete", "answered"] | SkipReason | StopReason
 
 
 class PullRequestKey(Value):
-    """A pull request. On the command line, the repository is a local one and `pull` names a line of work."""
+    """Identifies a pull request. On the command line, the repository is a local one and `pull` names a branch."""
 
     repository: str
     pull: str
 
 
 class RunRequest(Value):
-    """What was asked for. `restate` recomputes the standing check; `reply` answers in a finding's thread."""
+    """What a run was asked to do.
+
+    `review` reviews the head. `restate` recomputes the last review's check after a decision, such as a dismissal.
+    `reply` answers in a finding's thread.
+    """
 
     kind: Literal["review", "restate", "reply"] = "review"
     # Who asked; None for an automatic review.
@@ -38,7 +48,10 @@ class RunRequest(Value):
 
 
 class PullMetadata(Value):
-    """What a run knew of its pull request besides the commits, to tell whether a later event changes anything."""
+    """What a run knew of its pull request besides the commits, to tell whether a later event changes anything.
+
+    `description` and `title` are hashes.
+    """
 
     draft: bool = False
     labels: tuple[str, ...] = ()
@@ -46,73 +59,102 @@ class PullMetadata(Value):
     title: str = ""
 
 
+class BaseHistory(Value):
+    """How the head related to the base branch when that was last checked."""
+
+    tip: str = ""
+    merge_bases: tuple[str, ...] = ()
+    # The pull request's commits whose parents are all in the base.
+    first_commits: tuple[str, ...] = ()
+
+
+class CommentProgress(Value):
+    """How far a run has got with its comments, and how often GitHub has kept it from posting them."""
+
+    # The findings whose comments GitHub has accepted, which a replica may not list yet.
+    accepted: tuple[str, ...] = ()
+    outages: int = 0
+    rate_limits: int = 0
+    refusals: int = 0
+
+
 class Run(Value):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
+    # What it is for. These are set when it is scheduled.
     id: str
     pull_key: PullRequestKey = Field(validation_alias="place", serialization_alias="place")
+    request: RunRequest = Field(default=RunRequest(), validation_alias="order", serialization_alias="order")
     repository_name: str
+    # 0 for a run of the command line.
     installation: int = 0
     head: str = ""
     base_ref: str = ""
     # For a layer of a stack above the first, the branch that the stack lands on. It names the check.
     stack_base: str = ""
     check_name: str = ""
-    request: RunRequest = Field(default=RunRequest(), validation_alias="order", serialization_alias="order")
-    seen: PullMetadata = PullMetadata()
-    # GitHub's time for the last change to the pull request, as read when the run was ordered.
-    pull_updated: float = 0
-    # A hash of the linked issues that an outsider's review was given.
-    linked_issues: str | None = None
     author: str = ""
     # Whether the author may push to the repository; None if that was not recorded.
     by_insider: bool | None = None
-    # The policy that holds until the run has read the change, and recorded its own.
+    # GitHub's time for the last change to the pull request, as read when the run was scheduled.
+    pull_updated: float = 0
+    created: float = 0
+
+    # What it has read.
+    seen: PullMetadata = PullMetadata()
+    base: BaseHistory = BaseHistory()
+    # A hash of the linked issues that an outsider's review was given.
+    linked_issues: str | None = None
+    # The policy that applies until the review has recorded its own in the ledger.
     policy: Policy = Policy()
-    # The tip of the base branch at which the merge bases were last checked, and the commits that build on the base.
-    base_tip: str = ""
-    merge_bases: tuple[str, ...] = ()
-    first_commits: tuple[str, ...] = ()
-    # `new` lasts until its check exists.
-    state: Literal["new", "queued", "running", "parked", "done"] = "new"
-    check_id: int | None = None
-    # Set before a check is created, so that a retry looks for it first.
-    check_asked: bool = False
-    # The job that holds it, and a number that rises whenever it changes hands.
+
+    # Its state, and which job owns it.
+    state: State = "new"
+    # The id of the job that claimed it last.
     holder: str = ""
+    # Rises whenever the run changes hands. A write with an older epoch is refused.
     epoch: int = 0
-    crashes: int = 0
-    parks: int = 0
-    parked_since: float | None = None
-    # How often it has waited for a replica to catch up, and for its comments to go through.
-    looks: int = 0
-    comment_failures: int = 0
-    comment_rate_limits: int = 0
-    # How many batches of its comments GitHub has refused.
-    comment_refusals: int = 0
-    # The findings whose comments GitHub has accepted from it, which a replica may not list yet.
-    commented: tuple[str, ...] = ()
-    # Since when the review itself has stalled while GitHub's API answered. Only that time is limited.
-    stalled_since: float | None = None
-    # When a job may take it: the end of its wait, or of its holder's lease.
+    # When a job may claim it: the end of its wait, or of its owner's lease.
     wake_at: float = 0
+    crashes: int = 0
+    # Set once someone has asked for it to end early.
+    stop: StopReason | None = None
+
+    # Its waits.
+    parks: int = 0
+    # How often it has waited for a replica of GitHub to catch up. These are not among `parks`.
+    lag_waits: int = 0
+    parked_since: float | None = None
+    # Since when an outage has stalled the review itself, while GitHub's API answered.
+    stalled_since: float | None = None
+
+    # How far it has got.
+    check_id: int | None = None
+    # Set before the check is created, so that a retry looks for the check first.
+    check_asked: bool = False
     # The review is over, and only posting is left.
     reviewed: bool = False
-    # It only worked out what an acceptance has to cover.
+    # It called no model, and only worked out what an acceptance has to cover.
     without_model: bool = False
-    stop: StopReason | None = None
-    # Why it waits, or why it did not review.
-    notice: Problem | None = None
+    comments: CommentProgress = CommentProgress()
+
+    # How it ended.
     outcome: Outcome | None = None
     conclusion: Conclusion | None = None
+    # Why it was stopped, failed or did not review.
+    notice: Problem | None = None
     # Whether it counts towards `max_rounds`, if it is an automatic review that called the model and did not pass.
     uses_round: bool = True
     model_calls: int = 0
     cost_usd: float | None = None
-    created: float = 0
     finished: float | None = None
 
     @property
     def tree(self) -> str:
-        """What its check belongs to."""
+        """Names what its check is about: the head, and the branch that it would be merged into."""
         return f"{self.head} into {self.base_ref}"
+
+    @property
+    def pull_number(self) -> int:
+        """The pull request's number on GitHub. A run of the command line has none."""
+        return int(self.pull_key.pull)

@@ -50,15 +50,15 @@ class SpendOnly:
 
 async def reply(
     review: ReviewContext, models: Models, finding: Finding, thread: Sequence[Document], is_open: bool
-) -> ThreadAnswered:
-    """The verifier sees the source that the answer cites, and no word of the thread. Raises if there is no answer."""
+) -> ThreadAnswered | DiffproofError:
+    """Returns the answer, or why there is none. The verifier sees the source that it cites, and none of the thread."""
     capacity = await prepare(review, models)
     await review.journal.commit(FindingProposed(key="", finding=finding))
     stage = _ReplyStage(review, models.reviewer, finding.id, thread)
     await converse(stage, [_THREAD])
     if stage.answered is None:
         failure = review.state.unfinished[_THREAD]
-        raise review.meter.outage or DiffproofError(failure.cause, failure.remedy)
+        return DiffproofError(failure.cause, failure.remedy)
     if not (stage.is_disputed and is_open and finding.needs_verdict):
         return stage.answered
     cited = finding.model_copy(update={"evidence": (*stage.answered.evidence, *finding.evidence)})

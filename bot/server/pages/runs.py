@@ -13,7 +13,6 @@ from bot.server.pages.responses import Refusal, page
 from bot.server.pages.sign_in import Viewer
 from bot.server.pages.spend import spend_today
 from bot.server.runtime import Runtime
-from bot.workflow.checks import links_of
 from bot.workflow.verdicts import load_report
 
 MOST_LISTED = 50
@@ -38,7 +37,7 @@ async def run(runtime: Runtime, viewer: Viewer, request: web.Request) -> web.Res
     view = RunView(
         repository=shown.repository_name,
         pull=int(shown.pull_key.pull),
-        links=links_of(runtime, shown, comments, passes[-1] if passes else None),
+        links=runtime.services.site.links(shown, comments, passes[-1] if passes else None),
         state=presenting.state_of(shown),
         running=shown.state != "done",
         halted=shown.state != "running" and not presenting.has_verdict(shown),

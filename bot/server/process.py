@@ -1,9 +1,7 @@
 """`diffproof serve` and `diffproof worker`: start-up, routes, and a clean stop."""
 
 import asyncio
-import gc
 import signal
-import sys
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -20,11 +18,11 @@ from bot.core.errors import UsageError
 from bot.server import maintenance, webhook
 from bot.server.pages.routes import add_pages
 from bot.server.pages.setup import Setup
-from bot.server.queue import Job
 from bot.server.runtime import Runtime, open_runtime
 from bot.source import redaction
 from bot.store import workers
 from bot.workflow.events import handle_event
+from bot.workflow.jobs import Job
 from bot.workflow.runner import advance
 
 _HAND_OVER_SECONDS = 4
@@ -33,22 +31,20 @@ _SETTINGS_SECONDS = 2
 
 
 async def serve(settings: Settings, host: str, port: int | None) -> None:
-    """Runs until SIGTERM or Ctrl-C. With no port, it is a worker and takes no deliveries."""
+    """Runs the process until SIGTERM or Ctrl-C. With no port, it is a worker and takes no deliveries."""
     log_as_json()
     if port is None and not settings.database_url.get_secret_value().startswith("postgres"):
         raise UsageError(
             "A worker shares a server's jobs through PostgreSQL, and none is set.",
             "Set DIFFPROOF_DATABASE_URL. With SQLite, `diffproof serve` does all the work itself.",
         )
-    # Every database call hops between threads, and by default each hop can wait 5 ms for a thread that is parsing.
-    sys.setswitchinterval(0.001)
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with AsyncExitStack() as stack:
         runtime = await stack.enter_async_context(open_runtime(settings))
         await asyncio.to_thread(redaction.warm_up)
-        await stack.enter_async_context(_working(runtime))
+        await stack.enter_async_context(_running_jobs(runtime))
         setup, address = Setup(runtime), None
         try:
             if settings.metrics_port:
@@ -57,37 +53,34 @@ async def serve(settings: Settings, host: str, port: int | None) -> None:
                 address = await stack.enter_async_context(_listening(application(runtime, setup), host, port))
         except OSError as error:
             raise UsageError(f"Cannot listen on {host}: {error.strerror}.", "Choose another port.") from None
-        for chore in maintenance.start_upkeep(runtime, receives_deliveries=port is not None):
+        for chore in maintenance.start_maintenance(runtime, receives_deliveries=port is not None):
             stack.callback(chore.cancel)
         stack.callback(asyncio.create_task(_warm_up(runtime)).cancel)
         stack.callback(asyncio.create_task(_await_settings(runtime)).cancel)
-        _say_what_is_missing(runtime)
+        _warn_of_missing_settings(runtime)
         if address and setup.is_open:
-            _invite(address, runtime.settings.public_url, setup.invitation())
+            _print_setup_link(address, runtime.settings.public_url, setup.invitation())
         log.info("Ready")
         await stop.wait()
         log.info("Stopping")
 
 
 async def _warm_up(runtime: Runtime) -> None:
-    """Importing an SDK takes seconds, which neither a delivery nor the first review should wait for."""
+    """Imports the providers' SDKs. That takes seconds, which neither a delivery nor the first review should wait."""
     for client in runtime.models.clients:
         await client.warm_up()
-    # What is loaded by now lives for ever, and would lengthen every pause of the collector.
-    gc.freeze()
-    # A review makes millions of small objects, and few of them in cycles.
-    gc.set_threshold(20_000, 20)
 
 
 async def _await_settings(runtime: Runtime) -> None:
-    """A worker that shares the data folder with a server takes up what that server's set-up page saves."""
+    """Reloads the settings until they are complete, since another process's set-up page may save them."""
     seen = runtime.settings
     while not (runtime.has_app and runtime.models.names):
         await asyncio.sleep(_SETTINGS_SECONDS)
         # Someone may be half way through editing the file.
         with suppress(UsageError):
             if (saved := load_settings()) not in (seen, runtime.settings):
-                runtime.configure(seen := saved)
+                seen = saved
+                runtime.configure(saved)
                 log.info("Took new settings from %s", saved.env_file)
 
 
@@ -112,20 +105,24 @@ async def _health(runtime: Runtime, request: web.Request) -> web.Response:
 
 
 @asynccontextmanager
-async def _working(runtime: Runtime) -> AsyncIterator[None]:
+async def _running_jobs(runtime: Runtime) -> AsyncIterator[None]:
+    """Runs jobs for as long as the block lasts."""
+
     async def handle(job: Job) -> Sequence[Job]:
-        return await (handle_event if job.queue == "events" else advance)(runtime, job)
+        if job.queue == "events":
+            return await handle_event(runtime.services, job)
+        return await advance(runtime.services, job)
 
     shared = not runtime.database.file
     if shared:
         # Before the first job is taken, or a crash in between would leave it with an unknown worker.
         await workers.beat(runtime.database, runtime.worker_id)
-    await runtime.jobs.start(handle)
+    await runtime.queue.start(handle)
     try:
-        await maintenance.take_pulse(runtime)
+        await maintenance.check_health(runtime)
         yield
     finally:
-        await runtime.jobs.stop(_HAND_OVER_SECONDS)
+        await runtime.queue.stop(_HAND_OVER_SECONDS)
         if shared:
             with suppress(SQLAlchemyError):
                 await workers.resign(runtime.database, runtime.worker_id)
@@ -133,7 +130,7 @@ async def _working(runtime: Runtime) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def _listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
-    """Yields the address at which a browser on this machine finds it."""
+    """Serves the app, and yields the address at which a browser on this machine finds it."""
     # No access log: the addresses of set-up and sign-in carry secrets.
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
@@ -146,14 +143,14 @@ async def _listening(app: web.Application, host: str, port: int) -> AsyncIterato
         await runner.cleanup()
 
 
-def _invite(address: str, public_url: str, path: str) -> None:
+def _print_setup_link(address: str, public_url: str, path: str) -> None:
     with log_context(link=address + path):
         log.warning("Set-up is not finished. Open the link")
     elsewhere = f"\n  or {public_url}{path}" if public_url and public_url != address else ""
     print(f"\nTo set up Diffproof, open this link. It works once.\n\n  {address}{path}{elsewhere}\n", flush=True)
 
 
-def _say_what_is_missing(runtime: Runtime) -> None:
+def _warn_of_missing_settings(runtime: Runtime) -> None:
     settings = runtime.settings
     if missing := settings.missing_for_app():
         log.warning(

@@ -1,0 +1,14 @@
+"""The database with its tables of runs, facts and merge groups."""
+
+from bot.store.database import Database
+from bot.store.groups import Groups
+from bot.store.ledger import Facts
+from bot.store.runs import Runs
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.runs = Runs(database)
+        self.facts = Facts(database)
+        self.groups = Groups(database)

@@ -1,0 +1,170 @@
+"""Writes a run's comments: posts the new findings, and keeps the earlier ones up to date."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from bot.app.logs import log
+from bot.core.config.policy import Policy
+from bot.core.errors import DiffproofError
+from bot.core.findings.finding import reaches
+from bot.core.ledger.facts import CommentPosted
+from bot.core.runs import lifecycle
+from bot.core.runs.run import Run
+from bot.core.verdict.build import reported
+from bot.core.verdict.report import Problem, Report, ReportedFinding
+from bot.github.app import GitHubApp
+from bot.github.errors import NotFound, RateLimited, Unprocessable, WritesUsedUp
+from bot.github.posting import Posting
+from bot.github.threads import Thread
+from bot.github.values import FindingComment
+from bot.render.comments import closed_comment, finding_comment, review_body
+from bot.render.links import Links
+from bot.store.ledger import RunLedger
+from bot.store.store import Store
+from bot.workflow import failures
+from bot.workflow.checks import Site, repository_of
+from bot.workflow.verdicts import load_findings
+
+# After this many, the comments are no longer tried: another rate limit would hold back the check too.
+_MOST_RATE_LIMITS = 4
+# Halving a batch finds a few bad anchors within this many refusals. More mean that GitHub takes no comment at all.
+_MOST_REFUSALS = 20
+# After this many waits, a comment that GitHub cannot find has more likely been deleted than not yet reached a replica.
+_LAG_WAITS_FOR_A_COMMENT = 4
+# The states that a comment can show. In any other, it stays as it is.
+_SHOWN_STATES = ("open", "fixed", "dismissed", "refuted", "pre_existing")
+
+
+@dataclass(frozen=True, slots=True)
+class CommentWriter:
+    store: Store
+    app: GitHubApp
+    site: Site
+
+    async def attempt(self, run: Run, step: Callable[[], Awaitable[object]]) -> list[Problem]:
+        """Runs a step that reads or writes comments, and returns a warning for the check if it had to be given up.
+
+        A failure parks the run at first. One that lasts must not keep the check from being written.
+        """
+        run = await self.store.runs.reload(run)
+        if run.comments.rate_limits >= _MOST_RATE_LIMITS:
+            return [_comments_given_up(RateLimited(0).message)]
+        try:
+            await step()
+        except DiffproofError as error:
+            return [_comments_given_up(failures.problem_or_raise(error, "comments", run).text)]
+        return []
+
+    async def post_findings(self, run: Run, review_run: Run, report: Report, only_record: bool = False) -> None:
+        """Gives each of the report's findings a comment, and records it once GitHub lists it.
+
+        `review_run` is the run that made the report. With `only_record`, nothing new is posted.
+        """
+        runs = self.store.runs
+        prepared = await self.store.facts.prepared(review_run.id)
+        if prepared is None:
+            return
+        # Leaving out only what earlier runs posted makes a repeat of this run choose the same findings.
+        posted = (await load_findings(self.store.facts, run.pull_key, before=run.id)).comments
+        wanted = [
+            finding
+            for finding in report.findings
+            if finding.id not in posted and reaches(finding.severity, prepared.policy.inline_from)
+        ]
+        links = self.site.links(review_run)
+        accepted = set((await runs.reload(run)).comments.accepted)
+
+        async def record_accepted(finding_ids: Sequence[str]) -> None:
+            accepted.update(finding_ids)
+            await runs.apply(run, lifecycle.RecordComments(finding_ids))
+
+        async def count_refusal(refusal: Unprocessable) -> None:
+            counted = await runs.apply(run, lifecycle.CountCommentFailure("refusals"))
+            if counted.comments.refusals >= _MOST_REFUSALS:
+                raise refusal
+
+        posting = Posting(
+            repository_of(self.app, run),
+            run.pull_number,
+            run.head,
+            summary=lambda count: review_body(count, report, links),
+            guard=lambda: runs.apply(run, lifecycle.RenewLease()),
+            on_accepted=record_accepted,
+            on_refused=count_refusal,
+        )
+        comments = [_comment_for(finding, report, links) for finding in wanted]
+        ids = await posting.post(comments, 0 if only_record else prepared.limits.max_inline_comments, accepted)
+        if ids:
+            facts = [CommentPosted(finding=finding_id, comment_id=number) for finding_id, number in ids.items()]
+            await RunLedger(self.store.database, run).append(facts)
+        if any(finding.id in accepted and finding.id not in ids for finding in wanted):
+            raise NotFound("GitHub does not list the comments that it has accepted.")
+
+    async def update_threads(self, run: Run, report: Report) -> None:
+        """Edits each of our comments whose finding has closed or opened again, and resolves its thread to match.
+
+        Each edit is recorded at once, as the run may be parked before the next.
+        """
+        tracker = await load_findings(self.store.facts, run.pull_key)
+        states = {name: tracker.status(name) for name in tracker.comments if name in tracker.cases}
+        changed = [
+            name for name, state in states.items() if state != tracker.comments[name].state and state in _SHOWN_STATES
+        ]
+        threads = await self._resolvable_threads(run) if changed else {}
+        in_report = {finding.id: finding for finding in (*report.findings, *report.other_findings)}
+        links = self.site.links(run)
+        for name in changed:
+            comment, finding = tracker.comments[name], reported(name, tracker, Policy())
+            is_open = states[name] == "open"
+            if is_open:
+                body = finding_comment(in_report.get(name, finding), report, links, suggest=False)
+            else:
+                body = closed_comment(finding, report, links)
+            await self._edit(run, comment, body)
+            if thread := threads.get(comment.comment_id):
+                await self._set_resolved(run, thread, not is_open)
+            await RunLedger(self.store.database, run).append([comment.model_copy(update={"state": states[name]})])
+
+    async def _edit(self, run: Run, comment: CommentPosted, body: str) -> None:
+        await self.store.runs.apply(run, lifecycle.RenewLease())
+        try:
+            await repository_of(self.app, run).edit_finding(comment.comment_id, comment.finding, body)
+        except NotFound:
+            if run.lag_waits < _LAG_WAITS_FOR_A_COMMENT:
+                raise
+
+    async def _resolvable_threads(self, run: Run) -> dict[int, Thread]:
+        """Returns the threads by their first comment, or none if that fails. A comment's text gives its state too."""
+        try:
+            return await repository_of(self.app, run).resolvable_threads(run.pull_number)
+        except DiffproofError as error:
+            log.info("Threads are left as they are: %s", error.message)
+            return {}
+
+    async def _set_resolved(self, run: Run, thread: Thread, resolved: bool) -> None:
+        try:
+            await repository_of(self.app, run).set_resolved(thread, resolved)
+        except WritesUsedUp:
+            raise
+        except DiffproofError as error:
+            log.info("A thread is left as it is: %s", error.message)
+
+
+def _comment_for(finding: ReportedFinding, report: Report, links: Links) -> FindingComment:
+    return FindingComment(
+        finding_id=finding.id,
+        path=finding.path,
+        side=finding.side,
+        start=finding.start,
+        end=finding.end,
+        body=finding_comment(finding, report, links, suggest=True),
+        body_without_suggestion=finding_comment(finding, report, links, suggest=False),
+    )
+
+
+def _comments_given_up(cause: str) -> Problem:
+    log.warning("The comments are left as they are, so only the check tells the result: %s", cause)
+    return Problem(
+        text=f"Some comments may be missing or out of date, so go by this check. {cause}",
+        remedy="Comment `/review` to try them again. Finished work is not paid for twice.",
+    )
