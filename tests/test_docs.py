@@ -1,5 +1,6 @@
-"""Keeps the docs' lists and links true."""
+"""Checks that the manual's lists, links and quoted messages match the code."""
 
+import ast
 import re
 
 import pytest
@@ -15,6 +16,8 @@ from testkit.harness import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CONFIGURATION = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
 COMMANDS = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+MODELS = (ROOT / "docs/models.md").read_text(encoding="utf-8")
+TROUBLESHOOTING = (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8")
 
 
 def test_every_setting_is_listed_with_its_default():
@@ -25,21 +28,32 @@ def test_every_setting_is_listed_with_its_default():
             assert float(listed[name.upper()].replace(",", "")) == field.default, name
 
 
-def test_every_config_key_and_provider_is_listed_and_the_example_is_valid():
+def test_every_config_key_is_listed_and_the_example_is_valid():
     keys = CONFIGURATION.partition("| Key |")[2].partition("\n\n")[0]
     assert set(re.findall(r"^\| `(\w+)`", keys, re.MULTILINE)) == Config.model_fields.keys()
-    assert all(f"`{provider}`" in CONFIGURATION for provider in PROVIDERS)
     assert parse_config(re.search(r"```yaml\n(.*?)```", CONFIGURATION, re.DOTALL)[1].encode()).ignore
 
 
-def test_every_command_is_listed():
-    def names(command, path):
-        below = getattr(command, "commands", {})
-        return [name for key, each in below.items() for name in names(each, f"{path} {key}")] or [path]
+def test_every_provider_is_listed():
+    assert all(f"`{provider}`" in MODELS for provider in PROVIDERS)
 
+
+def command_names(command, name):
+    """Returns the full name of each command that can be run, such as `diffproof runs list`."""
+    subcommands = getattr(command, "commands", {})
+    if not subcommands:
+        return {name}
+    names = set()
+    for word, subcommand in subcommands.items():
+        names |= command_names(subcommand, f"{name} {word}")
+    return names
+
+
+def test_every_command_is_listed():
     root = typer.main.get_command(app)
     assert help_table() in COMMANDS
-    assert set(re.findall(r"^\| `(diffproof [a-z ]+)` \|", COMMANDS, re.MULTILINE)) == set(names(root, "diffproof"))
+    listed = set(re.findall(r"^\| `(diffproof [a-z ]+)` \|", COMMANDS, re.MULTILINE))
+    assert listed == command_names(root, "diffproof")
     options = [name for each in root.commands["review"].params for name in each.opts if name.startswith("--")]
     assert all(f"`{option}" in COMMANDS for option in options)
 
@@ -55,3 +69,37 @@ def test_links_and_named_settings_exist(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
     named = {name.lower() for name in re.findall(r"\bDIFFPROOF_(?!TEST_)([A-Z_]+)", text)}
     assert named <= Settings.model_fields.keys()
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    unlinked = [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in readme]
+    assert unlinked == []
+
+
+def strings_in_the_source():
+    """Returns the string literals of `bot`, one a line, without docstrings. Each fixed part of an f-string is one."""
+    strings = []
+    for file in (ROOT / "bot").rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(file.read_text(encoding="utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        for node in nodes:
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
+                strings.append(node.value)
+    return "\n".join(strings)
+
+
+def test_every_message_quoted_in_troubleshooting_is_in_the_source():
+    """The page puts a message in curly quotes, and writes an ellipsis for a part that varies."""
+    source = strings_in_the_source()
+    messages = re.findall(r"“(.*?)”", TROUBLESHOOTING)
+    assert messages
+    missing = [message for message in messages if not all(part.strip() in source for part in message.split("…"))]
+    assert missing == []
+
+
+def test_every_row_of_a_message_table_starts_with_a_quoted_message():
+    """A message without its curly quotes would not be compared with the source."""
+    tables = re.findall(r"^\| Message \|.*\n\|-.*\n((?:\|.*\n)+)", TROUBLESHOOTING, re.MULTILINE)
+    assert tables
+    assert [row for row in "".join(tables).splitlines() if not row.startswith("| “")] == []
