@@ -3,13 +3,16 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: run test lint demo bench campaign install
+.PHONY: run test test-fast lint demo bench campaign install
 
 run: install
 	$(BIN)/diffproof serve $(ARGS)
 
 test: install
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-fast: install
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m 'not slow' $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

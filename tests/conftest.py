@@ -1,12 +1,20 @@
-"""Tests that ask for `postgres_url` run only where a PostgreSQL server is named."""
+"""Gives tests a PostgreSQL database where a server is named, and sums up the skipped tests in one line."""
 
 import os
+from collections import Counter
 
 import pytest
 
 from testkit.postgres import VARIABLE, fresh_database
 
-_SKIPPED = f"PostgreSQL tests need {VARIABLE}; `python -m testkit.postgres make test` starts a server and sets it"
+_SKIPPED = "no PostgreSQL (`python -m testkit.postgres make test` starts one)"
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(report.longrepr[-1].removeprefix("Skipped: ") for report in skipped)
+    if reasons:
+        terminalreporter.write_line("Skipped: " + "; ".join(f"{n} for {why}" for why, n in reasons.most_common()))
 
 
 @pytest.fixture

@@ -103,3 +103,9 @@ def test_every_row_of_a_message_table_starts_with_a_quoted_message():
     tables = re.findall(r"^\| Message \|.*\n\|-.*\n((?:\|.*\n)+)", TROUBLESHOOTING, re.MULTILINE)
     assert tables
     assert [row for row in "".join(tables).splitlines() if not row.startswith("| “")] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_named_source_files_exist(page):
+    paths = re.findall(r"`((?:bot|testkit|benchmarks)/[\w/.]+)`", page.read_text(encoding="utf-8"))
+    assert [path for path in paths if not (ROOT / path).exists()] == []

@@ -18,16 +18,16 @@ THREE_FILES = {f"{name}/code.py": module(name, 4) for name in ("north", "south",
 THREE_FILES["north/code.py"] += "rate = -1  # BUG\n"
 
 
-class Gate:
+class BlockedModel:
     """A model's script that keeps the chosen requests waiting until it is opened."""
 
-    def __init__(self, model, holds=lambda seen: True):
+    def __init__(self, model, blocks=lambda seen: True):
         self.waiting = []
-        self._holds, self._open = holds, asyncio.Event()
+        self._blocks, self._open = blocks, asyncio.Event()
         model.script = self._answer
 
     async def _answer(self, seen):
-        if self._holds(seen) and not self._open.is_set():
+        if self._blocks(seen) and not self._open.is_set():
             self.waiting.append(seen)
             await self._open.wait()
         return reviewer(seen)

@@ -14,7 +14,7 @@ from testkit.scripts import SHOP, reviewer
 from tests.durability.helpers import (
     SMALL_REQUESTS,
     THREE_FILES,
-    Gate,
+    BlockedModel,
     all_done,
     assert_blocked_once,
     concludes,
@@ -37,24 +37,24 @@ async def world(tmp_path_factory):
 
 def at_third_conversation(model):
     model.requests.clear()
-    return Gate(model, lambda seen: sum(each.stage == "review" for each in model.requests) == 3)
+    return BlockedModel(model, lambda seen: sum(each.stage == "review" for each in model.requests) == 3)
 
 
 async def test_a_kill_in_a_conversation_repeats_only_that_one_and_keeps_its_charge(world):
-    gate = at_third_conversation(world.model)
+    blocked_model = at_third_conversation(world.model)
     pull = await world.repo().open_pull(THREE_FILES)
-    await gate.reached()
+    await blocked_model.reached()
     await world.server.kill()
     assert [check["status"] for check in pull.checks] == ["in_progress"]
     missed = await faulty_pull(world)
     assert not missed.last_delivery.ok
-    gate.open()
+    blocked_model.open()
     await world.server.start()
 
     await assert_blocked_once(pull)
     await assert_blocked_once(missed)
     assert {scope for scope, times in scopes_in(world.model.requests).items() if times > 1} == set(
-        scopes_in(gate.waiting)
+        scopes_in(blocked_model.waiting)
     )
     report = (await world.server.command("runs", "show", run_id(pull.checks[0]), "--format", "json")).json
     sent = [seen for seen in world.model.requests if "shop.py" not in seen.opening]
@@ -101,9 +101,9 @@ async def test_a_comment_that_a_kill_left_unrecorded_is_closed_by_the_push_that_
 
 
 async def test_sigterm_hands_over_in_time_and_another_model_redoes_the_work(world):
-    gate = at_third_conversation(world.model)
+    blocked_model = at_third_conversation(world.model)
     pull = await world.repo().open_pull(THREE_FILES)
-    await gate.reached()
+    await blocked_model.reached()
     started = time.monotonic()
     assert await world.server.stop() == 0
     assert time.monotonic() - started < 10
@@ -111,7 +111,7 @@ async def test_sigterm_hands_over_in_time_and_another_model_redoes_the_work(worl
         run = await runs.get(run_id(pull.checks[0]))
     assert (run.state, run.crashes) == ("queued", 0)
 
-    gate.open()
+    blocked_model.open()
     before = scopes_in(world.model.requests)
     world.calls()
     await world.server.start(DIFFPROOF_MODEL="anthropic:another-model")
@@ -121,12 +121,12 @@ async def test_sigterm_hands_over_in_time_and_another_model_redoes_the_work(worl
 
 
 async def test_a_resume_under_another_config_redoes_the_work(world):
-    gate = at_third_conversation(world.model)
+    blocked_model = at_third_conversation(world.model)
     pull = await world.repo().open_pull(THREE_FILES)
-    await gate.reached()
+    await blocked_model.reached()
     await world.server.kill()
     pull.repo.commit("main", {".github/diffproof.yml": "instructions: Mind the rates.\n"})
-    gate.open()
+    blocked_model.open()
     before = scopes_in(world.model.requests)
     await world.server.start()
     await assert_blocked_once(pull)
@@ -135,23 +135,23 @@ async def test_a_resume_under_another_config_redoes_the_work(world):
 
 async def test_a_run_that_keeps_crashing_is_abandoned_with_its_check_closed(world):
     await all_done(world.server)
-    gate = Gate(world.model)
+    blocked_model = BlockedModel(world.model)
     pull = await faulty_pull(world)
-    await gate.reached()
+    await blocked_model.reached()
     await world.server.kill()
     async with runs_of(world.server) as runs:
         run = await runs.get(run_id(pull.checks[0]))
         for _ in range(MOST_CRASHES - 2):
             run = await runs.claim(run.pull_key, run.holder)
     await world.server.start()
-    await gate.reached(2)
+    await blocked_model.reached(2)
     await world.server.kill()
     await world.server.start()
 
     check = await pull.wait_for_check(timeout=60)
-    assert (len(pull.checks), check["conclusion"], len(gate.waiting)) == (1, "action_required", 2)
+    assert (len(pull.checks), check["conclusion"], len(blocked_model.waiting)) == (1, "action_required", 2)
     assert f"crashed {MOST_CRASHES} times" in check["output"]["summary"]
-    gate.open()
+    blocked_model.open()
     await pull.press(check, "review")
     assert (await pull.wait_for_check(2, timeout=60))["conclusion"] == "failure"
 
@@ -161,18 +161,18 @@ async def test_a_killed_command_resumes(tmp_path):
     base, head = repo.commit({"README.md": "A shop.\n"}), repo.commit(THREE_FILES)
     arguments = ("review", "--repo", str(repo.path), "--base", base, "--head", head, "--format", "json")
     async with FakeModel() as model:
-        gate = at_third_conversation(model)
+        blocked_model = at_third_conversation(model)
         settings = {**model.env(), "max_request_bytes": SMALL_REQUESTS, "max_concurrent_calls": 1}
         process = await asyncio.create_subprocess_exec(
             *COMMAND, *arguments, env=environment(tmp_path / "data", settings)
         )
         try:
-            await gate.reached()
+            await blocked_model.reached()
         finally:
             process.kill()
             await process.wait()
-        gate.open()
+        blocked_model.open()
         model.requests.clear()
         ran = await diffproof(*arguments, data_dir=tmp_path / "data", **settings)
     assert (ran.code, ran.json["complete"], len(ran.json["findings"])) == (1, True, 1)
-    assert scopes_in(model.requests) == scopes_in(gate.waiting)
+    assert scopes_in(model.requests) == scopes_in(blocked_model.waiting)

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from testkit.harness import diffproof, free_port, running_world, until
 from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
 from tests.durability.helpers import (
-    Gate,
+    BlockedModel,
     all_done,
     assert_blocked_once,
     eventually,
@@ -73,9 +73,9 @@ async def test_a_review_shows_in_logs_metrics_and_runs_without_its_source_or_sec
 
 
 async def test_the_operator_cancels_a_run_beside_the_server(world):
-    gate, server = Gate(world.model), world.server
+    blocked_model, server = BlockedModel(world.model), world.server
     pull = await faulty_pull(world)
-    await gate.reached()
+    await blocked_model.reached()
     run = run_id(pull.checks[0])
     waited = await server.command("runs", "wait", run, "--timeout", "0")
     assert (waited.code, "running" in waited.out) == (3, True)
@@ -92,9 +92,9 @@ async def test_a_second_server_on_the_same_sqlite_is_refused(world):
 
 
 async def test_past_the_limit_of_waiting_jobs_deliveries_are_refused_and_can_come_again(world):
-    gate, github = Gate(world.model), world.github
+    blocked_model, github = BlockedModel(world.model), world.github
     pulls = [await faulty_pull(world)]
-    await gate.reached()
+    await blocked_model.reached()
 
     async def is_refused():
         pulls.append(await faulty_pull(world))
@@ -110,7 +110,7 @@ async def test_past_the_limit_of_waiting_jobs_deliveries_are_refused_and_can_com
     await eventually(is_refused)
     assert len(pulls) > MOST_WAITING
     await eventually(is_counted)
-    gate.open()
+    blocked_model.open()
     await eventually(is_taken)
     for pull in pulls:
         await assert_blocked_once(pull)
@@ -119,15 +119,15 @@ async def test_past_the_limit_of_waiting_jobs_deliveries_are_refused_and_can_com
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
 async def test_a_full_disk_gives_503_and_the_work_goes_on_once_there_is_room(world):
     await all_done(world.server)
-    gate, pid = Gate(world.model), world.server.process.pid
+    blocked_model, pid = BlockedModel(world.model), world.server.process.pid
     running = await faulty_pull(world)
-    await gate.reached()
+    await blocked_model.reached()
     # The log is smaller than this and can still grow. Both databases are larger.
     room = resource.prlimit(pid, resource.RLIMIT_FSIZE)
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (len(world.server.log) + 20_000, room[1]))
     try:
         refused = await faulty_pull(world)
-        gate.open()
+        blocked_model.open()
         await until(lambda: "A job failed" in world.server.log)
     finally:
         resource.prlimit(pid, resource.RLIMIT_FSIZE, room)

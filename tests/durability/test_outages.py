@@ -15,7 +15,7 @@ from testkit.harness import running_world, until
 from testkit.model import bad_key, error, no_credit, stall
 from testkit.scripts import BUGGY_SHOP, SHOP, module, reviewer
 from tests.durability.helpers import (
-    Gate,
+    BlockedModel,
     all_done,
     assert_blocked_once,
     database_of,
@@ -51,7 +51,7 @@ def failing_first(*answers):
 
 
 async def test_limits_lost_answers_and_tokens_cost_nothing_but_time(world):
-    github, gate = world.github, Gate(world.model)
+    github, blocked_model = world.github, BlockedModel(world.model)
     faults = [
         github.rate_limit("GET", r"/pulls/1$"),
         github.fail("POST", "/check-runs$", after_effect=True),
@@ -60,10 +60,10 @@ async def test_limits_lost_answers_and_tokens_cost_nothing_but_time(world):
         github.fail("POST", "/reviews$", after_effect=True),
     ]
     pull = await faulty_pull(world)
-    await gate.reached()
+    await blocked_model.reached()
     github.expire_tokens()
     github.token_lag = 1
-    gate.open()
+    blocked_model.open()
     try:
         await assert_blocked_once(pull)
     finally:
@@ -84,12 +84,12 @@ async def test_a_refused_anchor_and_a_leftover_draft_spare_the_other_comments(wo
 
 
 async def test_an_outage_of_github_delays_an_event_and_a_result(world):
-    gate = Gate(world.model)
+    blocked_model = BlockedModel(world.model)
     finished = await faulty_pull(world)
-    await gate.reached()
+    await blocked_model.reached()
     logged = len(world.server.log)
     with world.github.outage():
-        gate.open()
+        blocked_model.open()
         opened = await faulty_pull(world)
         await until(lambda: all(text in world.server.log[logged:] for text in ("is parked", "has to wait")))
     await assert_blocked_once(finished)
@@ -98,11 +98,11 @@ async def test_an_outage_of_github_delays_an_event_and_a_result(world):
 
 
 async def test_a_suspension_and_a_refused_key_delay_a_result(world):
-    gate = Gate(world.model)
+    blocked_model = BlockedModel(world.model)
     suspended = await faulty_pull(world)
-    await gate.reached()
+    await blocked_model.reached()
     await world.github.suspend(suspended.repo)
-    gate.open()
+    blocked_model.open()
     refused = world.github.fail("POST", "/access_tokens$", 401, times=2, body={"message": "Bad credentials"})
     other = await faulty_pull(world)
     await until(lambda: "installation is suspended" in world.server.log)
@@ -124,11 +124,11 @@ async def test_an_installation_at_its_rate_limit_holds_up_no_other(world):
 
 
 async def test_a_renamed_repository_keeps_its_review_and_its_history(world):
-    gate = Gate(world.model)
+    blocked_model = BlockedModel(world.model)
     pull = await faulty_pull(world)
-    await gate.reached()
+    await blocked_model.reached()
     pull.repo.rename("store")
-    gate.open()
+    blocked_model.open()
     await assert_blocked_once(pull)
     await pull.push({"other.py": "x = 1\n"})
     assert (await pull.wait_for_check())["conclusion"] == "failure"
@@ -160,11 +160,11 @@ async def test_a_commit_that_cannot_be_fetched_is_named_in_the_check(world):
 
 
 async def test_a_push_whose_delivery_never_comes_is_reviewed_by_way_of_the_running_review(world):
-    gate = Gate(world.model)
+    blocked_model = BlockedModel(world.model)
     pull = await world.repo({"shop.py": SHOP}).open_pull({"other.py": "x = 1\n"})
-    await gate.reached()
+    await blocked_model.reached()
     await pull.push({"shop.py": BUGGY_SHOP}, deliver=False)
-    gate.open()
+    blocked_model.open()
     await assert_blocked_once(pull)
     assert [check["conclusion"] for check in pull.repo.checks] == ["cancelled", "failure"]
 
@@ -187,14 +187,14 @@ async def test_a_slow_restatement_does_not_stand_above_a_later_review(world):
 async def test_uninstalling_deletes_the_data_even_of_a_running_review(world):
     kept, done = await faulty_pull(world), await faulty_pull(world)
     await asyncio.gather(assert_blocked_once(kept), assert_blocked_once(done))
-    gate = Gate(world.model)
+    blocked_model = BlockedModel(world.model)
     await done.repo.open_pull({"other.py": "x = 1\n"})
-    await gate.reached()
+    await blocked_model.reached()
     mirrors = world.server.data_dir / "mirrors"
     assert (mirrors / str(done.repo.id)).exists()
     await world.github.uninstall(done.repo)
     await until(lambda: not (mirrors / str(done.repo.id)).exists(), timeout=20)
-    gate.open()
+    blocked_model.open()
 
     async def rows(pull):
         repository, run = str(pull.repo.id), run_id(pull.checks[0])

@@ -13,7 +13,7 @@ from testkit.model import FakeModel
 from testkit.postgres import execute
 from testkit.scripts import reviewer
 from tests.durability.helpers import (
-    Gate,
+    BlockedModel,
     all_done,
     assert_blocked_once,
     database_of,
@@ -44,29 +44,29 @@ async def cluster(folder, url, **settings):
 
 async def test_processes_share_the_work_fairly_and_a_pull_request_has_one_review_at_a_time(tmp_path, postgres_url):
     async with cluster(tmp_path, postgres_url, max_concurrent_runs=1) as (world, processes):
-        github, gate = world.github, Gate(world.model)
+        github, blocked_model = world.github, BlockedModel(world.model)
         pull = await faulty_pull(world)
-        await gate.reached()
+        await blocked_model.reached()
         github.webhook_url = f"{processes[1].url}/webhook"
         await github.redeliver(pull.last_delivery)
         await pull.comment("/review full")
         await until(lambda: len(pull.checks) == 2)
         await asyncio.sleep(2)
-        assert len(gate.waiting) == 1
+        assert len(blocked_model.waiting) == 1
         assert [check["status"] for check in pull.checks] == ["in_progress", "queued"]
-        gate.open()
+        blocked_model.open()
         await pull.wait_for_check(2)
         assert [check["conclusion"] for check in pull.checks] == ["failure", "failure"]
         assert len(pull.review_comments) == 1
 
-        gate, busy = Gate(world.model), world.repo()
+        blocked_model, busy = BlockedModel(world.model), world.repo()
         backlog = [await busy.open_pull({f"file{n}.py": f"x = {n}\n"}) for n in range(24)]
-        await gate.reached(len(processes))
+        await blocked_model.reached(len(processes))
         quiet = await faulty_pull(world)
         await until(lambda: quiet.checks and len(busy.checks) == len(backlog))
-        assert len(gate.waiting) == len(processes)
+        assert len(blocked_model.waiting) == len(processes)
         world.calls()
-        gate.open()
+        blocked_model.open()
         await assert_blocked_once(quiet)
         await asyncio.gather(*(each.wait_for_check(timeout=90) for each in backlog))
         # Each free place is drawn between the two, so this fails by chance once in some hundred thousand runs.
@@ -81,23 +81,23 @@ async def test_the_jobs_of_a_dead_and_a_frozen_process_are_taken_over_and_the_fr
 ):
     async with running_world(tmp_path, database_url=postgres_url) as world, AsyncExitStack() as stack:
         github, frozen = world.github, world.server
-        gate = Gate(world.model, lambda seen: seen.stage == "verdicts")
+        blocked_model = BlockedModel(world.model, lambda seen: seen.stage == "verdicts")
         talking = await faulty_pull(world)
-        await gate.reached()
+        await blocked_model.reached()
         # It freezes with a verdict on its way to it, and with a request for a check that it will want to repeat.
         caught = intercept(github, "POST", "/check-runs$", frozen.freeze, takes_effect=False)
         announcing = await faulty_pull(world)
         await caught.wait()
-        gate.open()
+        blocked_model.open()
 
         dead = await stack.enter_async_context(another(world, "dead", worker=False))
         github.webhook_url = f"{dead.url}/webhook"
-        gate = Gate(world.model)
+        blocked_model = BlockedModel(world.model)
         orphan = await world.repo().open_pull({"orphan.py": "x = 1  # BUG\n"})
-        await until(lambda: any("orphan.py" in seen.opening for seen in gate.waiting))
+        await until(lambda: any("orphan.py" in seen.opening for seen in blocked_model.waiting))
         await dead.kill()
         killed_at = time.monotonic()
-        gate.open()
+        blocked_model.open()
         heir = await stack.enter_async_context(another(world, "heir", worker=True))
 
         await asyncio.gather(assert_blocked_once(talking), assert_blocked_once(announcing))
@@ -135,24 +135,24 @@ async def test_a_lost_database_is_reported_and_outlived_and_does_not_delay_a_sto
         async def is_healthy():
             return (await world.server.request("GET", "/healthz")).status == 200
 
-        gate = Gate(world.model)
+        blocked_model = BlockedModel(world.model)
         running = await faulty_pull(world)
-        await gate.reached()
+        await blocked_model.reached()
         set_reachable(False)
         health = await world.server.request("GET", "/healthz")
         assert (health.status, (await health.json())["database"]) == (503, False)
         refused = await faulty_pull(world)
         assert refused.last_delivery.status_code == 503
-        gate.open()
+        blocked_model.open()
         set_reachable(True)
         await eventually(is_healthy)
         await world.github.redeliver(refused.last_delivery)
         await asyncio.gather(assert_blocked_once(running), assert_blocked_once(refused))
         assert url.password not in world.server.log
 
-        gate = Gate(world.model)
+        blocked_model = BlockedModel(world.model)
         await faulty_pull(world)
-        await gate.reached()
+        await blocked_model.reached()
         set_reachable(False)
         started = time.monotonic()
         await world.server.stop()

@@ -7,7 +7,7 @@ import pytest
 
 from testkit.github.faults import Fault
 from testkit.harness import until
-from tests.durability.helpers import Gate, assert_blocked_once, faulty_pull
+from tests.durability.helpers import BlockedModel, assert_blocked_once, faulty_pull
 from tests.workflow.reading import findings_on, reaction_to, summary
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -49,12 +49,12 @@ async def test_so_is_one_whose_predecessor_was_never_announced(world):
 async def test_a_stale_head_does_not_stop_the_run_of_the_true_one(world):
     pull = await world.repo().open_pull(CLEAN)
     await pull.wait_for_check()
-    stale, gate = pull.json(), Gate(world.model)
+    stale, blocked_model = pull.json(), BlockedModel(world.model)
     await pull.push(BUG)
-    await gate.reached()
+    await blocked_model.reached()
     fault = world.github.fail("GET", f"{pull.repo.full_name}/pulls/1$", 200, times=3, body=stale)
     await pull.label("later")
-    gate.open()
+    blocked_model.open()
     await assert_blocked_once(pull)
     assert (fault.times, len(pull.repo.checks)) == (0, 2)
 

@@ -20,7 +20,7 @@ async def stack_of(world, *changes, base="main"):
     return layers
 
 
-async def standing(world, repo, head, name="Diffproof"):
+async def conclusion_at(world, repo, head, name="Diffproof"):
     """The conclusion that a required check of this name goes by, once nothing more is to come."""
     await world.server.idle()
     checks = [check for check in repo.checks if (check["head_sha"], check["name"]) == (head, name)]
@@ -32,16 +32,16 @@ async def test_each_layer_and_its_queue_commit_have_the_check_of_the_stacks_base
     layers = await stack_of(world, CLEAN, MORE, {"d.py": "w = 1\n"}, base=base)
     repo, group = layers[0].repo, None
     for layer in layers:
-        assert await standing(world, repo, layer.head, name) == "success"
+        assert await conclusion_at(world, repo, layer.head, name) == "success"
         group = await layer.enter_merge_queue(behind=group)
-        assert await standing(world, repo, group, name) == "success"
+        assert await conclusion_at(world, repo, group, name) == "success"
     assert world.calls() == ["review"] * 3
 
 
 async def test_a_push_to_a_layer_is_reviewed_against_the_layer_below(world):
     lower, upper = await stack_of(world, BUG, CLEAN)
     await upper.push(MORE)
-    assert [await standing(world, upper.repo, each.head) for each in (lower, upper)] == ["failure", "success"]
+    assert [await conclusion_at(world, upper.repo, each.head) for each in (lower, upper)] == ["failure", "success"]
     assert [check["name"] for check in upper.checks] == ["Diffproof"]
 
 
@@ -50,24 +50,24 @@ async def test_a_queue_commit_answers_for_the_layers_below_even_if_it_names_only
     lower, _, top = await stack_of(world, BUG, CLEAN, MORE)
     await world.server.idle()
     group = await top.enter_merge_queue(squash=squash)
-    assert await standing(world, top.repo, group) == "failure"
+    assert await conclusion_at(world, top.repo, group) == "failure"
     await lower.comment(f"/review dismiss {id_of(lower.review_comments[0])} Wanted")
-    assert await standing(world, top.repo, group) == "success"
+    assert await conclusion_at(world, top.repo, group) == "success"
 
 
 async def test_a_queue_commit_does_not_pass_if_the_layer_below_is_closed(world):
     lower, upper = await stack_of(world, BUG, CLEAN)
     await lower.close()
     await world.server.idle()
-    assert await standing(world, upper.repo, await upper.enter_merge_queue()) == "action_required"
+    assert await conclusion_at(world, upper.repo, await upper.enter_merge_queue()) == "action_required"
 
 
 async def test_a_layer_that_is_retargeted_answers_for_all_that_it_now_brings(world):
     _, upper = await stack_of(world, BUG, CLEAN)
-    assert await standing(world, upper.repo, upper.head) == "success"
+    assert await conclusion_at(world, upper.repo, upper.head) == "success"
     upper.repo.unstack(upper)
     await upper.retarget("main")
-    assert await standing(world, upper.repo, upper.head) == "failure"
+    assert await conclusion_at(world, upper.repo, upper.head) == "failure"
 
 
 @pytest.mark.parametrize("retarget", [False, True])
@@ -76,8 +76,8 @@ async def test_a_layer_that_leaves_its_stack_loses_the_pass_for_the_stacks_base(
     await world.server.idle()
     upper.repo.unstack(upper)
     await (upper.retarget("release") if retarget else upper.label("later"))
-    assert await standing(world, upper.repo, upper.head) == "cancelled"
-    own = await standing(world, upper.repo, upper.head, f"Diffproof ({upper.base})")
+    assert await conclusion_at(world, upper.repo, upper.head) == "cancelled"
+    own = await conclusion_at(world, upper.repo, upper.head, f"Diffproof ({upper.base})")
     assert own == ("failure" if retarget else "success")
 
 
@@ -86,14 +86,14 @@ async def test_a_layers_pass_does_not_serve_a_pull_request_that_takes_its_head_s
     _, upper = await stack_of(world, BUG, CLEAN)
     await world.server.idle()
     direct = await upper.repo.open_pull(head=upper.head, **options)
-    assert await standing(world, upper.repo, upper.head) == "failure"
+    assert await conclusion_at(world, upper.repo, upper.head) == "failure"
     before = len(upper.checks)
     await upper.comment("/review")
     await settled(upper)
-    assert await standing(world, upper.repo, upper.head) == "failure"
+    assert await conclusion_at(world, upper.repo, upper.head) == "failure"
     assert "success" not in [check["conclusion"] for check in upper.checks[before:]]
     await direct.close()
-    assert await standing(world, upper.repo, upper.head) == "success"
+    assert await conclusion_at(world, upper.repo, upper.head) == "success"
 
 
 async def test_a_merged_layer_keeps_its_pass(world):
@@ -101,7 +101,7 @@ async def test_a_merged_layer_keeps_its_pass(world):
     await world.server.idle()
     await upper.merge()
     await lower.merge()
-    assert await standing(world, upper.repo, upper.head) == "success"
+    assert await conclusion_at(world, upper.repo, upper.head) == "success"
 
 
 @pytest.mark.parametrize("both_are_queued", [False, True])
@@ -109,11 +109,11 @@ async def test_a_queue_commit_that_holds_an_older_form_of_the_layer_below_does_n
     lower, upper = await stack_of(world, BUG | MORE, CLEAN)
     await world.server.idle()
     await lower.push({"a.py": None})
-    assert await standing(world, lower.repo, lower.head) == "success"
+    assert await conclusion_at(world, lower.repo, lower.head) == "success"
     ahead = await lower.enter_merge_queue(squash=True) if both_are_queued else None
     group = await upper.enter_merge_queue(behind=ahead, squash=both_are_queued)
     assert "BUG" in upper.repo.git.text("show", f"{group}:a.py")
-    assert await standing(world, upper.repo, group) == "action_required"
+    assert await conclusion_at(world, upper.repo, group) == "action_required"
 
 
 async def test_the_layers_are_found_by_their_branches_in_a_list_that_names_no_stack(world):
@@ -122,4 +122,4 @@ async def test_the_layers_are_found_by_their_branches_in_a_list_that_names_no_st
     listed = [{name: part for name, part in pull.listed_json().items() if name != "stack"} for pull in layers]
     top = layers[-1]
     world.github.fail("GET", f"{top.repo.full_name}/pulls$", 200, math.inf, body=listed)
-    assert await standing(world, top.repo, await top.enter_merge_queue()) == "success"
+    assert await conclusion_at(world, top.repo, await top.enter_merge_queue()) == "success"
