@@ -1,4 +1,4 @@
-"""Proxies, private authorities and other traits of a host, met by the real command."""
+"""Proxies, private authorities and other settings of a host, tested through the real command."""
 
 import os
 import subprocess
@@ -37,7 +37,9 @@ async def site(tmp_path):
             return await diffproof("doctor", "acme/shop", data_dir=data_dir, cwd=tmp_path, **settings, **variables)
 
         ports = {urlsplit(address).port for address in addresses.values()}
-        yield SimpleNamespace(**locals())
+        yield SimpleNamespace(
+            network=network, github=github, repo=repo, settings=settings, data_dir=data_dir, doctor=doctor, ports=ports
+        )
 
 
 @pytest.mark.parametrize(

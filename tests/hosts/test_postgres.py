@@ -16,14 +16,17 @@ from sqlalchemy import make_url
 from testkit.harness import diffproof, free_port, running_world
 from testkit.postgres import execute
 
-MOST_CONNECTIONS = 16
+MAX_CONNECTIONS = 16
 
 
 @contextmanager
 def pgbouncer(database_url):
-    """Yields the database's address behind PgBouncer, which is in session mode and otherwise as it comes."""
-    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip("needs PgBouncer")
-    url, port, user = make_url(database_url), free_port(), "postgres" if os.getuid() == 0 else None
+    """Yields the database's address behind PgBouncer, which is in session mode with default settings."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not program:
+        pytest.skip("needs PgBouncer")
+    url, port = make_url(database_url), free_port()
+    user = "postgres" if os.getuid() == 0 else None  # PgBouncer refuses to run as root.
     with TemporaryDirectory(prefix="diffproof-pgbouncer-") as folder:
         Path(folder, "users").write_text(f'"{url.username}" "{url.password}"\n')
         Path(folder, "ini").write_text(
@@ -85,4 +88,4 @@ async def test_a_busy_process_keeps_to_its_share_of_connections(postgres_url, tm
         while not (await asyncio.wait([reviews], timeout=0.05))[0]:
             counts += await (await connection.execute(f"{others} AND backend_type = 'client backend'")).fetchone()
         assert set(reviews.result()) == {"success"}
-    assert 0 < max(counts) <= MOST_CONNECTIONS
+    assert 0 < max(counts) <= MAX_CONNECTIONS
