@@ -1,4 +1,4 @@
-"""What goes to a model and what comes back, in no provider's terms."""
+"""The provider-independent types for requests to a model and for its replies."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ ErrorKind = Literal["overflow", "transient", "fatal", "rejected"]
 
 @dataclass(frozen=True, slots=True)
 class Tool:
+    """A function that the model may call. `schema` is the JSON Schema of its arguments."""
+
     name: str
     description: str
     schema: Json
@@ -19,16 +21,21 @@ class Tool:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """One use of a tool. `arguments` is None where they are not a JSON object; `id` is None if it came as text."""
+    """One call of a tool by the model."""
 
     name: str
+    # None if they are not a JSON object.
     arguments: Json | None
+    # None if the model wrote the call as JSON text.
     id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """None where the provider reported nothing. `input_tokens` includes the cached ones."""
+    """A call's token counts and cost.
+
+    A field is None if the provider did not report it. `input_tokens` includes the cached ones.
+    """
 
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -38,25 +45,31 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """`calls` holds the tool calls or, if there were none, the one that the text spells out as JSON."""
+    """The model's turn in a conversation."""
 
+    # The tool calls or, if there were none, the one call that the text contains as JSON.
     calls: tuple[Call, ...]
     text: str
+    # `cut` if the model was stopped early, as by the output limit. `refused` if it declined to answer.
     ending: Literal["whole", "cut", "refused"]
     usage: Usage
     request_bytes: int
-    # The provider's own message, so that reasoning data goes back untouched.
+    # The provider's own message, so that later requests can send its reasoning data back unchanged.
     native: object = field(default=None, repr=False)
     # The bodies, kept for debugging. A streamed response is joined into one.
     raw_request: bytes = field(default=b"", repr=False)
     raw_response: bytes = field(default=b"", repr=False)
-    # The server counted too few input tokens to have read the whole prompt.
+    # Whether the server counted too few input tokens to have read the whole prompt.
     prompt_was_cut: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """Our turn: a result for each tool call of the last reply, by its id, and then text, which ends the last one."""
+    """Our turn in a conversation.
+
+    `results` has a result for each tool call of the previous reply, by the call's id. If there are any, `text` is
+    appended to the last one.
+    """
 
     text: str
     results: Mapping[str, str] = field(default_factory=dict)
@@ -64,6 +77,8 @@ class Prompt:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """Everything that one call sends: the system prompt, the tools, and the conversation so far."""
+
     system: str
     tools: tuple[Tool, ...]
     turns: tuple[Prompt | Reply, ...]
@@ -73,11 +88,17 @@ class Request:
 class ModelError(DiffproofError):
     """A call that gave no usable reply.
 
-    `overflow`: the request does not fit the model. `transient`: worth a retry.
-    `fatal`: no call to this model will work (key, credit, name). `rejected`: this request will not work.
-    `maybe_billed` is set where the provider may have done the work, as after a timeout. `is_for_rate` marks a refusal
-    under a rate limit, and `is_down` a failure that no request's content can have caused. `corrected` is the request
-    to send at once instead, where the provider refused a setting that we can do without.
+    `kind` is one of:
+        overflow: the request is too large for the model.
+        transient: a retry may work.
+        fatal: no call to this model will work, as with a wrong key or name, or no credit.
+        rejected: this request will not work, but others may.
+
+    Other attributes:
+        `maybe_billed`: the provider may have done the work, as after a timeout.
+        `is_for_rate`: the call was refused under a rate limit.
+        `is_down`: the failure cannot have been caused by the request's content.
+        `corrected`: a request to send at once instead, without an optional setting that the provider refused.
     """
 
     def __init__(
@@ -104,19 +125,24 @@ class ModelError(DiffproofError):
 
 
 class Model(Protocol):
+    """A language model that can be called. `bot.model.client.Client` implements it."""
+
     @property
     def name(self) -> str:
-        """As the operator wrote it: `provider:model`."""
+        """The name as the operator wrote it: `provider:model`."""
 
     @property
     def fingerprint(self) -> str:
-        """Changes with anything that changes its answers (name, address, effort), and not with its key."""
+        """A hash of the settings that affect the answers: name, address and effort, but not the key."""
 
     def size(self, request: Request) -> int:
-        """Never less than the bytes that `send` would put on the wire, and close to them."""
+        """Returns a close upper bound on the bytes that `send` would send."""
 
     def cost(self, request_bytes: int, output_tokens: int) -> float | None:
-        """The most that such a call is expected to cost in US$, or None for a model with no known price."""
+        """Returns the most that such a call is expected to cost in US$, or None if the price is not known."""
 
     async def send(self, request: Request, *, max_bytes: int, timeout: float) -> Reply:
-        """Exactly one HTTP request, with no retry, and none if its body would pass `max_bytes`. Raises ModelError."""
+        """Makes one HTTP request, with no retry, and returns the reply or raises ModelError.
+
+        Nothing is sent if the body would be larger than `max_bytes`.
+        """

@@ -1,4 +1,4 @@
-"""One HTTP request to a model and its fate, and the error that is made of one that failed."""
+"""Records one HTTP request to a model, and builds a `ModelError` from one that failed."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -7,69 +7,86 @@ from dataclasses import dataclass, field, replace
 
 from bot.core.model import Json, ModelError, Request
 from bot.model import faults
-from bot.model.complaints import Complaint, read_complaint
+from bot.model.error_responses import ErrorResponse, parse_error_response
 from bot.model.faults import Fault
 from bot.model.providers import Endpoint
-from bot.model.quoting import safe_to_show
+from bot.model.quoting import sanitize_message
 from bot.model.sizes import texts_of
 
 _GATEWAY_TIMEOUTS = (504, 524)
+_MAX_CODE_CHARACTERS = 48
 
 
 @dataclass(slots=True)
 class HttpAttempt:
-    """`request` stays empty if nothing was sent, `status` if nothing came back. A stream's `response` is joined."""
+    """The record of one HTTP request to a model, which `GuardedHttpClient` fills in."""
 
     max_bytes: int
+    # The size of the request's body, whether or not it was sent.
     size: int = 0
+    # The request's body. It stays empty if nothing was sent.
     request: bytes = field(default=b"", repr=False)
-    # The credentials that went with it.
+    # The credentials that were sent with it.
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    # None if no response arrived.
     status: int | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # The response's body. A stream's events are joined into one JSON object.
     response: bytes = field(default=b"", repr=False)
+    # Whether the model had begun to write.
     has_output: bool = False
+    # A failure that we detected ourselves, as opposed to one that the provider reported.
     fault: Fault | None = None
 
-    def answer(self) -> Json:
+    def response_json(self) -> Json:
+        """Returns the response's body as a JSON object, or {} if it is not one."""
         try:
             body = json.loads(self.response)
         except (ValueError, RecursionError):
             return {}
-        body = body[0] if isinstance(body, list) and body else body  # Gemini puts its error in a list.
+        if isinstance(body, list) and body:  # Gemini puts its error in a list.
+            body = body[0]
         return body if isinstance(body, dict) else {}
 
-    def complaint(self) -> Complaint:
-        return read_complaint(self.status, self.headers, self.answer(), self.response)
+    def error_response(self) -> ErrorResponse:
+        return parse_error_response(self.status, self.headers, self.response_json(), self.response)
 
 
-current_trip: ContextVar[HttpAttempt] = ContextVar("current_trip")
+# Passes the attempt from `ModelAdapter`, through the SDK, to `GuardedHttpClient`.
+current_attempt: ContextVar[HttpAttempt] = ContextVar("current_attempt")
 
 
-def error_of(endpoint: Endpoint, request: Request, trip: HttpAttempt, redact: Callable[[str], str]) -> ModelError:
-    """Says why a call failed, with the provider's own words where it gave any."""
-    complaint = trip.complaint()
-    fault = trip.fault or faults.fault_of(complaint, trip.size)
-    if fault.is_for_rate and trip.has_output:
+def build_error(endpoint: Endpoint, request: Request, attempt: HttpAttempt, redact: Callable[[str], str]) -> ModelError:
+    """Builds the error for a failed attempt, quoting the provider's message if there is one."""
+    response = attempt.error_response()
+    fault = attempt.fault or faults.classify(response, attempt.size)
+    if fault.is_for_rate and attempt.has_output:
         fault = faults.CUT_SHORT
-    may_have_worked = fault in (faults.STALLED, faults.DROPPED) or trip.status in (200, *_GATEWAY_TIMEOUTS)
+    may_have_worked = fault in (faults.STALLED, faults.DROPPED) or attempt.status in (200, *_GATEWAY_TIMEOUTS)
 
-    def shown(text: str) -> str:
-        sent = [*texts_of(request), trip.request.decode(errors="replace")]
-        return safe_to_show(text, [*trip.secrets, *endpoint.secrets], sent, redact)
+    def sanitize(text: str) -> str:
+        sent = [*texts_of(request), attempt.request.decode(errors="replace")]
+        return sanitize_message(text, [*attempt.secrets, *endpoint.secrets], sent, redact)
 
-    labels = [f"HTTP {trip.status}"] if trip.status not in (None, 200) else []
-    labels += [code for code in complaint.codes if code.isidentifier() and len(code) <= 48 and shown(code) == code][:1]
+    labels = []
+    if attempt.status not in (None, 200):
+        labels.append(f"HTTP {attempt.status}")
+    for code in response.codes:
+        if code.isidentifier() and len(code) <= _MAX_CODE_CHARACTERS and sanitize(code) == code:
+            labels.append(code)
+            break
     detail = f" ({', '.join(labels)})" if labels else ""
-    words = shown(complaint.message)
-    output_tokens = faults.output_that_fits(fault, complaint, request.max_output_tokens, trip.size)
+    message = f"The model {endpoint.name} {fault.description}{detail}."
+    if quote := sanitize(response.message):
+        message += f' The provider said: "{quote}"'
+    output_tokens = faults.lower_output_limit(fault, response, request.max_output_tokens, attempt.size)
     return ModelError(
         fault.kind,
-        f"The model {endpoint.name} {fault.happened}{detail}." + (f' The provider said: "{words}"' if words else ""),
+        message,
         fault.remedy,
-        request_bytes=len(trip.request),
-        retry_after=complaint.wait,
-        maybe_billed=trip.has_output or (bool(trip.request) and may_have_worked and not fault.is_for_rate),
+        request_bytes=len(attempt.request),
+        retry_after=response.retry_after,
+        maybe_billed=attempt.has_output or (bool(attempt.request) and may_have_worked and not fault.is_for_rate),
         is_for_rate=fault.is_for_rate,
         is_down=fault.is_down,
         corrected=replace(request, max_output_tokens=output_tokens) if output_tokens else None,

@@ -1,4 +1,7 @@
-"""The client for every provider. It imports no SDK until it is warmed up or first sends."""
+"""The client for every provider.
+
+It imports no SDK until `warm_up` or the first `send`.
+"""
 
 import asyncio
 import hashlib
@@ -8,15 +11,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from bot.core.model import Reply, Request
-from bot.model.prices import Price, cost_of, given_price
+from bot.model.prices import Price, configured_price, estimate_cost
 from bot.model.providers import MAX_IDLE_SECONDS, Endpoint, resolve
-from bot.model.sizes import most_bytes
+from bot.model.sizes import max_body_bytes
 
 if TYPE_CHECKING:
     from bot.model.adapter import ModelAdapter
 
 # Two threads that import one package's modules in different orders can deadlock.
-_opening = threading.Lock()
+_import_lock = threading.Lock()
 
 
 def connect(
@@ -30,22 +33,23 @@ def connect(
     max_idle_seconds: float = MAX_IDLE_SECONDS,
     redact: Callable[[str], str] = str,
 ) -> "Client":
-    """Checks the settings and raises UsageError for a mistake in them. Sends nothing.
+    """Returns a client for the model, or raises UsageError for a mistake in the settings.
 
-    `redact` is applied to the provider's words in an error, beside the removal of our own credentials.
+    Nothing is sent. `redact` is applied to the provider's message in an error, in addition to the removal of our own
+    credentials.
     """
     endpoint = resolve(name, url, key, reasoning_effort, headers, max_idle_seconds)
-    return Client(endpoint, given_price(prices, endpoint.name), redact)
+    return Client(endpoint, configured_price(prices, endpoint.name), redact)
 
 
 class Client:
-    """A `bot.core.exchange.Model`."""
+    """Implements `bot.core.model.Model`, where its methods are described."""
 
     def __init__(self, endpoint: Endpoint, price: Price | None, redact: Callable[[str], str]) -> None:
         self._endpoint = endpoint
         self._price = price
         self._redact = redact
-        self._line: ModelAdapter | None = None
+        self._adapter: ModelAdapter | None = None
 
     @property
     def name(self) -> str:
@@ -57,27 +61,28 @@ class Client:
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
     def size(self, request: Request) -> int:
-        return most_bytes(self._endpoint, request)
+        return max_body_bytes(self._endpoint, request)
 
     def cost(self, request_bytes: int, output_tokens: int) -> float | None:
-        return cost_of(self.name, request_bytes, output_tokens, self._price)
+        return estimate_cost(self.name, request_bytes, output_tokens, self._price)
 
     async def send(self, request: Request, *, max_bytes: int, timeout: float) -> Reply:
-        line = self._line or await asyncio.to_thread(self._open)
-        return await line.send(request, max_bytes, timeout)
+        adapter = self._adapter or await asyncio.to_thread(self._load_adapter)
+        return await adapter.send(request, max_bytes, timeout)
 
     async def warm_up(self) -> None:
         """Does the slow imports now, off the event loop."""
-        await asyncio.to_thread(self._open)
+        await asyncio.to_thread(self._load_adapter)
 
     async def aclose(self) -> None:
-        line, self._line = self._line, None
-        if line:
-            await line.aclose()
+        adapter, self._adapter = self._adapter, None
+        if adapter:
+            await adapter.aclose()
 
-    def _open(self) -> "ModelAdapter":
-        with _opening:
+    def _load_adapter(self) -> "ModelAdapter":
+        """Returns the adapter, creating it on first use. This blocks, so call it in a thread."""
+        with _import_lock:
             from bot.model.adapter import ModelAdapter
 
-            self._line = self._line or ModelAdapter(self._endpoint, self._price, self._redact)
-            return self._line
+            self._adapter = self._adapter or ModelAdapter(self._endpoint, self._price, self._redact)
+            return self._adapter

@@ -1,4 +1,4 @@
-"""A run's running time, which leaves out what a provider's rate limit has cost it."""
+"""Measures a run's running time, leaving out the time lost to a provider's rate limit."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -6,18 +6,20 @@ from contextlib import contextmanager
 
 
 class RunClock:
-    """Each second is shared among the calls that are under way, and the shares of those held back are not counted.
+    """A clock that does not count the time that calls spend waiting for a rate limit.
 
-    So the clock stands still while all calls wait, and runs at a quarter of its speed while three of four do.
+    Each second is divided equally among the calls in progress, and the shares of waiting calls are not counted. So the
+    clock stops while all calls wait, and runs at a quarter of its speed while three of four do.
     """
 
     def __init__(self, elapsed: float, now: Callable[[], float] = time.monotonic) -> None:
         self._now = now
         self._read_at = now()
         self._elapsed = elapsed
-        self._one_share = 0.0
+        # The sum of one call's shares, had it been in progress from the start.
+        self._seconds_per_call = 0.0
         self._calls = 0
-        self._held_back = 0
+        self._waiting_calls = 0
 
     @property
     def elapsed(self) -> float:
@@ -25,7 +27,8 @@ class RunClock:
         return self._elapsed
 
     @contextmanager
-    def calling(self) -> Iterator[None]:
+    def track_call(self) -> Iterator[None]:
+        """Counts a call as in progress for the duration of the block."""
         self._advance()
         self._calls += 1
         try:
@@ -35,32 +38,33 @@ class RunClock:
             self._calls -= 1
 
     @contextmanager
-    def held_back(self) -> Iterator[None]:
-        """Marks a wait inside `calling`."""
+    def track_wait(self) -> Iterator[None]:
+        """Counts a call as waiting for the duration of the block. Use it inside `track_call`."""
         self._advance()
-        self._held_back += 1
+        self._waiting_calls += 1
         try:
             yield
         finally:
             self._advance()
-            self._held_back -= 1
+            self._waiting_calls -= 1
 
     def add(self, seconds: float) -> None:
         self._elapsed += seconds
 
     def mark(self) -> float:
-        """Returns the present moment, for `give_back`."""
+        """Returns a marker of the present moment, to pass to `refund`."""
         self._advance()
-        return self._one_share
+        return self._seconds_per_call
 
-    def give_back(self, since: float) -> None:
-        """Takes one call's share of the time since a mark off the clock."""
+    def refund(self, since: float) -> None:
+        """Subtracts one call's share of the time that has passed since a `mark`."""
         self._advance()
-        self._elapsed -= self._one_share - since
+        self._elapsed -= self._seconds_per_call - since
 
     def _advance(self) -> None:
+        """Accounts for the time that has passed since the clock was last read."""
         now = self._now()
         passed, self._read_at = now - self._read_at, now
         share = passed / max(self._calls, 1)
-        self._one_share += share
-        self._elapsed += passed - share * self._held_back
+        self._seconds_per_call += share
+        self._elapsed += passed - share * self._waiting_calls

@@ -1,4 +1,4 @@
-"""The headers that prove who is calling: a key, or the cloud's own credentials for Bedrock and Vertex AI."""
+"""Builds the authentication headers, from a key or from the cloud's credentials for Bedrock and Vertex AI."""
 
 import asyncio
 import threading
@@ -11,21 +11,28 @@ _GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 
 class NoCredentials(Exception):
-    """The cloud's library gave no credentials. Its own message is dropped, as it may quote a secret."""
+    """Raised when the cloud's library gives no credentials.
 
-    def __init__(self, cause: Exception | None = None, may_pass: bool = False) -> None:
-        self.fault = faults.SIGN_IN_FAILED if may_pass else faults.NO_CREDENTIALS
+    The library's message is dropped, because it may quote a secret.
+    """
+
+    def __init__(self, cause: Exception | None = None, is_transient: bool = False) -> None:
+        self.fault = faults.SIGN_IN_FAILED if is_transient else faults.NO_CREDENTIALS
         if "CERTIFICATE_VERIFY_FAILED" in str(cause):
             self.fault = faults.SIGN_IN_UNTRUSTED
 
 
 class Credentials:
+    """Authenticates the requests to one endpoint."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._found: Any = None
+        # The cloud library's own credentials object, loaded on first use.
+        self._cloud_credentials: Any = None
         self._lock = threading.Lock()
 
     async def headers_for(self, url: str, body: bytes) -> dict[str, str]:
+        """Returns the authentication headers for a request. AWS signs the URL and the body."""
         endpoint = self._endpoint
         if endpoint.key:
             is_anthropic = endpoint.provider == "anthropic"
@@ -44,14 +51,16 @@ class Credentials:
 
         try:
             with self._lock:
-                self._found = self._found or Session().get_credentials()
-            if self._found is None:
+                self._cloud_credentials = self._cloud_credentials or Session().get_credentials()
+            if self._cloud_credentials is None:
                 raise NoCredentials
             request = AWSRequest("POST", url, data=body)
-            SigV4Auth(self._found.get_frozen_credentials(), "bedrock-mantle", self._endpoint.region).add_auth(request)
+            SigV4Auth(
+                self._cloud_credentials.get_frozen_credentials(), "bedrock-mantle", self._endpoint.region
+            ).add_auth(request)
         except (exceptions.BotoCoreError, exceptions.ClientError) as error:
-            passing = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.CredentialRetrievalError)
-            raise NoCredentials(error, may_pass=isinstance(error, passing)) from None
+            transient = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.CredentialRetrievalError)
+            raise NoCredentials(error, is_transient=isinstance(error, transient)) from None
         return {name.lower(): value for name, value in request.headers.items()}
 
     def _google_token(self) -> dict[str, str]:
@@ -62,10 +71,12 @@ class Credentials:
 
         try:
             with self._lock:
-                if not (self._found and self._found.valid):
+                if not (self._cloud_credentials and self._cloud_credentials.valid):
                     transport = new_transport()
-                    self._found = self._found or google.auth.default([_GOOGLE_SCOPE], transport)[0]
-                    self._found.refresh(transport)
+                    self._cloud_credentials = (
+                        self._cloud_credentials or google.auth.default([_GOOGLE_SCOPE], transport)[0]
+                    )
+                    self._cloud_credentials.refresh(transport)
         except GoogleAuthError as error:
-            raise NoCredentials(error, may_pass=isinstance(error, TransportError) or error.retryable) from None
-        return {"authorization": f"Bearer {self._found.token}"}
+            raise NoCredentials(error, is_transient=isinstance(error, TransportError) or error.retryable) from None
+        return {"authorization": f"Bearer {self._cloud_credentials.token}"}

@@ -1,4 +1,7 @@
-"""Which models are kin. A model tends to miss its own family's mistakes, so another family verifies."""
+"""Works out a model's family, and chooses the verifier.
+
+A model tends to miss its own family's mistakes, so a model of another family should verify.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -22,11 +25,10 @@ _NAMES = {
     "command": r"command-[ar]",
     "nova": r"nova-(?:\d|micro|lite|pro|premier)",
 }
-_FAMILY = re.compile(
-    rf"(?<![a-z0-9])(?:{'|'.join(f'(?P<{family}>{names})' for family, names in _NAMES.items())})(?![a-z])", re.I
-)
+_GROUP_PER_FAMILY = "|".join(f"(?P<{family}>{names})" for family, names in _NAMES.items())
+_FAMILY = re.compile(rf"(?<![a-z0-9])(?:{_GROUP_PER_FAMILY})(?![a-z])", re.I)
 _TRAILER = re.compile(r"^[ \t]*co-authored-by:(.*)$", re.I | re.M)
-# People are called Claude, Gemma and Kimi too. A tool shows itself by its address, or by a version or product name.
+# People are called Claude, Gemma and Kimi too. A tool is recognised by its address, version or product name.
 _TOOL_ADDRESS = re.compile(r"^no-?reply@|\[bot\]|@(?:anthropic|openai)\.com$", re.I)
 _TOOL_NAME = re.compile(
     r"\[bot\]|[ -][a-z]?\d|gpt|deepseek|qwen|\b(?:code|coder|codex|cli|opus|sonnet|haiku|vibe)\b", re.I
@@ -34,7 +36,7 @@ _TOOL_NAME = re.compile(
 
 
 def family_of(name_or_trailer: str) -> str | None:
-    """The family of `provider:model`, of a bare model name, or of a co-author written as `Name <address>`."""
+    """Returns the family of `provider:model`, of a bare model name, or of a co-author written as `Name <address>`."""
     trailer = _TRAILER.match(name_or_trailer)
     if trailer or "<" in name_or_trailer:
         return _family_of_author(trailer[1] if trailer else name_or_trailer)
@@ -44,24 +46,34 @@ def family_of(name_or_trailer: str) -> str | None:
 
 
 def coauthor_families(commit_messages: Iterable[str]) -> set[str]:
-    authors = (author for message in commit_messages for author in _TRAILER.findall(message))
-    return {family for author in authors if (family := _family_of_author(author))}
+    """Returns the families of the models that the commits name in `Co-authored-by` trailers."""
+    families = set()
+    for message in commit_messages:
+        for author in _TRAILER.findall(message):
+            if family := _family_of_author(author):
+                families.add(family)
+    return families
 
 
 def choose_verifier(
     reviewer: str, configured_verifier: str | None, others: Sequence[str], coauthors: Collection[str]
 ) -> tuple[str, bool]:
-    """The verifier, and whether it is known to be of another family than the reviewer and every co-author."""
-    reviewing = family_of(reviewer)
+    """Returns the verifier's name, and whether it is independent.
 
-    def distance(name: str) -> tuple[bool, bool, bool, bool]:
+    Independent means known to be of another family than the reviewer and every co-author.
+    """
+    reviewer_family = family_of(reviewer)
+
+    def independence(name: str) -> tuple[bool, bool, bool, bool]:
+        """Ranks a candidate by four criteria, the most important first."""
         family = family_of(name)
-        other_family = family not in (None, reviewing)
+        other_family = family not in (None, reviewer_family)
         no_coauthor = family not in coauthors
         return other_family and no_coauthor, other_family, no_coauthor, name != reviewer
 
-    verifier = configured_verifier or max([*others, reviewer], key=distance)
-    return verifier, reviewing is not None and distance(verifier)[0]
+    verifier = configured_verifier or max([*others, reviewer], key=independence)
+    is_independent, *_ = independence(verifier)
+    return verifier, reviewer_family is not None and is_independent
 
 
 def _family_of_author(author: str) -> str | None:

@@ -1,24 +1,25 @@
-"""The ways in which a call fails, and which of them a provider's complaint means."""
+"""Lists the ways in which a call can fail, and maps a provider's error response to one of them."""
 
 import re
 from dataclasses import dataclass
 
 from bot.core.model import ErrorKind
-from bot.model.complaints import Complaint
+from bot.model.error_responses import ErrorResponse
 
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """See `ModelError` for the kinds and the two marks."""
+    """One way in which a call can fail, with its message. `ModelError` explains `kind` and the two flags."""
 
     kind: ErrorKind
-    happened: str
+    # Completes the sentence "The model NAME ...".
+    description: str
     remedy: str
     is_for_rate: bool = False
     is_down: bool = False
 
 
-_LATER = "Try again later."
+_TRY_LATER = "Try again later."
 TOO_LARGE = Fault(
     "overflow", "was not sent a request that is over the size limit", "Raise DIFFPROOF_MAX_REQUEST_BYTES."
 )
@@ -27,7 +28,7 @@ OVERFLOW = Fault(
     "cannot take a request of this size",
     "Lower DIFFPROOF_MAX_REQUEST_BYTES or DIFFPROOF_MAX_OUTPUT_TOKENS, or give the model a larger context window.",
 )
-OVER_RATE = Fault(
+TOO_LARGE_FOR_RATE_LIMIT = Fault(
     "overflow",
     "has a rate limit that is too low for a request of this size",
     "Lower DIFFPROOF_MAX_REQUEST_BYTES, or have the provider raise its limit on tokens per minute.",
@@ -71,21 +72,21 @@ REJECTED = Fault(
 RATE_LIMITED = Fault(
     "transient", "is rate limited", "Try again later, or have the provider raise its limit.", is_for_rate=True
 )
-UNAVAILABLE = Fault("transient", "is overloaded or down", _LATER, is_down=True)
+UNAVAILABLE = Fault("transient", "is overloaded or down", _TRY_LATER, is_down=True)
 UNREACHABLE = Fault(
     "transient", "cannot be reached", "Check DIFFPROOF_MODEL_URL, and that the server is running.", is_down=True
 )
 SIGN_IN_FAILED = Fault(
-    "transient", "is out of reach, as the cloud's credentials cannot be fetched", _LATER, is_down=True
+    "transient", "is out of reach, as the cloud's credentials cannot be fetched", _TRY_LATER, is_down=True
 )
 SIGN_IN_UNTRUSTED = Fault(
     "fatal",
     "is out of reach, as the server that gives the cloud's credentials has a TLS certificate that is not trusted",
     "Name its CA in SSL_CERT_FILE for Google, or in AWS_CA_BUNDLE for AWS.",
 )
-FAILED = Fault("transient", "is failing on this request, or down", _LATER)
-DROPPED = Fault("transient", "dropped the connection", _LATER)
-CUT_SHORT = Fault("transient", "did not finish its reply", _LATER)
+FAILED = Fault("transient", "is failing on this request, or down", _TRY_LATER)
+DROPPED = Fault("transient", "dropped the connection", _TRY_LATER)
+CUT_SHORT = Fault("transient", "did not finish its reply", _TRY_LATER)
 STALLED = Fault("transient", "did not answer in time", "Try again later, or raise DIFFPROOF_MAX_CALL_SECONDS.")
 WENT_SILENT = Fault(
     "transient", "did not go on with its reply in time", "Try again later, or raise DIFFPROOF_MAX_IDLE_SECONDS."
@@ -95,16 +96,17 @@ UNREADABLE = Fault(
 )
 
 _OUTPUT_LIMIT = r"max(?:imum)?[_ ]?(?:(?:output|completion|new)[_ ]?)?tokens"
-# Tried in order on the error's codes, message and details, one a line. Providers disagree on the status of these.
-# Gateways put words of their own before a message, so only codes are matched as whole lines.
-_SIGNS = (
+# Faults that are recognised by their text, because providers disagree on their status. The patterns are tried in order
+# on the error's codes, message and details, each on its own line. Gateways put words of their own before a message,
+# so only codes are matched as whole lines.
+_FAULT_PATTERNS = (
     (
         FILTERED,
         r"^(content_filter|content_policy_violation|invalid_prompt|cyber_policy|moderation_blocked)$"
         r'|"flagged_input"|"reasons"|\bmoderation\b|(was|been) flagged'
         r"|content (management )?policy|ContentPolicyViolation",
     ),
-    (OVER_RATE, r"request too large for .{0,200}per min"),
+    (TOO_LARGE_FOR_RATE_LIMIT, r"request too large for .{0,200}per min"),
     (
         OVERFLOW,
         r"^(context_length_exceeded|exceed_context_size_error|request_too_large)$|(prompt|input) is too long"
@@ -136,7 +138,7 @@ _SIGNS = (
     (BAD_PARAMETER, r"^unsupported_(parameter|value)$|^max_tokens:"),
     (UNAVAILABLE, r"^(overloaded_error|server_is_overloaded)$"),
 )
-_STATUSES = {
+_FAULT_BY_STATUS = {
     401: BAD_KEY,
     402: NO_CREDIT,
     403: BAD_KEY,
@@ -150,68 +152,96 @@ _STATUSES = {
     504: FAILED,
     524: FAILED,
 }
-_CLASSES = {3: REDIRECTED, 4: REJECTED, 5: UNAVAILABLE}
+# For any other status, by its first digit.
+_FAULT_BY_STATUS_CLASS = {3: REDIRECTED, 4: REJECTED, 5: UNAVAILABLE}
 
-_SPENT = r"exceeded your current quota|insufficient (balance|credit|funds|quota)|(daily|monthly) (quota|limit)"
+_OUT_OF_CREDIT = r"exceeded your current quota|insufficient (balance|credit|funds|quota)|(daily|monthly) (quota|limit)"
 _NUMBER = r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})"
 _STATED_LIMIT = rf"(?:\bLimit:?|context length (?:is|of)|context limit: [\d +]+>) {_NUMBER}"
-# Few texts take fewer tokens than the first gives, or more than the second.
-_MOST_BYTES_PER_TOKEN = 4
-_FEWEST_BYTES_PER_TOKEN = 3
-_LEAST_OUTPUT_TOKENS = 1024
+# Nearly all text lies between these two ratios.
+_MAX_BYTES_PER_TOKEN = 4
+_MIN_BYTES_PER_TOKEN = 3
+_MIN_OUTPUT_TOKENS = 1024
 
 
-def fault_of(complaint: Complaint, request_bytes: int) -> Fault:
-    if complaint.status is None:
+def classify(response: ErrorResponse, request_bytes: int) -> Fault:
+    """Returns the fault that an error response means, judging by its text first and then by its status."""
+    if response.status is None:
         return REJECTED
-    words = "\n".join([*complaint.codes, complaint.message, complaint.details])
-    signed = (fault for fault, signs in _SIGNS if re.search(signs, words, re.I | re.M))
-    fault = next(signed, None) or _STATUSES.get(complaint.status) or _CLASSES.get(complaint.status // 100, UNREADABLE)
+    text = "\n".join([*response.codes, response.message, response.details])
+    fault = (
+        _fault_in_text(text)
+        or _FAULT_BY_STATUS.get(response.status)
+        or _FAULT_BY_STATUS_CLASS.get(response.status // 100, UNREADABLE)
+    )
     if fault is not RATE_LIMITED:
         return fault
-    # A gateway may drop the code for spent credit, and keep the words. Google uses the same words for any limit.
-    if re.search(_SPENT, words, re.I) and complaint.wait is None and "RESOURCE_EXHAUSTED" not in words:
+    # A gateway may drop the code for spent credit and keep the message. Google uses that message for any limit.
+    if re.search(_OUT_OF_CREDIT, text, re.I) and response.retry_after is None and "RESOURCE_EXHAUSTED" not in text:
         return NO_CREDIT
-    return OVER_RATE if _can_never_fit(words, request_bytes) else RATE_LIMITED
+    return TOO_LARGE_FOR_RATE_LIMIT if _can_never_fit(text, request_bytes) else RATE_LIMITED
 
 
-def _can_never_fit(words: str, request_bytes: int) -> bool:
-    """Whether the figures in a refusal for rate show that the request is over the limit by itself."""
-    limit, requested = _number(rf"\bLimit:? {_NUMBER}", words), _number(rf"\bRequested:? ~?{_NUMBER}", words)
-    per_minute = _number(rf"{_NUMBER} input tokens per minute", words)
-    return 0 < limit < requested or 0 < per_minute * _MOST_BYTES_PER_TOKEN < request_bytes
+def _fault_in_text(text: str) -> Fault | None:
+    for fault, pattern in _FAULT_PATTERNS:
+        if re.search(pattern, text, re.I | re.M):
+            return fault
+    return None
 
 
-def output_that_fits(fault: Fault, complaint: Complaint, asked: int, request_bytes: int) -> int | None:
-    """Returns a lower limit on output, if the one that was `asked` for is what the provider refused.
+def _can_never_fit(text: str, request_bytes: int) -> bool:
+    """Whether the figures in a rate-limit error show that this one request exceeds the limit."""
+    limit, requested = _find_number(rf"\bLimit:? {_NUMBER}", text), _find_number(rf"\bRequested:? ~?{_NUMBER}", text)
+    per_minute = _find_number(rf"{_NUMBER} input tokens per minute", text)
+    return 0 < limit < requested or 0 < per_minute * _MAX_BYTES_PER_TOKEN < request_bytes
 
-    Many models write less than our default. Some servers also count the limit in full against the context window or
-    the tokens of a minute, so that no input would be small enough; the output then gets a quarter of that.
+
+def lower_output_limit(fault: Fault, response: ErrorResponse, asked: int, request_bytes: int) -> int | None:
+    """Returns a lower output limit to try, or None unless the provider refused the one that was `asked` for.
+
+    Many models allow less output than our default. Some servers also count the whole output limit against the context
+    window or the tokens per minute, so that no input would be small enough. The output then gets a quarter of the limit
+    that the server states.
     """
-    figures = re.findall(rf"(?<![\w-]){_NUMBER}\b( \(exclusive\))?", complaint.message)
-    numbers = [int(number.replace(",", "")) - bool(is_exclusive) for number, is_exclusive in figures]
-    if fault.kind == "overflow" and (stated := _number(_STATED_LIMIT, complaint.message)):
-        requested = _number(rf"requested:? (?:about |~)?{_NUMBER}", complaint.message)
-        is_counted = asked in numbers or requested > request_bytes / _FEWEST_BYTES_PER_TOKEN + asked / 2
+    numbers = _numbers_in(response.message)
+    if fault.kind == "overflow" and (stated := _find_number(_STATED_LIMIT, response.message)):
+        requested = _find_number(rf"requested:? (?:about |~)?{_NUMBER}", response.message)
+        # The server counted the output limit if it names it, or if the input alone cannot explain its total.
+        is_counted = asked in numbers or requested > request_bytes / _MIN_BYTES_PER_TOKEN + asked / 2
         fitting = stated // 4 if is_counted else 0
-    elif fault is OUTPUT_TOO_LARGE or (fault is not FILTERED and _names_output_limit(complaint)):
-        fitting = max((number for number in numbers if _LEAST_OUTPUT_TOKENS <= number < asked), default=asked // 2)
+    elif fault is OUTPUT_TOO_LARGE or (fault is not FILTERED and _names_output_limit(response)):
+        fitting = max((number for number in numbers if _MIN_OUTPUT_TOKENS <= number < asked), default=asked // 2)
     else:
         return None
-    return fitting if _LEAST_OUTPUT_TOKENS <= fitting < asked else None
+    return fitting if _MIN_OUTPUT_TOKENS <= fitting < asked else None
 
 
-def _names_output_limit(complaint: Complaint) -> bool:
-    """Goes by the name alone, as each provider words it differently. No value helps a parameter that is unknown."""
-    is_named = re.search(_OUTPUT_LIMIT, f"{complaint.message} {complaint.details}", re.I)
-    return bool(is_named) and complaint.status in (400, 402, 422) and "unsupported_parameter" not in complaint.codes
+def _numbers_in(message: str) -> list[int]:
+    """Returns the numbers in a message. A bound marked "(exclusive)" is converted to an inclusive one."""
+    numbers = []
+    for digits, exclusive in re.findall(rf"(?<![\w-]){_NUMBER}\b( \(exclusive\))?", message):
+        number = int(digits.replace(",", ""))
+        numbers.append(number - 1 if exclusive else number)
+    return numbers
 
 
-def refuses_reasoning(complaint: Complaint) -> bool:
-    words = f"{complaint.message} {complaint.details}"
-    return complaint.status in (400, 422) and bool(re.search(r"thinking|reasoning|encrypted.content", words, re.I))
+def _names_output_limit(response: ErrorResponse) -> bool:
+    """Whether the error is about the value of the output limit.
+
+    Only the parameter's name is matched, because each provider words the rest differently. An unsupported parameter
+    does not count, since no other value would help.
+    """
+    is_named = re.search(_OUTPUT_LIMIT, f"{response.message} {response.details}", re.I)
+    return bool(is_named) and response.status in (400, 402, 422) and "unsupported_parameter" not in response.codes
 
 
-def _number(pattern: str, text: str) -> int:
+def refuses_reasoning(response: ErrorResponse) -> bool:
+    """Whether the error is about the request's reasoning settings."""
+    text = f"{response.message} {response.details}"
+    return response.status in (400, 422) and bool(re.search(r"thinking|reasoning|encrypted.content", text, re.I))
+
+
+def _find_number(pattern: str, text: str) -> int:
+    """Returns the number in the pattern's first group, or 0 if the pattern does not match."""
     found = re.search(pattern, text, re.I)
     return int(found[1].replace(",", "")) if found else 0

@@ -1,4 +1,7 @@
-"""Has Google's library fetch its tokens through the proxy and under the authorities that all else uses."""
+"""Makes Google's library fetch tokens with the operator's proxy and certificate authorities.
+
+This is a module of its own because it imports optional dependencies.
+"""
 
 from typing import Any
 
@@ -10,7 +13,10 @@ from bot.network import proxy_for, tls_context
 
 
 def new_transport() -> Request:
-    """Changes only HTTPS. Plain HTTP is how the library reaches the machine's own metadata, in its own way."""
+    """Returns a transport for google-auth.
+
+    Only HTTPS is changed. The library uses plain HTTP for the machine's metadata server, and that is left alone.
+    """
     session = Session()
     session.mount("https://", _Adapter())
     return Request(session)

@@ -1,4 +1,7 @@
-"""What calls cost in US$, by the operator's price or else the list in genai-prices. An unknown price is None."""
+"""Calculates what calls cost in US$, from the operator's price or else the list in genai-prices.
+
+The cost is None for a model with no known price.
+"""
 
 import math
 import re
@@ -7,11 +10,12 @@ from dataclasses import dataclass
 from bot.core.errors import UsageError
 from bot.model.providers import PROVIDERS, split_name
 
-# Source code runs to about four bytes a token, so this errs on the dear side.
+# Source code runs to about four bytes a token, so this overestimates the cost.
 BYTES_PER_TOKEN = 3
-# What Anthropic and OpenAI charge for writing to the cache, against plain input.
+# What Anthropic and OpenAI charge for writing to the cache, relative to plain input.
 _CACHE_WRITE_FACTOR = 1.25
 _AMOUNT = r"\$?(\d+(?:\.\d+)?|\.\d+)"
+# [PROVIDER:NAME=]INPUT/OUTPUT[/CACHED_INPUT]
 _ENTRY = re.compile(rf"(?:(\S+:\S+?)\s*=\s*)?{_AMOUNT}\s*/\s*{_AMOUNT}(?:\s*/\s*{_AMOUNT})?")
 
 
@@ -24,8 +28,11 @@ class Price:
     cached_input: float
 
 
-def given_price(setting: str, name: str) -> Price | None:
-    """Returns the model's price in DIFFPROOF_MODEL_PRICES. An entry without a name serves models that have no other."""
+def configured_price(setting: str, name: str) -> Price | None:
+    """Returns the model's price in DIFFPROOF_MODEL_PRICES, or None.
+
+    An entry without a name applies to models that have neither an entry of their own nor a listed price.
+    """
     prices: dict[tuple[str, str] | None, Price] = {}
     for entry in filter(None, map(str.strip, setting.split(","))):
         if not (parts := _ENTRY.fullmatch(entry)):
@@ -33,15 +40,16 @@ def given_price(setting: str, name: str) -> Price | None:
                 f"{entry!r} in DIFFPROOF_MODEL_PRICES is not a price.",
                 "Write PROVIDER:NAME=INPUT/OUTPUT in US$ for a million tokens, such as azure:review=2.50/15.",
             )
-        price = Price(float(parts[2]), float(parts[3]), float(parts[4] or parts[2]))
-        prices[split_name(parts[1]) if parts[1] else None] = price
+        model, input_price, output_price, cached_price = parts.groups()
+        price = Price(float(input_price), float(output_price), float(cached_price or input_price))
+        prices[split_name(model) if model else None] = price
     if None in prices and cost_of_tokens(name, 1, 1) is None:
         prices.setdefault(split_name(name), prices[None])
     return prices.get(split_name(name))
 
 
-def cost_of(name: str, request_bytes: int, output_tokens: int, price: Price | None = None) -> float | None:
-    """The most that a call of this size is expected to cost."""
+def estimate_cost(name: str, request_bytes: int, output_tokens: int, price: Price | None = None) -> float | None:
+    """Returns the most that a call of this size is expected to cost."""
     tokens = math.ceil(request_bytes / BYTES_PER_TOKEN)
     plain = cost_of_tokens(name, tokens, output_tokens, price)
     cached = cost_of_tokens(name, tokens, output_tokens, price, cache_written=tokens)
@@ -57,7 +65,10 @@ def cost_of_tokens(
     cache_read: int = 0,
     cache_written: int = 0,
 ) -> float | None:
-    """`input_tokens` includes those read from the cache and those written to it."""
+    """Returns the cost of these token counts.
+
+    `input_tokens` includes those read from the cache and those written to it.
+    """
     if price:
         fresh = max(input_tokens - cache_read - cache_written, 0) + cache_written * _CACHE_WRITE_FACTOR
         return (fresh * price.input + cache_read * price.cached_input + output_tokens * price.output) / 1e6

@@ -1,4 +1,4 @@
-"""The providers, and what a model's name and settings say about where its calls go."""
+"""Lists the providers, and turns a model's name and settings into an `Endpoint`."""
 
 import os
 import re
@@ -8,8 +8,10 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from bot.core.errors import UsageError
+from bot.core.urls import parse_url
 
-Wire = Literal["messages", "responses", "chat"]
+# The request format: Anthropic's Messages, OpenAI's Responses, or OpenAI's Chat Completions.
+ApiProtocol = Literal["messages", "responses", "chat"]
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 MAX_IDLE_SECONDS = 300
@@ -17,17 +19,20 @@ MAX_IDLE_SECONDS = 300
 
 @dataclass(frozen=True, slots=True)
 class Provider:
-    """`key_variable` is None where no key is needed; `prices` is the provider's id in genai-prices."""
+    """One provider's protocol and defaults."""
 
-    wire: Wire
+    protocol: ApiProtocol
+    # The default address. None if the operator or the cloud's region must give it.
     url: str | None = None
+    # The usual environment variable for the key. None if no key is needed.
     key_variable: str | None = None
+    # The provider's id in genai-prices.
     prices: str | None = None
     # Added to an address that names only a host.
     path: str = ""
-    # pydantic-ai cannot tell from a name here whether the model reasons, so the operator's effort is always sent.
+    # Whether pydantic-ai cannot tell from a model's name if it reasons. The operator's effort is then always sent.
     opaque_names: bool = False
-    # The library that finds a cloud's own credentials, which serve in place of a key. An extra installs it.
+    # The library that finds a cloud's own credentials, which can replace a key. It is an optional dependency.
     cloud_library: str | None = None
 
 
@@ -49,18 +54,21 @@ PROVIDERS = {
     "vertex": Provider("messages", None, None, "google", "/v1", cloud_library="google.auth"),
 }
 
-# What the SDK appends by itself, and people often paste with the address.
-_APPENDED: dict[Wire, str] = {
+# The ends of paths that the SDK appends by itself, and that people often paste with the address.
+_SDK_PATH_SUFFIX: dict[ApiProtocol, str] = {
     "messages": r"/v1(/messages)?$",
     "responses": r"/(responses|chat/completions)$",
     "chat": r"/chat/completions$",
 }
 _HEADER = re.compile(r"([\w-]+)\s*:\s*([!-~][ -~]*)", re.ASCII)
-_HEADERS_OF_THE_BODY = ("content-length", "content-type", "content-encoding", "transfer-encoding")
+_BODY_HEADERS = ("content-length", "content-type", "content-encoding", "transfer-encoding")
+_MIN_PATH_SECRET_CHARACTERS = 16
 
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
+    """One model's validated settings: where its calls go, and with what key, headers and reasoning effort."""
+
     provider: str
     model: str
     url: str
@@ -77,22 +85,29 @@ class Endpoint:
         return f"{self.provider}:{self.model}"
 
     @property
-    def wire(self) -> Wire:
-        return PROVIDERS[self.provider].wire
+    def protocol(self) -> ApiProtocol:
+        return PROVIDERS[self.provider].protocol
 
     @property
     def secrets(self) -> list[str]:
-        """The settings that no message may repeat. A gateway's address may hold a secret as a long part of its path."""
-        in_path = [part for part in urlsplit(self.url).path.split("/") if len(part) >= 16]
+        """The settings that no message may repeat.
+
+        A long part of the URL's path counts, because some gateways put a secret there.
+        """
+        in_path = [part for part in urlsplit(self.url).path.split("/") if len(part) >= _MIN_PATH_SECRET_CHARACTERS]
         return [self.key or "", *self.headers.values(), *in_path]
 
     @property
     def breaks_special_tokens(self) -> bool:
-        """Hosts of open models may read <|im_start|> in source as the start of a turn, unless it is broken up."""
-        return self.wire != "messages" and self.provider != "openai"
+        """Whether special tokens in our text are broken up before sending.
+
+        A host of open models might otherwise read <|im_start|> in source code as the start of a turn.
+        """
+        return self.protocol != "messages" and self.provider != "openai"
 
 
 def split_name(name: str) -> tuple[str, str]:
+    """Splits `provider:model` into its two parts."""
     provider, _, model = name.partition(":")
     return provider.strip().lower(), model.strip()
 
@@ -105,6 +120,7 @@ def resolve(
     headers: str = "",
     max_idle_seconds: float = MAX_IDLE_SECONDS,
 ) -> Endpoint:
+    """Validates a model's settings and fills in the provider's defaults. Raises UsageError for a mistake."""
     provider, model = split_name(name)
     if provider not in PROVIDERS:
         raise UsageError(
@@ -113,23 +129,23 @@ def resolve(
         )
     if not model:
         raise UsageError(f"The model {name!r} has no name after its provider.", f"Write it as {provider}:NAME.")
-    region, project, cloud_url = _place_in_cloud(provider)
-    address = _address(provider, (url or "").strip() or cloud_url)
+    region, project, cloud_url = _cloud_settings(provider)
+    address = _resolve_url(provider, (url or "").strip() or cloud_url)
     return Endpoint(
         provider,
         model,
         address,
-        _effort(effort),
-        _key(provider, key),
-        _headers(headers),
+        _parse_effort(effort),
+        _resolve_key(provider, key),
+        _parse_headers(headers),
         max_idle_seconds,
         region,
         project,
     )
 
 
-def _place_in_cloud(provider: str) -> tuple[str, str, str]:
-    """Returns the region, the project and the address that a cloud's usual variables give. All are empty for others."""
+def _cloud_settings(provider: str) -> tuple[str, str, str]:
+    """Returns the region, project and address from a cloud's usual variables. All are empty for other providers."""
     if provider == "bedrock":
         region = _cloud_variable(provider, "AWS_REGION", "AWS_DEFAULT_REGION")
         return region, "", f"https://bedrock-mantle.{region}.api.aws"
@@ -142,6 +158,7 @@ def _place_in_cloud(provider: str) -> tuple[str, str, str]:
 
 
 def _cloud_variable(provider: str, *names: str, default: str = "") -> str:
+    """Returns the first of these environment variables that is set, after checking its form."""
     value = next(filter(None, (os.environ.get(name, "").strip() for name in names)), default)
     if not re.fullmatch(r"[a-z0-9-]+", value):
         raise UsageError(
@@ -151,12 +168,12 @@ def _cloud_variable(provider: str, *names: str, default: str = "") -> str:
     return value
 
 
-def _headers(given: str) -> dict[str, str]:
+def _parse_headers(given: str) -> dict[str, str]:
     lines = filter(None, map(str.strip, given.replace("\\n", "\n").split("\n")))
     headers = {}
     for number, line in enumerate(lines, 1):
         header = _HEADER.fullmatch(line)
-        if not header or header[1].lower() in _HEADERS_OF_THE_BODY:
+        if not header or header[1].lower() in _BODY_HEADERS:
             raise UsageError(
                 f"Header {number} in DIFFPROOF_MODEL_HEADERS is not one that can be sent.",
                 "Write each as `Name: value` in ASCII, with \\n between two. The body's own headers cannot be set.",
@@ -165,19 +182,16 @@ def _headers(given: str) -> dict[str, str]:
     return headers
 
 
-def _address(provider: str, given: str | None) -> str:
-    row = PROVIDERS[provider]
-    url = (given or "").strip() or row.url
-    remedy = f"Set DIFFPROOF_MODEL_URL to the server's base address, such as https://HOST{row.path or '/v1'}."
+def _resolve_url(provider: str, given: str | None) -> str:
+    """Returns the base URL for the SDK, from the operator's address or else the provider's default."""
+    defaults = PROVIDERS[provider]
+    url = (given or "").strip() or defaults.url
+    remedy = f"Set DIFFPROOF_MODEL_URL to the server's base address, such as https://HOST{defaults.path or '/v1'}."
     if not url:
         raise UsageError(f"The provider {provider}: has no address of its own.", remedy)
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    # The address is never repeated in a message: it may hold a secret.
-    if not valid or " " in url or not url.isprintable():
+    parts = parse_url(url)
+    # The address is never repeated in a message, because it may contain a secret.
+    if parts is None or parts.port == 0 or " " in url or not url.isprintable():
         raise UsageError("The model's address is not an http or https URL.", remedy)
     if "@" in parts.netloc or parts.query:
         raise UsageError(
@@ -186,11 +200,11 @@ def _address(provider: str, given: str | None) -> str:
         )
     path = parts.path.rstrip("/")
     if provider != "vertex":  # Its client adds no version.
-        path = re.sub(_APPENDED[row.wire], "", path)
-    return f"{parts.scheme}://{parts.netloc}{path or row.path}"
+        path = re.sub(_SDK_PATH_SUFFIX[defaults.protocol], "", path)
+    return f"{parts.scheme}://{parts.netloc}{path or defaults.path}"
 
 
-def _effort(given: str | None) -> str | None:
+def _parse_effort(given: str | None) -> str | None:
     effort = (given or "").strip().lower()
     if effort and effort not in EFFORTS:
         raise UsageError(
@@ -200,7 +214,8 @@ def _effort(given: str | None) -> str | None:
     return effort or None
 
 
-def _key(provider: str, given: str | None) -> str | None:
+def _resolve_key(provider: str, given: str | None) -> str | None:
+    """Returns the operator's key or else the one in the provider's variable, or None if no key is needed."""
     variable, library = PROVIDERS[provider].key_variable, PROVIDERS[provider].cloud_library
     key = (given or "").strip() or os.environ.get(variable or "", "").strip()
     if not key and library and not _is_installed(library):

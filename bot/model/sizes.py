@@ -1,4 +1,4 @@
-"""How large a request is: in bytes at most, and in tokens at least."""
+"""Estimates a request's size: an upper bound in bytes, and a lower bound in tokens."""
 
 import json
 import re
@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bot.core.model import Prompt, Reply, Request
+from bot.model.parsing import clean
 from bot.model.providers import Endpoint
-from bot.model.replies import clean
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
 
-# The most that any wire format puts around a request, a tool and a text of ours.
+# The most bytes that any protocol wraps around a request, a tool and a user message.
 ENVELOPE_BYTES = 540
 TOOL_BYTES = 80
 TEXT_BYTES = 30
@@ -31,33 +31,40 @@ _SPECIAL_TOKEN = re.compile(
 # No real window is smaller, so a lower count is a placeholder and tells nothing.
 SMALLEST_WINDOW_TOKENS = 500
 _AT_LEAST_ONE_TOKEN = re.compile(r"[^\W_]{1,16}|\n\s*")
+# Generous ratios, so that the estimate of a prompt's tokens stays below what any tokenizer counts.
+_MAX_CHARACTERS_PER_TOKEN = 6
+_MIN_TOKENS_PER_WORD = 0.8
+# A gateway may switch to a backend that counts the same text slightly lower.
+_RECOUNT_MARGIN = 0.95
 
 
 @dataclass(frozen=True, slots=True)
-class Echo:
-    """A reply as it goes back, and the measured bytes that it and the frames of its results add to a request."""
+class NativeReply:
+    """A reply in the form in which later requests send it back. It is stored in `Reply.native`."""
 
     message: "ModelResponse"
+    # The measured bytes that it adds to a request, including the wrapping of its tool results.
     size: int
 
 
-def echo_of(reply: Reply) -> Echo:
-    if not isinstance(reply.native, Echo):
+def native_reply_of(reply: Reply) -> NativeReply:
+    if not isinstance(reply.native, NativeReply):
         raise TypeError("a conversation can hold only the replies that this client returned")
     return reply.native
 
 
 def result_text(result: str) -> str:
-    """Providers refuse blank content."""
+    """Returns a tool result as it is sent. Providers refuse blank content, so that gets a placeholder."""
     return clean(result) if result.strip() else "(empty)"
 
 
-def most_bytes(endpoint: Endpoint, request: Request) -> int:
+def max_body_bytes(endpoint: Endpoint, request: Request) -> int:
+    """Returns an upper bound on the size of the request's body, without importing an SDK."""
     size = ENVELOPE_BYTES + _json_bytes(endpoint.model)
     size += sum(TOOL_BYTES + _json_bytes([tool.name, tool.description, tool.schema]) for tool in request.tools)
     for turn in request.turns:
         if isinstance(turn, Reply):
-            size += echo_of(turn).size
+            size += native_reply_of(turn).size
         elif turn.text.strip() and not turn.results:
             size += TEXT_BYTES
         else:
@@ -78,26 +85,35 @@ def texts_of(request: Request) -> Iterator[str]:
             yield clean(turn.text)
 
 
-def was_cut(request: Request, input_tokens: int | None) -> bool:
+def is_prompt_cut(request: Request, input_tokens: int | None) -> bool:
     """Whether the server read too few tokens to have seen the whole prompt."""
     if input_tokens is None or input_tokens < SMALLEST_WINDOW_TOKENS:
         return False
-    return input_tokens < max([_fewest_tokens(request, input_tokens), *_tokens_read_before(request)])
+    return input_tokens < max([_min_tokens(request, input_tokens), *_tokens_read_before(request)])
 
 
-def _fewest_tokens(request: Request, input_tokens: int) -> float:
-    """Counts neither tools, which a server may ignore, nor runs of spaces and signs, which may be one token."""
+def _min_tokens(request: Request, input_tokens: int) -> float:
+    """Returns a lower bound on the tokens in our own text.
+
+    It counts neither tools, which a server may ignore, nor runs of spaces and punctuation, which may be one token.
+    """
     text = "\n".join(texts_of(request))
-    by_length = len(text) / 6
-    return by_length if input_tokens >= by_length else min(0.8 * len(_AT_LEAST_ONE_TOKEN.findall(text)), by_length)
+    by_length = len(text) / _MAX_CHARACTERS_PER_TOKEN
+    if input_tokens >= by_length:  # The count already passes, so the slower estimate is not needed.
+        return by_length
+    by_words = _MIN_TOKENS_PER_WORD * len(_AT_LEAST_ONE_TOKEN.findall(text))
+    return min(by_words, by_length)
 
 
 def _tokens_read_before(request: Request) -> Iterator[float]:
-    """Leaves out the model's own output, since servers drop old reasoning, and a margin for a change of backend."""
+    """Yields a lower bound on the input tokens from the count in each earlier reply.
+
+    The model's own output is subtracted, since servers drop old reasoning.
+    """
     written = 0
     for turn in request.turns:
         if isinstance(turn, Reply):
-            yield 0.95 * ((turn.usage.input_tokens or 0) - written)
+            yield _RECOUNT_MARGIN * ((turn.usage.input_tokens or 0) - written)
             written += turn.usage.output_tokens or 0
 
 

@@ -20,27 +20,31 @@ RECORD = Tool(
 )
 TOOLS = (RETRIEVE, RECORD)
 OPENING = '<scope id="s1" path="a &amp; b.py" part="1">1 private_source = 1</scope>'
-FAKE_OF_WIRE = {"messages": "anthropic", "responses": "openai", "chat": "compatible"}
+FAKE_OF_PROTOCOL = {"messages": "anthropic", "responses": "openai", "chat": "compatible"}
 
 
-def only(*wires):
-    return pytest.mark.parametrize("protocol", wires)
+def with_protocols(*protocols):
+    """Runs a test with these protocols of the fake model, instead of with all of them."""
+    return pytest.mark.parametrize("protocol", protocols)
 
 
-def opening(text=OPENING, max_output_tokens=16_000):
+def first_request(text=OPENING, max_output_tokens=16_000):
+    """Returns the first request of a conversation."""
     return Request("Review the change.", TOOLS, (Prompt(text),), max_output_tokens)
 
 
 def follow_up(request, reply, text="Go on.", result="Saved."):
+    """Returns the next request: the reply, a result for each of its tool calls, and our text."""
     prompt = Prompt(text, {call.id: result for call in reply.calls if call.id})
     return replace(request, turns=(*request.turns, reply, prompt))
 
 
 async def send(client, request=None, max_bytes=10_000_000, timeout=60):
-    return await client.send(request or opening(), max_bytes=max_bytes, timeout=timeout)
+    return await client.send(request or first_request(), max_bytes=max_bytes, timeout=timeout)
 
 
-async def failure(client, request=None, **options):
+async def send_failing(client, request=None, **options):
+    """Sends a request that must fail, and returns its error."""
     with pytest.raises(ModelError) as raised:
         await send(client, request, **options)
     return raised.value

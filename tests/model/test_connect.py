@@ -7,7 +7,7 @@ import pytest
 
 from bot.core.errors import UsageError
 from bot.model.client import connect
-from bot.model.prices import cost_of, cost_of_tokens
+from bot.model.prices import cost_of_tokens, estimate_cost
 from bot.model.providers import resolve
 from tests.model.builders import send
 
@@ -73,7 +73,7 @@ async def test_only_the_sdk_in_use_is_imported_and_only_when_needed(model):
     script = """
 import asyncio, sys
 from bot.model.client import connect
-from bot.core.exchange import Prompt, Request
+from bot.core.model import Prompt, Request
 loaded = lambda: sorted({"openai", "anthropic", "pydantic_ai"} & set(sys.modules))
 client = connect("openai:gpt-5.4", key="k", url=sys.argv[1])
 client.cost(client.size(Request("s", (), (Prompt("p"),), 300)), 300)
@@ -91,9 +91,9 @@ print(loaded())
 @pytest.mark.parametrize("name", ["anthropic:claude-sonnet-4-6", "openai:gpt-5.4", "deepseek:deepseek-chat"])
 def test_an_estimate_covers_any_use_of_the_cache(name):
     spent = [cost_of_tokens(name, 30_000, 900, **use) for use in ({}, {"cache_written": 30_000}, {"cache_read": 9000})]
-    assert cost_of(name, 90_000, 900) == max(spent) > 0
+    assert estimate_cost(name, 90_000, 900) == max(spent) > 0
 
 
 @pytest.mark.parametrize("name", ["openai:unheard-of", "compatible:gpt-5.4", "ollama:qwen3", "nonsense", ""])
 def test_an_unknown_price_is_none(name):
-    assert cost_of(name, 1000, 1000) is None
+    assert estimate_cost(name, 1000, 1000) is None

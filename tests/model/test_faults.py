@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from testkit.model import PROTOCOLS, bad_key, cut_prompt, error, hang_up, no_credit, overflow, raw, stall, text
-from tests.model.builders import failure, follow_up, opening, send
+from tests.model.builders import first_request, follow_up, send, send_failing
 
 SOURCE = "".join(f"{line} total_{line} = price(order, {line * 7}) + tax\n" for line in range(1500))
 
@@ -35,11 +35,11 @@ SOURCE = "".join(f"{line} total_{line} = price(order, {line * 7}) + tax\n" for l
 )
 async def test_each_fault_is_named_after_one_request(model, client, answer, kind, words, maybe_billed):
     model.script = lambda _: answer
-    fault = await failure(client)
+    raised = await send_failing(client)
     [seen] = model.requests
-    assert (fault.kind, fault.request_bytes, fault.maybe_billed) == (kind, len(seen.body), maybe_billed)
-    assert words in fault.message
-    assert fault.remedy
+    assert (raised.kind, raised.request_bytes, raised.maybe_billed) == (kind, len(seen.body), maybe_billed)
+    assert words in raised.message
+    assert raised.remedy
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ async def test_each_fault_is_named_after_one_request(model, client, answer, kind
 )
 async def test_errors_of_particular_servers(model, client, status, body, kind):
     model.script = lambda _: raw(body, status)
-    assert (await failure(client)).kind == kind
+    assert (await send_failing(client)).kind == kind
 
 
 async def test_a_reply_that_ends_in_an_error_is_discarded(model, client):
@@ -76,18 +76,18 @@ async def test_a_reply_that_ends_in_an_error_is_discarded(model, client):
         }[model.protocol]
     )
     model.script = lambda _: raw(body)
-    fault = await failure(client)
-    assert (fault.kind, fault.maybe_billed) == ("transient", True)
+    raised = await send_failing(client)
+    assert (raised.kind, raised.maybe_billed) == ("transient", True)
 
 
 @pytest.mark.parametrize("status", [200, 400, 401, 500])
 async def test_an_error_repeats_nothing_that_the_provider_echoed(model, client, status):
     model.script = lambda seen: raw({"error": {"message": seen.text, "code": model.key, "type": seen.opening}}, status)
-    fault = await failure(client)
-    shown = "".join(traceback.format_exception(fault)) + fault.remedy
+    raised = await send_failing(client)
+    shown = "".join(traceback.format_exception(raised)) + raised.remedy
     assert "private_source" not in shown
     assert model.key not in shown
-    assert fault.__context__ is None
+    assert raised.__context__ is None
 
 
 async def test_retry_after_is_passed_on(model, client):
@@ -95,14 +95,14 @@ async def test_retry_after_is_passed_on(model, client):
     in_a_minute = formatdate(time.time() + 60, usegmt=True)
     for header, seconds in [(7, 7), (in_a_minute, pytest.approx(60, abs=20)), (-1, 0), ("nan", None), (None, None)]:
         model.script = lambda _, header=header: error(429, retry_after=header)
-        assert (await failure(client)).retry_after == seconds
+        assert (await send_failing(client)).retry_after == seconds
 
 
 async def test_a_stalled_call_hits_its_deadline(model, client):
     model.script = lambda _: stall()
-    fault = await failure(client, timeout=0.5)
-    assert (fault.kind, fault.maybe_billed) == ("transient", True)
-    assert "in time" in fault.message
+    raised = await send_failing(client, timeout=0.5)
+    assert (raised.kind, raised.maybe_billed) == ("transient", True)
+    assert "in time" in raised.message
 
 
 async def test_a_call_can_be_cancelled(model, client):
@@ -119,25 +119,25 @@ async def test_a_call_can_be_cancelled(model, client):
 async def test_a_server_that_is_down_bills_nothing(model, open_client):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
-        fault = await failure(open_client(model, url=f"http://127.0.0.1:{silent.getsockname()[1]}"))
-    assert (fault.kind, fault.maybe_billed) == ("transient", False)
-    assert "cannot be reached" in fault.message
+        raised = await send_failing(open_client(model, url=f"http://127.0.0.1:{silent.getsockname()[1]}"))
+    assert (raised.kind, raised.maybe_billed) == ("transient", False)
+    assert "cannot be reached" in raised.message
 
 
 async def test_nothing_is_sent_past_the_size_limit(model, client):
     size = (await send(client)).request_bytes
-    fault = await failure(client, max_bytes=size - 1)
-    assert (fault.kind, fault.request_bytes, fault.maybe_billed, len(model.requests)) == ("overflow", 0, False, 1)
+    raised = await send_failing(client, max_bytes=size - 1)
+    assert (raised.kind, raised.request_bytes, raised.maybe_billed, len(model.requests)) == ("overflow", 0, False, 1)
     assert (await send(client, max_bytes=size)).request_bytes == size
 
 
 async def test_a_reply_to_a_cut_prompt_is_marked(model, client):
     model.script = lambda _: cut_prompt(text("Looks good."))
-    reply = await send(client, opening(SOURCE[:6000]))
+    reply = await send(client, first_request(SOURCE[:6000]))
     assert (reply.prompt_was_cut, reply.text) == (True, "Looks good.")
 
 
-def counting(model, *counts, written=20):
+def script_token_counts(model, *counts, written=20):
     counts = iter(counts)
     model.script = lambda _: raw(PROTOCOLS[model.protocol].write(text("Hello."), "m", "1", next(counts), written))
 
@@ -149,14 +149,14 @@ def counting(model, *counts, written=20):
     ids=["unreported", "placeholder", "thrifty", "compressible"],
 )
 async def test_a_low_count_alone_is_no_cut(model, client, prompt, tokens):
-    counting(model, tokens)
-    assert not (await send(client, opening(prompt))).prompt_was_cut
+    script_token_counts(model, tokens)
+    assert not (await send(client, first_request(prompt))).prompt_was_cut
 
 
 @pytest.mark.parametrize("protocol", ["compatible"])
 async def test_a_count_may_shrink_only_by_old_reasoning(model, client):
-    counting(model, 3000, 8000, 3200, 2000, written=5000)
-    request = opening()
+    script_token_counts(model, 3000, 8000, 3200, 2000, written=5000)
+    request = first_request()
     for _ in range(3):
         reply = await send(client, request)
         assert not reply.prompt_was_cut

@@ -1,4 +1,4 @@
-"""Reasoning, prices, headers and the clouds, as they reach the wire."""
+"""Reasoning, prices, headers and the clouds, as the provider receives them."""
 
 import json
 import re
@@ -23,12 +23,12 @@ from bot.model.prices import cost_of_tokens
 from bot.server.pages.forms import model_changes
 from testkit.model import call, error, text, thought
 from testkit.network import Network
-from tests.model.builders import failure, only, send
+from tests.model.builders import send, send_failing, with_protocols
 
 DONE = {"findings": [{"quote": "</tool_call>"}], "completed": ["s1"]}
 
 
-def reasons(seen):
+def asks_to_reason(seen):
     asked = seen.fields.get("thinking") or seen.fields.get("reasoning") or seen.fields.get("reasoning_effort")
     return bool(asked) and not re.search("none|disabled", str(asked))
 
@@ -52,16 +52,16 @@ def reasons(seen):
 async def test_reasoning_is_on_unless_it_is_turned_off(model, open_client, name, is_asked):
     await send(open_client(model, name))
     await send(open_client(model, name, reasoning_effort="none"))
-    assert list(map(reasons, model.requests)) == [is_asked, False]
+    assert list(map(asks_to_reason, model.requests)) == [is_asked, False]
 
 
-@only("openai")
+@with_protocols("openai")
 async def test_a_model_that_refuses_to_reason_is_not_asked_again_unless_the_operator_insists(model, open_client):
     refusal = error(400, message="Unsupported parameter: 'reasoning.effort' is not supported with this model.")
-    model.script = lambda seen: refusal if reasons(seen) else text("Hello.")
+    model.script = lambda seen: refusal if asks_to_reason(seen) else text("Hello.")
     client = open_client(model, "azure:production")
-    assert (await send(client, (await failure(client)).corrected)).text == "Hello."
-    assert (await failure(open_client(model, "azure:production", reasoning_effort="low"))).corrected is None
+    assert (await send(client, (await send_failing(client)).corrected)).text == "Hello."
+    assert (await send_failing(open_client(model, "azure:production", reasoning_effort="low"))).corrected is None
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ async def test_arguments_that_are_broken_or_go_on_are_not_read(model, client, wr
     assert (await send(client)).calls[0].arguments is None
 
 
-@only("compatible")
+@with_protocols("compatible")
 async def test_geminis_thinking_is_counted_and_priced(model, open_client):
     model.script = lambda _: [thought("x" * 40_000), text("Hi.")]
     client = open_client(model, "gemini:gemini-3-pro-preview")
@@ -134,13 +134,13 @@ async def test_extra_headers_go_only_where_the_key_goes(model, monkeypatch, tmp_
     assert "wrk_1" not in repr(settings) + repr(pool.clients[0]._endpoint)
 
 
-@pytest.mark.parametrize(("provider", "held"), [("compatible", {"model_headers": "X-Key: 1"}), ("vertex", {})])
-def test_set_up_sends_no_stored_secret_to_a_new_address(tmp_path, provider, held):
+@pytest.mark.parametrize(("provider", "stored"), [("compatible", {"model_headers": "X-Key: 1"}), ("vertex", {})])
+def test_set_up_sends_no_stored_secret_to_a_new_address(tmp_path, provider, stored):
     form = {"provider": provider, "name": "m", "model_url": "http://127.0.0.1:1"}
     with pytest.raises(UsageError, match="never sent to a new address"):
-        model_changes(form, Settings(data_dir=tmp_path, **held))
+        model_changes(form, Settings(data_dir=tmp_path, **stored))
     typed = {"model_key": "k", "model_headers": "X-Key: 2"}
-    assert typed.items() <= model_changes(form | typed, Settings(data_dir=tmp_path, **held)).items()
+    assert typed.items() <= model_changes(form | typed, Settings(data_dir=tmp_path, **stored)).items()
 
 
 def write_service_account(folder, key, token_uri):
@@ -155,8 +155,8 @@ def write_service_account(folder, key, token_uri):
 
 
 @pytest.fixture
-async def private(model, tmp_path, monkeypatch):
-    """A network, and the address of a server of tokens in it that a private authority has signed."""
+async def private_network(model, tmp_path, monkeypatch):
+    """Yields a network and the address of a token server in it, whose certificate a private authority signed."""
 
     async def grant(_):
         return web.json_response({"access_token": model.key, "expires_in": 3600})
@@ -166,8 +166,8 @@ async def private(model, tmp_path, monkeypatch):
         monkeypatch.delenv(name.lower(), raising=False)
     app = web.Application()
     app.router.add_post("/token", grant)
-    async with TestServer(app, host="127.0.0.1") as tokens, Network(tmp_path) as between:
-        yield between, await between.behind_tls(str(tokens.make_url("/token")))
+    async with TestServer(app, host="127.0.0.1") as tokens, Network(tmp_path) as private_net:
+        yield private_net, await private_net.behind_tls(str(tokens.make_url("/token")))
 
 
 @pytest.mark.usefixtures("cloud_settings")
@@ -187,17 +187,17 @@ class TestClouds:
             connect("vertex:m")
         assert "diffproof[vertex]" in raised.value.remedy
 
-    @only("bedrock", "vertex")
+    @with_protocols("bedrock", "vertex")
     async def test_a_key_works_and_the_call_has_a_price(self, model, client):
         assert (await send(client)).usage.cost_usd > 0
 
-    @only("bedrock", "vertex")
+    @with_protocols("bedrock", "vertex")
     async def test_without_credentials_nothing_is_sent(self, model, open_client):
-        fault = await failure(open_client(model, key=None))
+        fault = await send_failing(open_client(model, key=None))
         assert (fault.kind, fault.request_bytes, model.requests) == ("fatal", 0, [])
         assert "credentials" in fault.message
 
-    @only("bedrock")
+    @with_protocols("bedrock")
     async def test_a_request_to_bedrock_is_signed(self, model, open_client, monkeypatch):
         for name, value in {"ACCESS_KEY_ID": "id", "SECRET_ACCESS_KEY": "secret", "SESSION_TOKEN": "session"}.items():
             monkeypatch.setenv(f"AWS_{name}", value)
@@ -211,7 +211,7 @@ class TestClouds:
         signature = signer.signature(signer.string_to_sign(again, signer.canonical_request(again)), again)
         assert seen.headers["authorization"].endswith(f"Signature={signature}")
 
-    @only("vertex")
+    @with_protocols("vertex")
     async def test_vertex_gets_one_token_for_a_service_account(self, model, open_client, tmp_path):
         key, grants = rsa.generate_private_key(65537, 2048), []
 
@@ -230,26 +230,28 @@ class TestClouds:
         assert [each["iss"] for each in grants] == ["review@acme-1.test"]
         assert [seen.model for seen in model.requests] == ["claude-sonnet-4-6"] * 2
 
-    @only("vertex")
+    @with_protocols("vertex")
     async def test_vertex_signs_in_under_the_operators_authority_and_proxy(
-        self, model, open_client, private, tmp_path, monkeypatch
+        self, model, open_client, private_network, tmp_path, monkeypatch
     ):
-        between, address = private
+        private_net, address = private_network
         write_service_account(tmp_path, rsa.generate_private_key(65537, 2048), address)
-        fault = await failure(open_client(model, key=None))
+        fault = await send_failing(open_client(model, key=None))
         assert fault.kind == "fatal" and "certificate" in fault.message and "SSL_CERT_FILE" in fault.remedy
-        monkeypatch.setenv("SSL_CERT_FILE", str(between.authority))
+        monkeypatch.setenv("SSL_CERT_FILE", str(private_net.authority))
         await send(open_client(model, key=None))
-        monkeypatch.setenv("HTTPS_PROXY", between.proxy_url("http"))
+        monkeypatch.setenv("HTTPS_PROXY", private_net.proxy_url("http"))
         await send(open_client(model, key=None))
-        assert (len(model.requests), len(between.tunnels)) == (2, 1)
+        assert (len(model.requests), len(private_net.tunnels)) == (2, 1)
 
-    @only("bedrock")
-    async def test_an_untrusted_certificate_of_aws_is_named(self, model, open_client, private, tmp_path, monkeypatch):
+    @with_protocols("bedrock")
+    async def test_an_untrusted_certificate_of_aws_is_named(
+        self, model, open_client, private_network, tmp_path, monkeypatch
+    ):
         (tmp_path / "identity").write_text("made-up")
         monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(tmp_path / "identity"))
         monkeypatch.setenv("AWS_ROLE_ARN", "arn:aws:iam::000000000000:role/review")
-        monkeypatch.setenv("AWS_ENDPOINT_URL", private[1])
+        monkeypatch.setenv("AWS_ENDPOINT_URL", private_network[1])
         monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-        fault = await failure(open_client(model, key=None))
+        fault = await send_failing(open_client(model, key=None))
         assert "certificate" in fault.message and "AWS_CA_BUNDLE" in fault.remedy

@@ -7,7 +7,7 @@ from bot.core.model import ModelError
 from bot.server.pages import trial as trials
 from bot.server.pages.trial import try_model
 from testkit.model import PROTOCOLS, RateLimit, Window, clean, error, overflow, raw, text
-from tests.model.builders import only
+from tests.model.builders import with_protocols
 
 
 @pytest.mark.parametrize("size", [12_288, 196_608])
@@ -18,7 +18,7 @@ async def test_a_healthy_model_gets_one_request_of_full_size(model, client, size
     assert "whole" in trial.text and not trial.remedy
 
 
-@only("compatible")
+@with_protocols("compatible")
 @pytest.mark.parametrize(
     ("window", "script"),
     [
@@ -35,27 +35,27 @@ async def test_a_window_that_cuts_the_request_is_reported(model, client, window,
     assert "window cuts" in trial.text and "DIFFPROOF_MAX_REQUEST_BYTES" in trial.remedy
 
 
-@only("compatible")
+@with_protocols("compatible")
 async def test_a_model_that_gives_no_sign_is_not_said_to_read_it_all(model, client):
     model.window, model.script = Window(4096, reports_usage=False), lambda _: text("OK")
     assert "could not be told" in (await try_model(client, Limits())).text
 
 
-@only("openai")
+@with_protocols("openai")
 async def test_a_refusal_for_size_is_reported_and_a_refused_output_limit_is_corrected(model, client):
     too_much = error(400, message="max_tokens is too large: 25000. This model supports at most 16384.")
     model.script = lambda seen: too_much if seen.max_output_tokens > 16_384 else overflow()
     assert "cannot take a request of this size" in (await try_model(client, Limits())).text
 
 
-@only("compatible")
+@with_protocols("compatible")
 @pytest.mark.parametrize(("tokens", "words"), [(24_570, "not be told"), (32_767, "not be told"), (50_123, "whole")])
 async def test_without_ids_only_a_count_as_large_as_the_request_shows_it_whole(model, client, tokens, words):
     model.script = lambda _: raw(PROTOCOLS["compatible"].write(text("This is filler."), "m", "1", tokens, 5))
     assert words in (await try_model(client, Limits())).text
 
 
-@only("compatible")
+@with_protocols("compatible")
 class TestRateLimits:
     @pytest.fixture(autouse=True)
     def short_waits(self, monkeypatch):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from bot.core.model import Call
-from bot.model.replies import parse_call, without_thinking
+from bot.model.parsing import parse_call, without_thinking
 from tests.model.builders import RECORD, TOOLS
 
 DONE = '{"completed": ["s1"]}'
