@@ -1,1 +1,5 @@
-"""GitHub as an App sees it: webhooks in, checks and comments out."""
+"""Talks to GitHub as an App: receives webhooks, and writes checks and comments.
+
+Start with `events` for what comes in, and with `app.GitHubApp` and `repository.Repository` for what goes out. `api.Api`
+sends every request.
+"""

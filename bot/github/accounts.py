@@ -1,4 +1,4 @@
-"""What is done for a person in a browser: creating the App from its manifest, and signing in."""
+"""The two flows that run in a person's browser: creating the App from its manifest, and signing in."""
 
 import base64
 import hashlib
@@ -15,8 +15,11 @@ from bot.github.errors import GitHubRefused
 from bot.github.hosts import Hosts
 
 
-class CreatedApp(replies.Reply):
-    """GitHub shows these secrets only once. If it made no webhook secret, use `GitHubApp.set_webhook_secret`."""
+class CreatedApp(replies.GitHubObject):
+    """The credentials of a newly created App, which GitHub shows only once.
+
+    If GitHub made no webhook secret, set one with `GitHubApp.set_webhook_secret`.
+    """
 
     id: int
     slug: str
@@ -28,18 +31,19 @@ class CreatedApp(replies.Reply):
 
 
 def manifest_url(hosts: Hosts, state: str, organization: str = "") -> str:
-    """Returns where the browser posts the manifest."""
-    template = ("/organizations/{name}" if organization else "") + "/settings/apps/new{?state}"
+    """Returns the URL to which the browser posts the manifest."""
+    template = "/organizations/{name}/settings/apps/new{?state}" if organization else "/settings/apps/new{?state}"
     return sansio.format_url(template, {"name": organization, "state": state}, base_url=hosts.web)
 
 
 async def convert_manifest(session: aiohttp.ClientSession, hosts: Hosts, code: str) -> CreatedApp:
+    """Exchanges the code that GitHub's redirect gives for the new App's credentials."""
     try:
         reply = await Api(Connection(session, hosts)).post(
             "/app-manifests/{code}/conversions", {"code": code}, data=b""
         )
     except GitHubRefused as refusal:
-        # The refusal's own words name the address, which holds the code, and that is worth the App's key.
+        # The original message is dropped: it quotes the URL, whose code can be exchanged for the App's key.
         raise GitHubRefused(
             f"GitHub did not hand over the new App ({refusal.status}). Its code works once, for an hour.",
             "Start the set-up again, and delete the App if GitHub has already created it.",
@@ -49,7 +53,10 @@ async def convert_manifest(session: aiohttp.ClientSession, hosts: Hosts, code: s
 
 
 class SignIn:
-    """The OAuth web flow. `state` and `verifier` are new for each sign-in, such as `secrets.token_urlsafe(32)`."""
+    """The OAuth web flow, with PKCE.
+
+    `state` and `verifier` must be new for each sign-in, such as `secrets.token_urlsafe(32)`.
+    """
 
     def __init__(self, session: aiohttp.ClientSession, hosts: Hosts, client_id: str, client_secret: str) -> None:
         self._connection = Connection(session, hosts)
@@ -57,13 +64,14 @@ class SignIn:
         self._client_secret = client_secret
 
     def authorize_url(self, redirect_uri: str, state: str, verifier: str) -> str:
+        """Returns the URL of GitHub's sign-in page."""
         challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
         query = {"client_id": self._client_id, "redirect_uri": redirect_uri, "state": state}
         query |= {"code_challenge": challenge, "code_challenge_method": "S256"}
         return str(URL(f"{self._connection.hosts.web}/login/oauth/authorize").with_query(query))
 
     async def exchange(self, code: str, redirect_uri: str, verifier: str) -> str:
-        """Returns the user's token."""
+        """Exchanges the callback's code for the user's token."""
         body = {"client_id": self._client_id, "client_secret": self._client_secret}
         body |= {"code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
         api = Api(self._connection, base_url=self._connection.hosts.web)
@@ -76,6 +84,7 @@ class SignIn:
         return reply.access_token
 
     async def login(self, token: str) -> str:
+        """Returns the user name that the token belongs to."""
         return (await self._as_user(token).read(replies.User, "/user")).login
 
     async def can_read(self, token: str, repository_id: int) -> bool:
@@ -88,13 +97,17 @@ class SignIn:
         return True
 
     async def readable_repositories(self, token: str) -> set[int]:
-        """Returns those of the App's installations in which the user has a role: being public is not enough."""
-        api, ids = self._as_user(token), set()
+        """Returns the ids of the repositories where the App is installed and the user has a role.
+
+        Being public is not enough for a repository to be listed.
+        """
+        api = self._as_user(token)
+        ids: set[int] = set()
         async for installation in api.read_all(replies.Installation, "/user/installations", "installations"):
             if not installation.suspended_at:
                 url = f"/user/installations/{installation.id}/repositories"
-                ids |= {repository.id async for repository in api.read_all(replies.Numbered, url, "repositories")}
+                ids |= {repository.id async for repository in api.read_all(replies.WithId, url, "repositories")}
         return ids
 
     def _as_user(self, token: str) -> Api:
-        return Api(self._connection, Credential("user", token).unchanging)
+        return Api(self._connection, Credential("user", token).as_source)

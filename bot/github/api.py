@@ -1,4 +1,4 @@
-"""gidgethub's client, with our credentials, pacing and retries in its hooks."""
+"""Extends gidgethub's client with our credentials, rate limiting and retries."""
 
 import asyncio
 import json
@@ -14,16 +14,17 @@ from gidgethub.aiohttp import GitHubAPI
 from yarl import URL
 
 from bot.core.errors import Unavailable
-from bot.github.connection import Connection, Credential, CredentialSource, on_same_host
+from bot.github.connection import Connection, Credential, CredentialSource, resolve_on_same_host
 from bot.github.errors import GitHubRefused, OutcomeUnknown, RateLimited
 from bot.github.failures import NO_ANSWER, Failure
-from bot.github.replies import Reply, complaint_in, parse
+from bot.github.replies import GitHubObject, parse, parse_error_message
 from bot.github.throttle import Throttle
 from bot.network import TRUST_REMEDY
 
-Model = TypeVar("Model", bound=Reply)
+Model = TypeVar("Model", bound=GitHubObject)
+# Runs before each attempt, and can raise to stop the request from being sent.
 Guard = Callable[[], Awaitable[object]]
-# What sending a request twice does: nothing at all, the same again, or something new.
+# A request either changes nothing, makes a change that is safe to repeat, or creates something new each time.
 Effect = Literal["read", "repeatable", "create"]
 Response = tuple[int, Mapping[str, str], bytes]
 
@@ -31,31 +32,35 @@ API_VERSION = "2022-11-28"
 # GitHub itself ends a request after 10 seconds; the rest is for a slow network.
 TIMEOUT_SECONDS = 30
 # A longer wait for a rate limit is left to the job queue, so that one installation cannot occupy every worker.
-PATIENCE_SECONDS = 3
+MAX_WAIT_SECONDS = 3
+# The seconds before each retry: while GitHub is down, and while it does not yet accept a new token.
 OUTAGE_WAITS = (0.5, 1.5, 4)
-SETTLING_WAITS = (1, 3, 10, 30)
-_AFTER_OUTAGE = 15
-_EFFECTS: dict[str, Effect] = {"GET": "read", "POST": "create"}
+NEW_TOKEN_WAITS = (1, 3, 10, 30)
+# How long the job queue is told to wait once those retries have failed.
+_RETRY_LATER_SECONDS = 15
+_EFFECT_BY_METHOD: dict[str, Effect] = {"GET": "read", "POST": "create"}
 _REDIRECTS = (301, 302, 307, 308)
-_MOST_REDIRECTS = 3
-# aiohttp's own timer swallows a cancellation that comes together with it, as both do when a frozen process wakes.
-_NO_TIMER = aiohttp.ClientTimeout(total=None)
+_MAX_REDIRECTS = 3
+# aiohttp's own timeout is turned off. It swallows a cancellation that arrives at the same moment, which happens when
+# a frozen process wakes.
+_NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
 
 
 @dataclass
 class _Retries:
-    """What one request has left."""
+    """The waits and retries that one request has not yet used."""
 
-    patience: float = PATIENCE_SECONDS
-    outage: list[float] = field(default_factory=lambda: list(OUTAGE_WAITS))
-    settling: list[float] = field(default_factory=lambda: list(SETTLING_WAITS))
+    wait_seconds_left: float = MAX_WAIT_SECONDS
+    outage_waits: list[float] = field(default_factory=lambda: list(OUTAGE_WAITS))
+    new_token_waits: list[float] = field(default_factory=lambda: list(NEW_TOKEN_WAITS))
     has_renewed: bool = False
 
 
 class Api(GitHubAPI):
-    """Sends one request at a time, and raises the errors of `bot.github.errors`. Make one for each operation.
+    """Sends requests to GitHub, and raises the errors of `bot.github.errors`.
 
-    `effect` overrides what the method implies. `guard` runs before each attempt, after any wait.
+    It handles one request at a time, so make one for each operation. `effect` overrides what the HTTP method implies.
+    `guard` runs before each attempt, after any wait.
     """
 
     def __init__(
@@ -75,56 +80,67 @@ class Api(GitHubAPI):
         self._effect = effect
         self._guard = guard
         self._retries = _Retries()
+        # The latest attempt's credential and failure, which `_request` leaves for `handle_rate_limit_error`.
         self._credential: Credential | None = None
         self._failure = Failure(NO_ANSWER, "")
 
     async def read(self, model: type[Model], url: str, **variables: str | int) -> Model:
-        """Gets one object. `url` is a URI template, so that no value can pass for more of the address."""
+        """Gets one object.
+
+        `url` is a URI template. Its `variables` are escaped, so that no value can change the rest of the address.
+        """
         return parse(model, await self.getitem(url, _as_text(variables)))
 
     async def read_all(
         self, model: type[Model], url: str, key: str | None = None, **variables: str | int
     ) -> AsyncIterator[Model]:
         """Yields the items of a list, which some endpoints put under `key`. A page is fetched when it is reached."""
-        async for item in self.getiter(
-            f"{url}{'&' if '?' in url else '?'}per_page=100", _as_text(variables), iterable_key=key
-        ):
+        separator = "&" if "?" in url else "?"
+        async for item in self.getiter(f"{url}{separator}per_page=100", _as_text(variables), iterable_key=key):
             yield parse(model, item)
 
     async def sleep(self, seconds: float) -> None:
         await self._connection.sleep(seconds)
 
     async def manage_rate_limit(self, *, method: str, url: str) -> None:
-        """Waits out a short rate limit, and counts a write against the installation's minute."""
-        if wait := self._throttle.held_for(self._connection.clock()):
-            if wait > self._retries.patience:
+        """Waits out a short rate limit, and counts a write against the installation's limit.
+
+        gidgethub calls this before each attempt.
+        """
+        if wait := self._throttle.pause_left(self._connection.clock()):
+            if wait > self._retries.wait_seconds_left:
                 raise RateLimited(wait)
-            self._retries.patience -= wait
+            self._retries.wait_seconds_left -= wait
             await self.sleep(wait)
         if self._effect_of(method) != "read":
             self._throttle.count_write(self._connection.clock())
 
     async def handle_rate_limit_error(self, *, method: str, url: str, exception: HTTPException, attempt: int) -> bool:
-        """Prepares another attempt, or raises our own error. gidgethub calls this for failures of every kind."""
+        """Prepares another attempt and returns True, or raises our own error.
+
+        Despite its name, gidgethub calls this for failures of every kind.
+        """
         failure, now = self._failure, self._connection.clock()
         if failure.is_outage:
             await self._wait_out_outage(failure, self._effect_of(method))
         elif failure.is_rate_limit:
-            self._throttle.hold(now, failure.asked_wait(now))
+            self._throttle.pause(now, failure.retry_after(now))
         elif failure.is_suspension:
             remedy = "An owner of the account can lift the suspension in the installation's settings."
-            raise Unavailable("The App's installation is suspended.", remedy, _AFTER_OUTAGE) from None
+            raise Unavailable("The App's installation is suspended.", remedy, _RETRY_LATER_SECONDS) from None
         elif not (self._credential and await self._recover_credential(failure, self._credential)):
             raise failure.refusal(f"{method} {URL(url).path.removeprefix('/api/v3')}") from None
         return True
 
     async def _request(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"") -> Response:
-        """Makes one attempt. A failure is kept for the hook, and gidgethub is told only that there was one.
+        """Makes one attempt.
 
-        Its own errors drop GitHub's reasons, and it cannot take a missing answer, a proxy's page or a status like 520.
+        A failure is saved for `handle_rate_limit_error`, and gidgethub just sees status 502. Its own errors would drop
+        GitHub's reasons, and it cannot handle a missing response, a proxy's page or a status like 520.
         """
-        url = on_same_host(self.base_url, url)
-        self._credential = credential = await self._credentials() if self._credentials else None
+        url = resolve_on_same_host(self.base_url, url)
+        credential = await self._credentials() if self._credentials else None
+        self._credential = credential
         if self._guard:
             await self._guard()
         headers = {**headers, "x-github-api-version": API_VERSION}
@@ -135,23 +151,26 @@ class Api(GitHubAPI):
             self._failure = outcome
             return HTTPStatus.BAD_GATEWAY, {}, b""
         self._retries = _Retries()
-        self._throttle.succeeded()
+        self._throttle.reset_backoff()
         if credential:
-            credential.settling_until = 0
+            credential.propagating_until = 0
         return outcome
 
     async def _follow_redirects(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes
     ) -> Response | Failure:
-        """Follows redirects itself, because aiohttp would turn a POST into a GET that looks like success."""
-        for _ in range(_MOST_REDIRECTS + 1):
-            outcome = await self._exchange(method, url, headers, body)
+        """Sends the request, and follows redirects on the same host.
+
+        This is not left to aiohttp, which would turn a POST into a GET that looks like success.
+        """
+        for _ in range(_MAX_REDIRECTS + 1):
+            outcome = await self._send(method, url, headers, body)
             if not (isinstance(outcome, Failure) and outcome.status in _REDIRECTS and "location" in outcome.headers):
                 break
-            url = on_same_host(url, outcome.headers["location"])
+            url = resolve_on_same_host(url, outcome.headers["location"])
         return outcome
 
-    async def _exchange(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Response | Failure:
+    async def _send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Response | Failure:
         started, status = time.monotonic(), NO_ANSWER
         try:
             async with (
@@ -162,14 +181,14 @@ class Api(GitHubAPI):
                     headers=headers,
                     data=body or None,
                     allow_redirects=False,
-                    timeout=_NO_TIMER,
+                    timeout=_NO_TIMEOUT,
                 ) as response,
             ):
                 raw, status = await response.read(), response.status
         except aiohttp.ClientConnectorCertificateError as error:
-            raise _untrusted(error) from None
+            raise _certificate_error(error) from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            # Only the kind: aiohttp's errors carry the request's headers.
+            # Only the error's type is kept, because aiohttp's errors include the request's headers.
             return Failure(NO_ANSWER, type(error).__name__)
         finally:
             if self._connection.on_request:
@@ -177,29 +196,33 @@ class Api(GitHubAPI):
         return _outcome_of((status, response.headers, raw), self._credential)
 
     def _effect_of(self, method: str) -> Effect:
-        return self._effect or _EFFECTS.get(method, "repeatable")
+        return self._effect or _EFFECT_BY_METHOD.get(method, "repeatable")
 
     async def _wait_out_outage(self, failure: Failure, effect: Effect) -> None:
-        retries, asked = self._retries, failure.asked_wait(self._connection.clock()) or 0
-        if effect == "create" or not retries.outage or asked > retries.patience:
-            raise (OutcomeUnknown if effect == "create" else Unavailable)(
-                f"GitHub is not answering properly ({failure.summary}).", "Try again later.", max(asked, _AFTER_OUTAGE)
+        """Sleeps before a retry, or raises if none is left or the request is not safe to repeat."""
+        retries, requested_wait = self._retries, failure.retry_after(self._connection.clock()) or 0
+        if effect == "create" or not retries.outage_waits or requested_wait > retries.wait_seconds_left:
+            error_class = OutcomeUnknown if effect == "create" else Unavailable
+            raise error_class(
+                f"GitHub is not answering properly ({failure.summary}).",
+                "Try again later.",
+                max(requested_wait, _RETRY_LATER_SECONDS),
             ) from None
-        retries.patience -= asked
-        await self.sleep(max(asked, retries.outage.pop(0)))
+        retries.wait_seconds_left -= requested_wait
+        await self.sleep(max(requested_wait, retries.outage_waits.pop(0)))
 
     async def _recover_credential(self, failure: Failure, credential: Credential) -> bool:
-        """Gives a new token time to settle, or has a rejected one renewed. Returns whether to try again."""
+        """Waits for a new token to become valid, or marks a rejected one for renewal. Returns whether to try again."""
         retries, status = self._retries, failure.status
-        is_doubtful = status == 401 or (status == 403 and not failure.asks_more_than(credential.permissions))
-        if is_doubtful and retries.settling and self._connection.clock() < credential.settling_until:
-            await self.sleep(retries.settling.pop(0))
+        may_be_lag = status == 401 or (status == 403 and not failure.needs_more_than(credential.permissions))
+        if may_be_lag and retries.new_token_waits and self._connection.clock() < credential.propagating_until:
+            await self.sleep(retries.new_token_waits.pop(0))
             return True
         if status != 401:
             return False
         credential.rejected = True
         if retries.has_renewed or credential.kind == "user":
-            raise _rejected(credential, failure) from None
+            raise _credential_error(credential, failure) from None
         retries.has_renewed = True
         return True
 
@@ -214,8 +237,10 @@ def _outcome_of(response: Response, credential: Credential | None) -> Response |
     if status in (202, 204):
         return status, {}, b""
     if status not in (200, 201):
-        complaint = complaint_in(raw)
-        return Failure(status, complaint.replace(credential.secret, "[token]") if credential else complaint, headers)
+        message = parse_error_message(raw)
+        if credential:
+            message = message.replace(credential.secret, "[token]")
+        return Failure(status, message, headers)
     try:
         json.loads(raw.decode())
     except ValueError:
@@ -223,11 +248,14 @@ def _outcome_of(response: Response, credential: Credential | None) -> Response |
     return status, {"content-type": "application/json", "link": headers.get("link", "")}, raw
 
 
-def _rejected(credential: Credential, failure: Failure) -> GitHubRefused | Unavailable:
+def _credential_error(credential: Credential, failure: Failure) -> GitHubRefused | Unavailable:
+    """Returns the error for a credential that GitHub rejects and that renewal cannot fix."""
     if credential.kind == "user":
         return GitHubRefused("Your GitHub sign-in has expired.", "Sign in again.", 401)
     if credential.kind == "installation":
-        return Unavailable("GitHub does not accept the token that it has issued.", "Try again later.", _AFTER_OUTAGE)
+        return Unavailable(
+            "GitHub does not accept the token that it has issued.", "Try again later.", _RETRY_LATER_SECONDS
+        )
     return GitHubRefused(
         f"GitHub does not accept the App's key ({failure.summary}).",
         "Check DIFFPROOF_APP_ID, the private key and this machine's clock.",
@@ -235,10 +263,10 @@ def _rejected(credential: Credential, failure: Failure) -> GitHubRefused | Unava
     )
 
 
-def _untrusted(error: aiohttp.ClientConnectorCertificateError) -> Unavailable:
+def _certificate_error(error: aiohttp.ClientConnectorCertificateError) -> Unavailable:
     reason = getattr(error.certificate_error, "verify_message", None) or "it could not be verified"
     return Unavailable(
         f"The TLS certificate of {error.host} is not trusted ({reason.rstrip('.')}).",
         TRUST_REMEDY,
-        _AFTER_OUTAGE,
+        _RETRY_LATER_SECONDS,
     )

@@ -1,4 +1,4 @@
-"""The App itself: who it is, where it is installed, and what GitHub tried to tell it."""
+"""The client for the App as a whole: its identity, its installations and its webhook deliveries."""
 
 import asyncio
 import time
@@ -23,14 +23,18 @@ from bot.github.repository import Repository
 from bot.github.throttle import Throttle
 from bot.github.values import Delivery, HookConfig, Identity, Installation
 
-# Our comments are known by the App's name, which its owner can change.
-_IDENTITY_LIFE = 300
-# Our own answers to a payload that we can never take.
-_REFUSED_FOR_GOOD = (400, 413)
+# The identity is read again this often, because we recognise our comments by the App's name, which can change.
+_IDENTITY_TTL_SECONDS = 300
+# The statuses with which our webhook refuses a payload that it will never accept.
+_PERMANENT_REFUSALS = (400, 413)
+_MAX_CACHED_THROTTLES = 4096
 
 
 class GitHubApp:
-    """Keep one for the process: it holds the tokens and the pace of each installation."""
+    """Makes the App's own requests, and creates a `Repository` client for each repository.
+
+    Keep one for the whole process, because it owns the tokens and each installation's throttle.
+    """
 
     def __init__(
         self,
@@ -47,14 +51,16 @@ class GitHubApp:
         self._id = int(app_id)
         self._connection = Connection(session, hosts, sleep, clock, on_request)
         self._key = AppKey(self._id, private_key)
-        self._own_throttle = Throttle()
-        self._throttles: LRUCache[int, Throttle] = LRUCache(4096)
-        self._tokens = Tokens(self._connection, self._key, self._own_throttle)
+        self._app_throttle = Throttle()
+        self._throttles: LRUCache[int, Throttle] = LRUCache(_MAX_CACHED_THROTTLES)
+        self._tokens = Tokens(self._connection, self._key, self._app_throttle)
         self._recent = RecentWrites(clock)
-        self._identity: TTLCache[None, Identity] = TTLCache(1, _IDENTITY_LIFE, timer=clock)
+        # A cache of one entry, whose key is None.
+        self._identity: TTLCache[None, Identity] = TTLCache(1, _IDENTITY_TTL_SECONDS, timer=clock)
         self._identity_lock = asyncio.Lock()
 
     def repository(self, installation: int, repository_id: int, full_name: str) -> Repository:
+        """Returns the client for a repository. This makes no request."""
         return Repository(
             installation,
             repository_id,
@@ -68,13 +74,15 @@ class GitHubApp:
         )
 
     def allows_write(self, installation: int) -> bool:
+        """Whether the installation is below its limit on writes per minute."""
         return self._throttle_of(installation).allows_write(self._connection.clock())
 
     def take_turn_to_write(self, installation: int) -> float:
-        """Returns the seconds after which a job that met `WritesUsedUp` should come back."""
-        return self._throttle_of(installation).take_turn(self._connection.clock())
+        """Reserves a time for a job that got `WritesUsedUp` to retry, and returns the seconds until then."""
+        return self._throttle_of(installation).reserve_write_slot(self._connection.clock())
 
     async def find_repository(self, full_name: str) -> Repository:
+        """Looks up a repository and its installation by `OWNER/NAME`, and returns its client."""
         if not FULL_NAME.fullmatch(full_name):
             raise UsageError(f"{full_name!r} is not the name of a repository.", "Write it as OWNER/NAME.")
         try:
@@ -82,19 +90,22 @@ class GitHubApp:
         except NotFound:
             remedy = f"Check the name, or install the App at {(await self.identity()).html_url}/installations/new."
             raise GitHubRefused(f"The App is not installed on {full_name}.", remedy, 404) from None
-        # Only a token can read the id to which tokens are narrowed. This one reads nothing but metadata.
+        # Tokens are restricted by repository id, but reading that id takes a token. This one can read only metadata.
         token = await self._tokens.mint(installation.id, {"permissions": {"metadata": "read"}})
-        found = await Api(self._connection, token.unchanging).read(replies.Repository, f"/repos/{full_name}")
+        found = await Api(self._connection, token.as_source).read(replies.Repository, f"/repos/{full_name}")
         return self.repository(installation.id, found.id, found.full_name)
 
     async def identity(self) -> Identity:
+        """Returns the App's name, permissions and events, which are cached for a few minutes."""
         async with self._identity_lock:
-            if (identity := self._identity.get(None)) is None:
-                identity = self._identity[None] = await self._api().read(Identity, "/app")
+            identity = self._identity.get(None)
+            if identity is None:
+                identity = await self._api().read(Identity, "/app")
+                self._identity[None] = identity
             return identity
 
     async def installations(self) -> list[Installation]:
-        return [_installation(one) async for one in self._api().read_all(replies.Installation, "/app/installations")]
+        return [_to_installation(one) async for one in self._api().read_all(replies.Installation, "/app/installations")]
 
     async def hook_config(self) -> HookConfig:
         try:
@@ -111,42 +122,49 @@ class GitHubApp:
         return [replies.parse(Delivery, one) for one in await self._api().getitem("/app/hook/deliveries?per_page=100")]
 
     async def missed_deliveries(self, since: datetime) -> list[int]:
-        """Returns an id for each event that we use and have not received, oldest first. GitHub never retries one."""
+        """Returns a delivery id for each event that we handle but have not received, oldest first.
+
+        GitHub never retries a delivery by itself.
+        """
         attempts = []
         # GitHub's filter for failures goes by the status code, so it misses attempts that got no answer.
         async for attempt in self._api().read_all(Delivery, "/app/hook/deliveries"):
             if attempt.delivered_at.timestamp() < int(since.timestamp()):
                 break
             attempts.append(attempt)
-        return _missed(reversed(attempts))
+        return _missed_ids(reversed(attempts))
 
     async def redeliver(self, id: int) -> None:
-        """Asks for a delivery again, waiting for its turn to write. A second redelivery is dropped by its GUID."""
+        """Asks GitHub to send a delivery again, waiting if the limit on writes has been reached.
+
+        This is safe to repeat, because we drop a second delivery with the same GUID.
+        """
         while True:
             try:
                 await self._api("repeatable").post(f"/app/hook/deliveries/{id}/attempts", data=b"")
                 return
             except WritesUsedUp:
-                await self._connection.sleep(self._own_throttle.take_turn(self._connection.clock()))
+                await self._connection.sleep(self._app_throttle.reserve_write_slot(self._connection.clock()))
 
     def _api(self, effect: Effect | None = None) -> Api:
-        return Api(self._connection, self._key.credential, self._own_throttle, effect=effect)
+        return Api(self._connection, self._key.credential, self._app_throttle, effect=effect)
 
     def _throttle_of(self, installation: int) -> Throttle:
         return self._throttles.setdefault(installation, Throttle())
 
 
-def _missed(attempts: Iterable[Delivery]) -> list[int]:
+def _missed_ids(attempts: Iterable[Delivery]) -> list[int]:
+    """Returns the id of the latest attempt for each handled event that has no answered attempt."""
     latest, answered = {}, set()
     for attempt in attempts:
-        if attempt.ok or attempt.status_code in _REFUSED_FOR_GOOD:
+        if attempt.ok or attempt.status_code in _PERMANENT_REFUSALS:
             answered.add(attempt.guid)
         elif is_used(attempt.event, attempt.action):
             latest[attempt.guid] = attempt.id
     return [id for guid, id in latest.items() if guid not in answered]
 
 
-def _installation(reply: replies.Installation) -> Installation:
+def _to_installation(reply: replies.Installation) -> Installation:
     return Installation(
         id=reply.id,
         account=reply.account.name,

@@ -1,34 +1,45 @@
-"""The text that we post: its size, and the hidden marker by which we know it again. No I/O."""
+"""Limits the size of the text that we post, and adds the hidden marker by which we recognise it later. No I/O."""
 
 import re
 from typing import Literal
 from urllib.parse import quote, unquote
 
-Kind = Literal["finding", "once"]
+# A `finding` marker has a finding's id as its key. A `once` marker has a key that prevents posting a comment twice.
+MarkerKind = Literal["finding", "once"]
 
-# GitHub documents characters, but counts bytes in places.
-LARGEST_BODY = 65_535
+# GitHub documents this limit in characters, but some endpoints count bytes.
+MAX_BODY_BYTES = 65_535
 _MARKER = re.compile(r"<!-- diffproof:(finding|once):([\w.~%-]*) -->", re.ASCII)
-_CUT = "\n\n…"
+_ELLIPSIS = "\n\n…"
 
 
-def fitted(text: str, room: int = LARGEST_BODY) -> str:
-    """A last resort: GitHub would refuse the whole request for one byte too many."""
+def truncate(text: str, max_bytes: int = MAX_BODY_BYTES) -> str:
+    """Returns the text, cut to `max_bytes` if it is longer.
+
+    This is a last resort: GitHub would refuse the whole request for one byte too many.
+    """
     raw = text.encode(errors="replace")
-    return raw.decode() if len(raw) <= room else raw[: room - len(_CUT.encode())].decode(errors="ignore") + _CUT
+    if len(raw) <= max_bytes:
+        return raw.decode()
+    return raw[: max_bytes - len(_ELLIPSIS.encode())].decode(errors="ignore") + _ELLIPSIS
 
 
-def marked(body: str, kind: Kind, key: str) -> str:
+def with_marker(body: str, kind: MarkerKind, key: str) -> str:
+    """Returns the body with a hidden marker at its end, truncating the body if both would not fit."""
     marker = f"\n\n<!-- diffproof:{kind}:{quote(key, safe='')} -->"
-    return fitted(body, LARGEST_BODY - len(marker)) + marker
+    return truncate(body, MAX_BODY_BYTES - len(marker)) + marker
 
 
-def key_in(body: str, kind: Kind) -> str | None:
-    """Only the last marker counts: one before it stands in source or text that we quoted."""
+def key_in(body: str, kind: MarkerKind) -> str | None:
+    """Returns the key in the body's marker, or None if it has no marker of this kind.
+
+    Only the last marker counts, because an earlier one is part of source code or text that we quoted.
+    """
     markers = _MARKER.findall(body)
     return unquote(markers[-1][1]) if markers and markers[-1][0] == kind else None
 
 
-def unmarked(body: str) -> str:
+def without_marker(body: str) -> str:
+    """Returns the body without its last marker."""
     markers = list(_MARKER.finditer(body))
     return body[: markers[-1].start()].rstrip() + body[markers[-1].end() :] if markers else body

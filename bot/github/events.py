@@ -1,4 +1,4 @@
-"""Webhook deliveries: their signature, and the little that a job needs of a payload."""
+"""Verifies a webhook delivery's signature, and reduces its payload to an `Event`."""
 
 import re
 from collections.abc import Callable
@@ -10,15 +10,17 @@ from pydantic import ValidationError
 
 from bot.core.value import Value, digest
 from bot.github import payloads
-from bot.github.replies import Comment, PullSummary, User, first_fault
+from bot.github.replies import Comment, PullSummary, User, first_invalid_field
 from bot.github.values import changeable_parts
 
 _SIGNATURE = re.compile(r"sha256=[0-9a-f]{64}")
+# The external id of our checks starts with the pull request's number.
 _EXTERNAL_ID = re.compile(r"([1-9][0-9]{0,9}):.*")
 _QUEUE_BRANCH = re.compile(r".*/pr-([1-9][0-9]{0,9})-[0-9a-f]+")
-_MOST_LISTED = 250
+# A push with more commits or paths than this lists none of them in its event.
+_MAX_LISTED = 250
 # The part of a pull request that each action changes. `synchronize` names its heads, and `edited` lists its changes.
-_CHANGED_BY = {
+_PART_CHANGED_BY_ACTION = {
     "reopened": "open",
     "closed": "open",
     "ready_for_review": "draft",
@@ -30,10 +32,13 @@ _CHANGED_BY = {
 
 
 class Event(Value):
-    """Events about a whole installation have no repository.
+    """The parts of a webhook delivery that a job needs. It is stored as the job's payload.
 
-    `commit` and `group` are our own: the check on `head`, which is shared or a merge group's, may be out of date.
-    So is `reaction`: the reaction in `text` is still to be added to a comment.
+    Events about a whole installation have no repository.
+
+    Three kinds are created by Diffproof, not by GitHub. `commit` and `group` mean that the check on `head` may be out
+    of date, for a commit that pull requests share or for a merge group. `reaction` means that the reaction in `text`
+    has yet to be added to a comment.
     """
 
     kind: Literal[
@@ -61,11 +66,13 @@ class Event(Value):
     base_ref: str = ""
     comment_id: int | None = None
     thread_id: int | None = None
+    # A comment's body, a button's identifier, or a reaction.
     text: str = ""
+    # The ids of the repositories that were removed from the installation.
     removed: tuple[int, ...] = ()
     # The head that a push to a pull request replaced.
     before: str = ""
-    # What a push added to a branch. None if it rewrote the branch, or added too many to list.
+    # The commits that a push added to a branch. None if it rewrote the branch, or added too many to list.
     commits: tuple[str, ...] | None = None
     # The paths that those commits added, edited or removed.
     touched_paths: tuple[str, ...] = ()
@@ -77,6 +84,7 @@ class Event(Value):
 
 
 def verify_signature(body: bytes, header: str | None, secret: str | None) -> bool:
+    """Whether the header is the body's SHA-256 signature under the secret. Without a secret, nothing is valid."""
     if not secret or not header or not _SIGNATURE.fullmatch(header):
         return False
     try:
@@ -87,7 +95,8 @@ def verify_signature(body: bytes, header: str | None, secret: str | None) -> boo
 
 
 def is_used(name: str, action: str | None) -> bool:
-    return (action or "") in _READERS.get(name, {})
+    """Whether we handle webhook events with this name and action."""
+    return (action or "") in _PARSERS.get(name, {})
 
 
 def queued_pull(branch: str) -> int | None:
@@ -97,17 +106,18 @@ def queued_pull(branch: str) -> int | None:
 
 
 def parse_event(name: str, payload: object) -> Event | None:
-    """Returns the event, or None for what we do not use. Raises ValueError if one that we do use lacks something."""
-    if not (readers := _READERS.get(name)):
+    """Returns the event, or None for one that we ignore. Raises ValueError if a payload lacks something we need."""
+    if not (parsers := _PARSERS.get(name)):
         return None
     try:
-        read = readers.get("") or readers.get(payloads.Action.model_validate(payload).action)
-        return read(payload) if read else None
+        parse = parsers.get("") or parsers.get(payloads.Action.model_validate(payload).action)
+        return parse(payload) if parse else None
     except ValidationError as error:
-        raise ValueError(f"The payload has no valid {first_fault(error)}.") from None
+        raise ValueError(f"The payload has no valid {first_invalid_field(error)}.") from None
 
 
-def _event(payload: payloads.Installation, sender: User | None = None, **fields: Any) -> Event:
+def _build_event(payload: payloads.Installation, sender: User | None = None, **fields: Any) -> Event:
+    """Builds an event from `fields` and the parts that all payloads share."""
     sender = sender or payload.sender
     if isinstance(payload, payloads.InRepository):
         fields |= {"repository_id": payload.repository_id, "repository": payload.full_name}
@@ -120,14 +130,14 @@ def _event(payload: payloads.Installation, sender: User | None = None, **fields:
     )
 
 
-def _pull(data: object) -> Event | None:
+def _parse_pull(data: object) -> Event | None:
     payload = payloads.Pull.model_validate(data)
     pull, changes = payload.pull_request, payload.changes
     edits = {"base_ref": changes.base, "body": changes.body, "title": changes.title}
     changed = [part for part, edit in edits.items() if edit is not None]
     if payload.action == "edited" and not changed:
         return None
-    return _event(
+    return _build_event(
         payload,
         kind="pull",
         pull=pull.number,
@@ -135,92 +145,105 @@ def _pull(data: object) -> Event | None:
         # By the time of sending, `pull_request` may show a later push than the one that the sender made.
         head=payload.after or pull.head.sha,
         before=payload.before,
-        announced=_hashes_of(pull, [*changed, _CHANGED_BY.get(payload.action, "")]),
+        announced=_hashes_of(pull, [*changed, _PART_CHANGED_BY_ACTION.get(payload.action, "")]),
         updated=pull.updated,
     )
 
 
 def _hashes_of(pull: PullSummary, parts: list[str]) -> dict[str, str]:
+    """Returns a hash of each named part of the pull request."""
     return {part: digest(value) for part, value in changeable_parts(pull).items() if part in parts}
 
 
-def _push(data: object) -> Event | None:
+def _parse_push(data: object) -> Event | None:
     pushed = payloads.PushedRef.model_validate(data)
     if not pushed.ref.startswith("refs/heads/") or pushed.deleted:
         return None
     payload = payloads.Push.model_validate(data)
     commits = [commit.id for commit in payload.commits]
-    touched = {path for commit in payload.commits for path in (*commit.added, *commit.modified, *commit.removed)}
-    is_listed = commits and not (payload.forced or payload.created) and max(len(commits), len(touched)) <= _MOST_LISTED
+    touched: set[str] = set()
+    for commit in payload.commits:
+        touched.update(commit.added, commit.modified, commit.removed)
+    is_listed = commits and not (payload.forced or payload.created) and max(len(commits), len(touched)) <= _MAX_LISTED
     listed: dict[str, Any] = {"commits": commits, "touched_paths": sorted(touched)} if is_listed else {}
-    return _event(payload, kind="push", base_ref=payload.ref.removeprefix("refs/heads/"), **listed)
+    return _build_event(payload, kind="push", base_ref=payload.ref.removeprefix("refs/heads/"), **listed)
 
 
-def _written(payload: payloads.InRepository, comment: Comment, **fields: Any) -> Event | None:
+def _build_comment_event(payload: payloads.InRepository, comment: Comment, **fields: Any) -> Event | None:
+    """Builds the event for a new comment, or returns None if a bot wrote it."""
     if comment.user.is_bot:
         return None
-    return _event(payload, comment.user, comment_id=comment.id, text=comment.body, written=comment.created_at, **fields)
+    return _build_event(
+        payload, comment.user, comment_id=comment.id, text=comment.body, written=comment.created_at, **fields
+    )
 
 
-def _comment(data: object) -> Event | None:
+def _parse_comment(data: object) -> Event | None:
     if payloads.OnIssue.model_validate(data).issue.pull_request is None:
         return None
     payload = payloads.IssueComment.model_validate(data)
-    return _written(payload, payload.comment, kind="comment", pull=payload.issue.number)
+    return _build_comment_event(payload, payload.comment, kind="comment", pull=payload.issue.number)
 
 
-def _reply(data: object) -> Event | None:
+def _parse_reply(data: object) -> Event | None:
     payload = payloads.ReviewComment.model_validate(data)
-    if (first := payload.comment.in_reply_to_id) is None:
+    if (thread_id := payload.comment.in_reply_to_id) is None:
         return None
-    return _written(payload, payload.comment, kind="reply", pull=payload.pull_request.number, thread_id=first)
+    return _build_comment_event(
+        payload, payload.comment, kind="reply", pull=payload.pull_request.number, thread_id=thread_id
+    )
 
 
-def _on_check(payload: payloads.CheckRun, **fields: Any) -> Event:
-    # A fork's check names no pull request, so ours carry its number.
+def _build_check_event(payload: payloads.CheckRun, **fields: Any) -> Event:
+    # GitHub names no pull request on a fork's check, so we put the number in the external id.
     match = _EXTERNAL_ID.fullmatch(payload.check_run.external_id)
-    return _event(payload, pull=int(match[1]) if match else None, head=payload.check_run.head_sha, **fields)
+    return _build_event(payload, pull=int(match[1]) if match else None, head=payload.check_run.head_sha, **fields)
 
 
-def _rerun(data: object) -> Event:
-    return _on_check(payloads.CheckRun.model_validate(data), kind="rerun")
+def _parse_rerun(data: object) -> Event:
+    return _build_check_event(payloads.CheckRun.model_validate(data), kind="rerun")
 
 
-def _button(data: object) -> Event:
+def _parse_button(data: object) -> Event:
     payload = payloads.Button.model_validate(data)
-    return _on_check(payload, kind="button", text=payload.identifier)
+    return _build_check_event(payload, kind="button", text=payload.identifier)
 
 
-def _rerun_all(data: object) -> Event:
+def _parse_suite_rerun(data: object) -> Event:
     payload = payloads.CheckSuite.model_validate(data)
-    return _event(payload, kind="rerun", head=payload.check_suite.head_sha)
+    return _build_event(payload, kind="rerun", head=payload.check_suite.head_sha)
 
 
-def _merge_group(data: object) -> Event:
+def _parse_merge_group(data: object) -> Event:
     payload = payloads.MergeGroup.model_validate(data)
     group = payload.merge_group
     base_ref = group.base_ref.removeprefix("refs/heads/")
-    return _event(payload, kind="merge_group", pull=queued_pull(group.head_ref), head=group.head_sha, base_ref=base_ref)
+    return _build_event(
+        payload, kind="merge_group", pull=queued_pull(group.head_ref), head=group.head_sha, base_ref=base_ref
+    )
 
 
-def _uninstalled(data: object) -> Event:
-    return _event(payloads.Installation.model_validate(data), kind="uninstalled")
+def _parse_uninstall(data: object) -> Event:
+    return _build_event(payloads.Installation.model_validate(data), kind="uninstalled")
 
 
-def _repositories_removed(data: object) -> Event:
+def _parse_repositories_removed(data: object) -> Event:
     payload = payloads.RepositoriesRemoved.model_validate(data)
-    return _event(payload, kind="repositories_removed", removed=[each.id for each in payload.repositories_removed])
+    return _build_event(
+        payload, kind="repositories_removed", removed=[each.id for each in payload.repositories_removed]
+    )
 
 
-_READERS: dict[str, dict[str, Callable[[object], Event | None]]] = {
-    "pull_request": dict.fromkeys(("opened", "synchronize", "edited", *_CHANGED_BY), _pull),
-    "issue_comment": {"created": _comment},
-    "pull_request_review_comment": {"created": _reply},
-    "check_run": {"rerequested": _rerun, "requested_action": _button},
-    "check_suite": {"rerequested": _rerun_all},
-    "merge_group": {"checks_requested": _merge_group, "destroyed": _merge_group},
+# The parser for each event name and action that we handle.
+_PARSERS: dict[str, dict[str, Callable[[object], Event | None]]] = {
+    "pull_request": dict.fromkeys(("opened", "synchronize", "edited", *_PART_CHANGED_BY_ACTION), _parse_pull),
+    "issue_comment": {"created": _parse_comment},
+    "pull_request_review_comment": {"created": _parse_reply},
+    "check_run": {"rerequested": _parse_rerun, "requested_action": _parse_button},
+    "check_suite": {"rerequested": _parse_suite_rerun},
+    "merge_group": {"checks_requested": _parse_merge_group, "destroyed": _parse_merge_group},
     # This event has no action.
-    "push": {"": _push},
-    "installation": {"deleted": _uninstalled},
-    "installation_repositories": {"removed": _repositories_removed},
+    "push": {"": _parse_push},
+    "installation": {"deleted": _parse_uninstall},
+    "installation_repositories": {"removed": _parse_repositories_removed},
 }

@@ -1,11 +1,13 @@
-"""A lock for each key, kept only while someone holds or awaits it."""
+"""Locks that are looked up by a key."""
 
 import asyncio
 from collections.abc import Hashable
 from weakref import WeakValueDictionary
 
 
-class Locks:
+class KeyedLocks:
+    """One lock for each key. A lock is kept only while a task has acquired it or waits for it."""
+
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 

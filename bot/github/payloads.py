@@ -5,13 +5,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator, AliasPath, Field, StrictInt
 
-from bot.github.replies import Comment, PullSummary, Reply, User
+from bot.github.replies import Comment, GitHubObject, PullSummary, User
 
 FULL_NAME = re.compile(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 
 
-def _full_name(name: str) -> str:
-    """Refuses a name that could pass for more of an address."""
+def _validate_full_name(name: str) -> str:
+    """Validates a repository's name, so that it is safe to put in a URL's path."""
     if not FULL_NAME.fullmatch(name):
         raise ValueError("not the name of a repository")
     return name
@@ -20,17 +20,19 @@ def _full_name(name: str) -> str:
 Sha = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 
 
-class Action(Reply):
+class Action(GitHubObject):
     action: str
 
 
-class Installation(Reply):
+class Installation(GitHubObject):
+    """The fields that all payloads share."""
+
     action: str = ""
     installation: StrictInt = Field(validation_alias=AliasPath("installation", "id"))
     sender: User = User()
 
 
-class _Removed(Reply):
+class _Removed(GitHubObject):
     id: StrictInt
 
 
@@ -39,14 +41,18 @@ class RepositoriesRemoved(Installation):
 
 
 class InRepository(Installation):
+    """The fields that all payloads about one repository share."""
+
     repository_id: StrictInt = Field(validation_alias=AliasPath("repository", "id"))
-    full_name: Annotated[str, AfterValidator(_full_name)] = Field(validation_alias=AliasPath("repository", "full_name"))
+    full_name: Annotated[str, AfterValidator(_validate_full_name)] = Field(
+        validation_alias=AliasPath("repository", "full_name")
+    )
 
 
-class _Changes(Reply):
-    base: Reply | None = None
-    body: Reply | None = None
-    title: Reply | None = None
+class _Changes(GitHubObject):
+    base: GitHubObject | None = None
+    body: GitHubObject | None = None
+    title: GitHubObject | None = None
 
 
 class Pull(InRepository):
@@ -56,14 +62,16 @@ class Pull(InRepository):
     after: str = ""
 
 
-class _PushedCommit(Reply):
+class _PushedCommit(GitHubObject):
     id: str
     added: tuple[str, ...] = ()
     modified: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
 
 
-class PushedRef(Reply):
+class PushedRef(GitHubObject):
+    """Just enough of a push to decide whether to ignore it."""
+
     ref: str
     deleted: bool = False
 
@@ -74,12 +82,14 @@ class Push(InRepository, PushedRef):
     commits: tuple[_PushedCommit, ...] = ()
 
 
-class _Issue(Reply):
+class _Issue(GitHubObject):
     number: int
-    pull_request: Reply | None = None
+    pull_request: GitHubObject | None = None
 
 
-class OnIssue(Reply):
+class OnIssue(GitHubObject):
+    """Just enough of a comment's payload to tell whether it is on a pull request."""
+
     issue: _Issue
 
 
@@ -92,7 +102,7 @@ class ReviewComment(InRepository):
     comment: Comment
 
 
-class _Check(Reply):
+class _Check(GitHubObject):
     head_sha: Sha
     external_id: str = ""
 
@@ -109,7 +119,7 @@ class CheckSuite(InRepository):
     check_suite: _Check
 
 
-class _Group(Reply):
+class _Group(GitHubObject):
     head_sha: Sha
     head_ref: str = ""
     base_ref: str

@@ -1,25 +1,27 @@
-"""What this process has just written to GitHub, which a replica may not show yet."""
+"""Remembers what this process has just written to GitHub, because a replica may not show it yet."""
 
 from collections.abc import Hashable
 
 from cachetools import LRUCache, TTLCache
 
 from bot.github.connection import Clock
-from bot.github.locks import Locks
+from bot.github.locks import KeyedLocks
 from bot.github.values import LatestCheck
 
 # How long a replica is given to catch up. The lags that users have reported are of a few seconds.
 LAG_SECONDS = 45
-_MOST = 4096
+_MAX_ENTRIES = 4096
 
 
 class RecentWrites:
-    """One for the App. Its keys begin with a repository's id."""
+    """The recent writes of the whole App. Each cache's keys begin with a repository's id."""
 
     def __init__(self, clock: Clock) -> None:
-        # Held from looking for a thing until it is written.
-        self.locks = Locks()
-        # Checks that were asked for, with no sure answer yet.
-        self.unsure_checks: LRUCache[Hashable, bool] = LRUCache(_MOST)
-        self.checks: TTLCache[Hashable, LatestCheck] = TTLCache(_MOST, LAG_SECONDS, timer=clock)
-        self.comments: TTLCache[Hashable, bool] = TTLCache(_MOST, LAG_SECONDS, timer=clock)
+        # A lock covers both the check whether something exists and the write that creates it.
+        self.locks = KeyedLocks()
+        # Checks whose creation was requested, but not confirmed.
+        self.unconfirmed_checks: LRUCache[Hashable, bool] = LRUCache(_MAX_ENTRIES)
+        # The latest check that we wrote, by name and commit.
+        self.checks: TTLCache[Hashable, LatestCheck] = TTLCache(_MAX_ENTRIES, LAG_SECONDS, timer=clock)
+        # The `once` keys of the comments that we posted.
+        self.comments: TTLCache[Hashable, bool] = TTLCache(_MAX_ENTRIES, LAG_SECONDS, timer=clock)

@@ -1,4 +1,4 @@
-"""The parts of GitHub's replies that we read. No I/O."""
+"""The parts of GitHub's API responses that we read. No I/O."""
 
 from datetime import datetime
 from typing import Any, TypeVar
@@ -8,8 +8,11 @@ from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, Vali
 from bot.core.errors import Unavailable
 
 
-class Reply(BaseModel):
-    """An object from GitHub. Unknown fields are ignored, and null counts as absent, since GitHub uses both."""
+class GitHubObject(BaseModel):
+    """The base of every object that is read from GitHub.
+
+    Unknown fields are ignored. A null counts as absent, since GitHub uses both for the same thing.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True, hide_input_in_errors=True)
 
@@ -19,22 +22,23 @@ class Reply(BaseModel):
         return {name: value for name, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
-Model = TypeVar("Model", bound=Reply)
+Model = TypeVar("Model", bound=GitHubObject)
 
 
 def parse(model: type[Model], data: object) -> Model:
-    """Reads a reply, or raises `Unavailable`, as for any other answer that is broken."""
+    """Validates a response's JSON, or raises `Unavailable`, as for any other broken response."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise Unavailable(f"GitHub's answer has no valid {first_fault(error)}.", "Try again later.") from None
+        raise Unavailable(f"GitHub's answer has no valid {first_invalid_field(error)}.", "Try again later.") from None
 
 
-def first_fault(error: ValidationError) -> str:
+def first_invalid_field(error: ValidationError) -> str:
+    """Returns the dotted path of the first field that failed validation."""
     return ".".join(map(str, error.errors()[0]["loc"])) or "content"
 
 
-class _Fault(Reply):
+class _ErrorDetail(GitHubObject):
     message: str = ""
     field: str = ""
     code: str = ""
@@ -43,31 +47,34 @@ class _Fault(Reply):
         return self.message or f"{self.field} {self.code}"
 
 
-class Complaint(Reply):
-    """GitHub's errors come as strings or as objects, in a list or alone."""
+class ErrorBody(GitHubObject):
+    """The body of an error. GitHub gives `errors` as strings or as objects, in a list or alone."""
 
     message: str = ""
-    errors: list[_Fault | str] | _Fault | str = []
+    errors: list[_ErrorDetail | str] | _ErrorDetail | str = []
 
     def __str__(self) -> str:
-        parts = [self.message, *(self.errors if isinstance(self.errors, list) else [self.errors])]
-        return "; ".join(filter(None, (" ".join(str(part).split()) for part in parts)))
+        errors = self.errors if isinstance(self.errors, list) else [self.errors]
+        texts = [" ".join(str(part).split()) for part in (self.message, *errors)]
+        return "; ".join(text for text in texts if text)
 
 
-def complaint_in(body: bytes) -> str:
-    """Returns the reasons in the body of a failure, or "" if it is not GitHub's, such as a proxy's page."""
+def parse_error_message(body: bytes) -> str:
+    """Returns the reasons in an error's body, or "" if the body is not GitHub's, such as a proxy's page."""
     try:
-        return str(Complaint.model_validate_json(body))
+        return str(ErrorBody.model_validate_json(body))
     except ValidationError:
         return ""
 
 
-class Numbered(Reply):
+class WithId(GitHubObject):
+    """An object of which only the id is needed."""
+
     id: int = 0
 
 
-class User(Reply):
-    """The default stands for a deleted account."""
+class User(GitHubObject):
+    """An account. The defaults represent a deleted one."""
 
     login: str = "ghost"
     type: str = "User"
@@ -77,23 +84,23 @@ class User(Reply):
         return self.type == "Bot" or self.login.endswith("[bot]")
 
 
-class Repository(Reply):
+class Repository(GitHubObject):
     id: int
     full_name: str
     default_branch: str
 
 
-class Label(Reply):
+class Label(GitHubObject):
     name: str
 
 
-class Branch(Reply):
+class Branch(GitHubObject):
     ref: str = ""
     sha: str = ""
-    repo: Numbered = Numbered()
+    repo: WithId = WithId()
 
 
-class PullSummary(Reply):
+class PullSummary(GitHubObject):
     """A pull request as lists and deliveries show it."""
 
     number: int
@@ -109,16 +116,17 @@ class PullSummary(Reply):
 
     @property
     def stack_base(self) -> str:
-        """The branch that its stack lands on, if that is not its own base."""
+        """The branch that its stack merges into, or "" if it has no stack or that branch is its own base."""
         return "" if self.stack.ref == self.base.ref else self.stack.ref
 
     @property
     def target(self) -> str:
-        """The branch whose rules GitHub holds it to."""
+        """The branch whose protection rules apply to it."""
         return self.stack_base or self.base.ref
 
     @property
     def updated(self) -> float:
+        """The Unix time of its last change, or 0 if GitHub gave none."""
         return self.updated_at.timestamp() if self.updated_at else 0
 
 
@@ -131,31 +139,31 @@ class Pull(PullSummary):
     review_comments: int | None = None
 
 
-class Permission(Reply):
+class Permission(GitHubObject):
     permission: str
 
 
-class Issue(Reply):
+class Issue(GitHubObject):
     title: str = ""
     body: str = ""
-    pull_request: Reply | None = None
+    pull_request: GitHubObject | None = None
 
 
-class _Parent(Reply):
+class _Parent(GitHubObject):
     sha: str
 
 
-class _CommitDetails(Reply):
+class _CommitDetails(GitHubObject):
     message: str = ""
 
 
-class Commit(Reply):
+class Commit(GitHubObject):
     sha: str = ""
     commit: _CommitDetails = _CommitDetails()
     parents: tuple[_Parent, ...] = ()
 
 
-class Comparison(Reply):
+class Comparison(GitHubObject):
     merge_base: str = Field(validation_alias=AliasPath("merge_base_commit", "sha"))
     total_commits: int = 0
     commits: tuple[Commit, ...] = ()
@@ -165,29 +173,29 @@ class Comparison(Reply):
         return {commit.sha: tuple(parent.sha for parent in commit.parents) for commit in self.commits}
 
 
-class File(Reply):
+class File(GitHubObject):
     filename: str
     patch: str = ""
 
 
-class _Output(Reply):
+class _Output(GitHubObject):
     title: str = ""
     summary: str = ""
 
 
-class CheckRun(Reply):
+class CheckRun(GitHubObject):
     id: int
     name: str = ""
     head_sha: str = ""
     external_id: str = ""
     status: str = ""
     conclusion: str | None = None
-    app: Numbered = Numbered()
+    app: WithId = WithId()
     output: _Output = _Output()
 
 
-class Comment(Reply):
-    """A comment in the conversation or in a review. Only the latter has a place in the code."""
+class Comment(GitHubObject):
+    """A comment in the conversation or in a review. Only the latter has a position in the code."""
 
     id: int
     body: str = ""
@@ -202,25 +210,25 @@ class Comment(Reply):
     original_line: int = 0
 
 
-class Review(Reply):
+class Review(GitHubObject):
     id: int
     state: str = ""
     user: User = User()
 
 
-class InstallationToken(Reply):
+class InstallationToken(GitHubObject):
     token: str = Field(repr=False)
     expires_at: datetime
     permissions: dict[str, str] = {}
 
 
-class _Account(Reply):
-    """An enterprise has a slug in place of a login."""
+class _Account(GitHubObject):
+    """The owner of an installation. An enterprise has a slug instead of a login."""
 
     name: str = Field(default="", validation_alias=AliasChoices("login", "slug"))
 
 
-class Installation(Reply):
+class Installation(GitHubObject):
     id: int
     account: _Account = _Account()
     html_url: str = ""
@@ -228,14 +236,14 @@ class Installation(Reply):
     suspended_at: str = ""
 
 
-class HookConfig(Reply):
+class HookConfig(GitHubObject):
     url: str = ""
     content_type: str = "form"
     secret: str = Field(default="", repr=False)
 
 
-class UserToken(Reply):
-    """Even a refusal comes with status 200."""
+class UserToken(GitHubObject):
+    """The response to an OAuth code exchange. A refusal also has status 200, and sets `error`."""
 
     access_token: str = Field(default="", repr=False)
     error: str = ""

@@ -1,4 +1,4 @@
-"""The client for one repository, as one installation of the App may use it."""
+"""The client for one repository, acting as one installation of the App."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
@@ -10,7 +10,7 @@ from bot.core.diff.comparison import NO_COMMON_HISTORY, Comparison, Parents
 from bot.core.errors import SourceError
 from bot.github import replies, threads
 from bot.github.api import Api, Effect, Guard
-from bot.github.bodies import Kind, fitted, key_in, marked, unmarked
+from bot.github.bodies import MarkerKind, key_in, truncate, with_marker, without_marker
 from bot.github.connection import Connection, CredentialSource
 from bot.github.errors import GitHubRefused, NotFound, OutcomeUnknown, Unprocessable
 from bot.github.recent import RecentWrites
@@ -28,13 +28,18 @@ from bot.github.values import (
 
 T = TypeVar("T")
 
-# GitHub may go on with a request after it has given up answering, and a replica shows the result later still.
+# The seconds to wait before checking whether a failed write took effect. GitHub may finish a request after it has
+# returned an error, and a replica shows the result later still.
 READ_BACK_WAITS = (4, 8)
 
 
 @dataclass(eq=False)
 class Repository:
-    """Made by `GitHubApp.repository`. What may pass later raises `Unavailable`, and what will not `GitHubRefused`."""
+    """Reads and writes one repository's pull requests, checks and comments.
+
+    Get one from `GitHubApp.repository`. Its methods raise `Unavailable` for a temporary failure, and `GitHubRefused`
+    for a permanent one.
+    """
 
     installation: int
     id: int
@@ -47,14 +52,18 @@ class Repository:
     _throttle: Throttle = field(repr=False)
 
     async def token(self) -> str:
-        """Returns a token for git. Ask before each use: it is renewed ahead of its expiry."""
+        """Returns a token for git. Call this before each use, because tokens are renewed ahead of their expiry."""
         return (await self._credentials()).secret
 
     def has_writes_to_spare(self) -> bool:
+        """Whether the installation is far enough below its limit on writes to make an optional one."""
         return self._throttle.has_writes_to_spare(self._connection.clock())
 
-    async def until_sure(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Repeats an attempt whose write had an unknown outcome. It must look for its work before it writes again."""
+    async def retry_unknown_outcome(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Runs `attempt`, and runs it again after a wait if a write in it had an unknown outcome.
+
+        Before it writes again, `attempt` must check whether the earlier write took effect.
+        """
         for wait in READ_BACK_WAITS:
             try:
                 return await attempt()
@@ -68,17 +77,21 @@ class Repository:
         return (await self._api().read(replies.Repository, self._url)).default_branch
 
     async def pull(self, number: int) -> PullRequest:
-        reply = None
+        """Fetches a pull request, and updates `full_name` in case the repository was renamed."""
+        response = None
         with suppress(NotFound):
-            reply = await self._api().read(replies.Pull, f"{self._url}/pulls/{number}")
-        if reply is None or reply.repository.id != self.id:
+            response = await self._api().read(replies.Pull, f"{self._url}/pulls/{number}")
+        if response is None or response.repository.id != self.id:
             # After a rename, another repository can take the old name.
-            reply = await self._api().read(replies.Pull, f"/repositories/{self.id}/pulls/{number}")
-        self.full_name = reply.repository.full_name
-        return PullRequest.of(reply)
+            response = await self._api().read(replies.Pull, f"/repositories/{self.id}/pulls/{number}")
+        self.full_name = response.repository.full_name
+        return PullRequest.of(response)
 
     async def open_pulls(self) -> list[replies.PullSummary]:
-        """Returns them oldest first. GitHub's own list of a commit's pull requests leaves out those from forks."""
+        """Returns all open pull requests, oldest first.
+
+        Use this to find a commit's pull requests, because GitHub's own list of them leaves out those from forks.
+        """
         listed = self._api().read_all(replies.PullSummary, f"{self._url}/pulls?state=open")
         return sorted([pull async for pull in listed], key=lambda pull: pull.number)
 
@@ -100,26 +113,29 @@ class Repository:
             return False
 
     async def compare(self, base: str, head: str) -> Comparison:
-        reply = await self._compare(base, head)
-        messages = tuple(commit.commit.message for commit in reply.commits)
-        return Comparison(reply.merge_base, messages, reply.parents if reply.total_commits == len(messages) else {})
+        """Returns the merge base and the commit messages, with the commits' parents if GitHub listed all commits."""
+        response = await self._compare(base, head)
+        messages = tuple(commit.commit.message for commit in response.commits)
+        is_complete = response.total_commits == len(messages)
+        return Comparison(response.merge_base, messages, response.parents if is_complete else {})
 
     async def history(self, base: str, head: str) -> Parents:
         """Returns the parents of every commit that the head has and the base lacks."""
         parents: dict[str, tuple[str, ...]] = {}
         for page in count(1):
-            reply = await self._compare(base, head, f"?per_page=100&page={page}")
-            parents |= reply.parents
-            if not reply.commits or len(parents) >= reply.total_commits:
+            response = await self._compare(base, head, f"?per_page=100&page={page}")
+            parents |= response.parents
+            if not response.commits or len(parents) >= response.total_commits:
                 break
         return parents
 
     async def issue(self, number: int) -> Issue | None:
+        """Fetches an issue, or returns None if it does not exist or is a pull request."""
         try:
-            reply = await self._api().read(replies.Issue, f"{self._url}/issues/{number}")
+            response = await self._api().read(replies.Issue, f"{self._url}/issues/{number}")
         except NotFound:
             return None
-        return Issue(number, reply.title, reply.body) if reply.pull_request is None else None
+        return Issue(number, response.title, response.body) if response.pull_request is None else None
 
     # Check runs
 
@@ -132,41 +148,51 @@ class Repository:
         state: CheckState,
         guard: Guard | None = None,
     ) -> int:
-        """Creates a check, first looking for it if an earlier request failed. After a restart, use `find_check`."""
-        key, unsure = (self.id, name, head, external_id), self.recent.unsure_checks
+        """Creates a check and returns its id.
+
+        If an earlier request of this process had an unknown outcome, it looks for that check first. After a restart,
+        use `find_check`.
+        """
+        key = (self.id, name, head, external_id)
+        unconfirmed = self.recent.unconfirmed_checks
         fields = {"name": name, "head_sha": head, "external_id": external_id, **_check_fields(state)}
         if details_url:
             fields["details_url"] = details_url
 
         async def attempt() -> int:
-            run = await self._check_with(name, head, external_id) if key in unsure else None
+            run = await self._find_check_run(name, head, external_id) if key in unconfirmed else None
             # A completed check cannot be opened again.
             if run and (run.status != "completed" or state.status == "completed"):
                 await self.update_check(run.id, state, guard)
             else:
-                unsure[key] = True
-                run = self._note_check(await self._api(guard).post(f"{self._url}/check-runs", data=fields))
-            unsure.pop(key, None)
+                unconfirmed[key] = True
+                run = self._remember_check(await self._api(guard).post(f"{self._url}/check-runs", data=fields))
+            unconfirmed.pop(key, None)
             return run.id
 
         async with self.recent.locks.of("check", key):
-            return await self.until_sure(attempt)
+            return await self.retry_unknown_outcome(attempt)
 
     async def update_check(self, id: int, state: CheckState, guard: Guard | None = None) -> None:
-        self._note_check(await self._api(guard).patch(f"{self._url}/check-runs/{id}", data=_check_fields(state)))
+        self._remember_check(await self._api(guard).patch(f"{self._url}/check-runs/{id}", data=_check_fields(state)))
 
     async def find_check(self, name: str, head: str, external_id: str) -> int | None:
-        run = await self._check_with(name, head, external_id)
+        """Returns the id of our newest check with this name, commit and external id, or None."""
+        run = await self._find_check_run(name, head, external_id)
         return run.id if run else None
 
     async def latest_check(self, name: str, head: str) -> LatestCheck | None:
-        """Returns our newest check of this name on a commit, which is the one that counts, listed yet or not."""
+        """Returns our newest check of this name on a commit, which is the one that GitHub counts.
+
+        This includes a check that we have just written and that GitHub does not list yet.
+        """
         known = [LatestCheck(run.id, run.conclusion) async for run in self._our_checks(name, head)]
         if written := self.recent.checks.get((self.id, name, head)):
             known.append(written)
         return max(known, key=lambda check: (check.id, check.conclusion is not None), default=None)
 
     async def ci_results(self, sha: str) -> list[CiResult]:
+        """Returns the completed checks of other Apps on a commit."""
         return [
             CiResult(run.name, run.conclusion or "", run.output.summary or run.output.title)
             async for run in self._check_runs("status=completed", sha=sha)
@@ -177,18 +203,23 @@ class Repository:
 
     async def say(self, pull: int, body: str, once: str) -> None:
         """Comments in the conversation, unless that has been done under the key `once`."""
-        url, fields = f"{self._url}/issues/{pull}/comments", {"body": marked(body, "once", once)}
+        url = f"{self._url}/issues/{pull}/comments"
+        fields = {"body": with_marker(body, "once", once)}
         await self._post_once(url, once, lambda: self._api().post(url, data=fields))
 
     async def reply(self, pull: int, thread_id: int, body: str, once: str) -> None:
         """Replies in a thread, unless that has been done under the key `once`."""
-        url, fields = f"{self._url}/pulls/{pull}/comments", {"body": marked(body, "once", once)}
-        await self._post_once(url, once, lambda: self.add_to_reviews(pull, f"comments/{thread_id}/replies", fields))
+        url = f"{self._url}/pulls/{pull}/comments"
+        fields = {"body": with_marker(body, "once", once)}
+        await self._post_once(url, once, lambda: self.post_to_reviews(pull, f"comments/{thread_id}/replies", fields))
 
-    async def add_to_reviews(
+    async def post_to_reviews(
         self, pull: int, endpoint: str, fields: Mapping[str, object], guard: Guard | None = None
     ) -> None:
-        """Posts a review, a review comment or a reply. GitHub refuses each while a draft review of ours exists."""
+        """Posts a review, a review comment or a reply.
+
+        GitHub refuses all three while a draft review of ours exists, so such drafts are deleted.
+        """
         url = f"{self._url}/pulls/{pull}/{endpoint}"
         try:
             await self._api(guard).post(url, data=fields)
@@ -204,25 +235,30 @@ class Repository:
         async for comment in self._api().read_all(replies.Comment, f"{self._url}/pulls/{pull}/comments"):
             if thread_id in (comment.id, comment.in_reply_to_id):
                 ours = await self._is_ours(comment.user)
-                body = unmarked(comment.body) if ours else comment.body
+                body = without_marker(comment.body) if ours else comment.body
                 thread.append(ThreadComment(comment.id, comment.user.login, ours, body))
         return sorted(thread, key=lambda comment: comment.id)
 
     async def posted_findings(self, pull: int) -> list[PostedFinding]:
         """Returns the first comment of ours for each finding."""
         comments = await self._marked_comments(f"{self._url}/pulls/{pull}/comments", "finding")
-        return [PostedFinding.of(name, comment) for name, comment in comments.items()]
+        return [PostedFinding.of(finding_id, comment) for finding_id, comment in comments.items()]
 
     async def edit_finding(self, comment_id: int, finding_id: str, body: str) -> None:
-        fields = {"body": marked(body, "finding", finding_id)}
+        """Replaces the body of a finding's comment, keeping its marker."""
+        fields = {"body": with_marker(body, "finding", finding_id)}
         await self._api().patch(f"{self._url}/pulls/comments/{comment_id}", data=fields)
 
     async def react(self, comment_id: int, content: str, in_thread: bool) -> None:
-        url = f"{self._url}/{'pulls' if in_thread else 'issues'}/comments/{comment_id}/reactions"
+        resource = "pulls" if in_thread else "issues"
+        url = f"{self._url}/{resource}/comments/{comment_id}/reactions"
         await self._api(effect="repeatable").post(url, data={"content": content})
 
     async def resolvable_threads(self, pull: int) -> dict[int, threads.Thread]:
-        """Returns the threads by their first comment, or none if the App may not write contents, as it must."""
+        """Returns the review threads by the id of their first comment.
+
+        Resolving a thread needs the `contents: write` permission. Without it, the result is empty.
+        """
         if (await self._credentials()).permissions.get("contents") != "write":
             return {}
         owner, name = self.full_name.split("/")
@@ -272,30 +308,33 @@ class Repository:
         # By default GitHub lists only the latest of a name, which may be another pull request's.
         return self._check_runs(f"check_name={{name}}&app_id={self._app_id}&filter=all", sha=head, name=name)
 
-    async def _check_with(self, name: str, head: str, external_id: str) -> replies.CheckRun | None:
+    async def _find_check_run(self, name: str, head: str, external_id: str) -> replies.CheckRun | None:
         found = [run async for run in self._our_checks(name, head) if run.external_id == external_id]
         return max(found, key=lambda run: run.id, default=None)
 
-    def _note_check(self, reply: object) -> replies.CheckRun:
-        run = replies.parse(replies.CheckRun, reply)
+    def _remember_check(self, response: object) -> replies.CheckRun:
+        """Parses a check that we have just written, and remembers it for `latest_check`."""
+        run = replies.parse(replies.CheckRun, response)
         key = (self.id, run.name, run.head_sha)
         if (known := self.recent.checks.get(key)) is None or known.id <= run.id:
             self.recent.checks[key] = LatestCheck(run.id, run.conclusion)
         return run
 
-    async def _post_once(self, listing: str, key: str, post: Callable[[], Awaitable[object]]) -> None:
+    async def _post_once(self, list_url: str, key: str, post: Callable[[], Awaitable[object]]) -> None:
+        """Calls `post`, unless we have just posted under this key or a comment at `list_url` has it."""
+
         async def attempt() -> None:
-            if (self.id, key) not in self.recent.comments and key not in await self._marked_comments(listing, "once"):
+            if (self.id, key) not in self.recent.comments and key not in await self._marked_comments(list_url, "once"):
                 await post()
                 self.recent.comments[self.id, key] = True
 
         async with self.recent.locks.of("once", self.id, key):
-            await self.until_sure(attempt)
+            await self.retry_unknown_outcome(attempt)
 
-    async def _marked_comments(self, listing: str, kind: Kind) -> dict[str, replies.Comment]:
-        """Returns our comments by their markers. Anyone can type a marker, so the author decides."""
+    async def _marked_comments(self, list_url: str, kind: MarkerKind) -> dict[str, replies.Comment]:
+        """Returns our comments by the keys in their markers. Anyone can type a marker, so the author is checked."""
         found: dict[str, replies.Comment] = {}
-        async for comment in self._api().read_all(replies.Comment, listing):
+        async for comment in self._api().read_all(replies.Comment, list_url):
             if (key := key_in(comment.body, kind)) is not None and await self._is_ours(comment.user):
                 found.setdefault(key, comment)
         return found
@@ -312,10 +351,10 @@ class Repository:
 
 
 def _check_fields(state: CheckState) -> dict[str, object]:
-    """Returns a check as GitHub takes it. Text and buttons are sent even when empty, or the earlier ones would stay."""
+    """Returns the JSON for a check. Text and buttons are sent even when empty, or the earlier ones would stay."""
     fields: dict[str, object] = {
         "status": state.status,
-        "output": {"title": state.title, "summary": fitted(state.summary), "text": fitted(state.text)},
+        "output": {"title": state.title, "summary": truncate(state.summary), "text": truncate(state.text)},
         "actions": [asdict(button) for button in state.buttons],
     }
     if state.conclusion:

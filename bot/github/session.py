@@ -13,7 +13,7 @@ from bot.network import proxy_for, tls_context
 def open_session(hosts: Hosts) -> ClientSession:
     """Returns a session that the caller must close.
 
-    It does not use aiohttp's `trust_env`, which would put a password from `~/.netrc` in the place of our token.
+    It does not use aiohttp's `trust_env`, which would replace our token with a password from `~/.netrc`.
     """
     proxy, tls = proxy_for(hosts.rest), tls_context() or True
     if proxy and proxy.startswith("socks5h:"):

@@ -1,10 +1,10 @@
-"""The GraphQL for review threads, which the REST API cannot resolve. No I/O."""
+"""The GraphQL queries and results for review threads, which the REST API cannot resolve. No I/O."""
 
 from typing import Any
 
 from pydantic import AliasPath, Field
 
-from bot.github.replies import Complaint, Reply
+from bot.github.replies import ErrorBody, GitHubObject
 
 LIST = """query($owner: String!, $name: String!, $pull: Int!, $after: String) {
   repository(owner: $owner, name: $name) {
@@ -21,19 +21,19 @@ UNRESOLVE = "mutation($id: ID!) { unresolveReviewThread(input: {threadId: $id}) 
 _THREADS = ("repository", "pullRequest", "reviewThreads")
 
 
-class Result(Complaint):
-    """GraphQL reports its errors with status 200."""
+class Result(ErrorBody):
+    """A GraphQL response. It has status 200 even if it reports errors."""
 
     data: dict[str, Any] = {}
 
 
-class Thread(Reply):
+class Thread(GitHubObject):
     id: str
     is_resolved: bool = Field(validation_alias="isResolved")
     first_comment: int | None = Field(None, validation_alias=AliasPath("comments", "nodes", 0, "fullDatabaseId"))
 
 
-class Page(Reply):
+class Page(GitHubObject):
     threads: tuple[Thread, ...] = Field(validation_alias=AliasPath(*_THREADS, "nodes"))
     has_next: bool = Field(False, validation_alias=AliasPath(*_THREADS, "pageInfo", "hasNextPage"))
     cursor: str | None = Field(None, validation_alias=AliasPath(*_THREADS, "pageInfo", "endCursor"))

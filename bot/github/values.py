@@ -1,4 +1,4 @@
-"""What is read from GitHub, and what is handed over to be posted."""
+"""The values that this package returns to its callers, and those that it takes from them to post."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,13 +7,15 @@ from typing import Any, Literal, Self
 from bot.core.diff.text import Side
 from bot.core.value import Value
 from bot.github import replies
-from bot.github.bodies import unmarked
+from bot.github.bodies import without_marker
 
 Status = Literal["queued", "in_progress", "completed"]
 Conclusion = Literal["success", "failure", "neutral", "skipped", "cancelled", "timed_out", "action_required"]
 
 
-class Identity(replies.Reply):
+class Identity(replies.GitHubObject):
+    """The App as GitHub describes it."""
+
     id: int
     slug: str
     html_url: str = ""
@@ -35,8 +37,8 @@ class HookConfig(Value):
     has_secret: bool
 
 
-class Delivery(replies.Reply):
-    """One attempt. Those at the same event share a `guid`."""
+class Delivery(replies.GitHubObject):
+    """One attempt to deliver a webhook. All attempts for the same event share a `guid`."""
 
     id: int
     guid: str
@@ -67,7 +69,7 @@ class PullRequest(Value):
     repository: str
     url: str
     has_review_comments: bool = True
-    # For a layer of a stack above the first, the branch that the stack lands on.
+    # For a layer of a stack above the first, the branch that the stack merges into.
     stack_base: str = ""
     # When GitHub last changed it, in whole seconds; 0 if it does not say.
     updated: float = 0
@@ -104,7 +106,7 @@ def changeable_parts(pull: replies.PullSummary) -> dict[str, Any]:
 
 @dataclass(frozen=True, slots=True)
 class LatestCheck:
-    """`conclusion` is None until it is completed."""
+    """Our newest check on a commit. `conclusion` is None until it is completed."""
 
     id: int
     conclusion: str | None
@@ -112,7 +114,10 @@ class LatestCheck:
 
 @dataclass(frozen=True, slots=True)
 class PostedFinding:
-    """A comment of ours that opens a finding's thread, on these lines of `commit`. Lines 0 to 0 mean the file."""
+    """Our comment that starts a finding's thread.
+
+    It is on lines `start` to `end` of `commit`. Both are 0 for a comment on the whole file.
+    """
 
     id: int
     finding_id: str
@@ -129,7 +134,7 @@ class PostedFinding:
         return cls(
             id=comment.id,
             finding_id=finding_id,
-            body=unmarked(comment.body),
+            body=without_marker(comment.body),
             commit=comment.original_commit_id,
             path=comment.path,
             side="old" if comment.side == "LEFT" else "new",
@@ -154,7 +159,10 @@ class CiResult:
 
 @dataclass(frozen=True, slots=True)
 class Button:
-    """GitHub takes at most 3, of 20, 40 and 20 characters."""
+    """A button on a check.
+
+    GitHub allows 3 buttons, and limits the three fields to 20, 40 and 20 characters.
+    """
 
     label: str
     description: str
@@ -163,6 +171,8 @@ class Button:
 
 @dataclass(frozen=True, slots=True)
 class CheckState:
+    """Everything that a check shows."""
+
     status: Status
     conclusion: Conclusion | None = None
     title: str = ""
@@ -181,7 +191,7 @@ class ThreadComment:
 
 @dataclass(frozen=True, slots=True)
 class FindingComment:
-    """With `start` 0, it is about the whole file."""
+    """A comment to post for a finding. If `start` is 0, it is about the whole file."""
 
     finding_id: str
     path: str

@@ -11,7 +11,7 @@ from tests.github.samples import AFTER, BEFORE
 
 
 class Clock:
-    """Real time, but for sleeps, which pass at once."""
+    """Follows real time, except that a sleep returns at once and moves the clock ahead."""
 
     def __init__(self):
         self.sleeps = []

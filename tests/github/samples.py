@@ -4,12 +4,12 @@ from bot.github.posting import Posting
 from bot.github.values import FindingComment
 
 
-def numbered(changed=()):
+def numbered_lines(changed=()):
     return "".join(f"{'changed' if number in changed else 'line'} {number}\n" for number in range(1, 61))
 
 
-BEFORE = {"cart.py": numbered(), "gone.py": "old = 1\n"}
-AFTER = {"cart.py": numbered({10, 40}), "gone.py": None, "logo.bin": b"\0\1\2"}
+BEFORE = {"cart.py": numbered_lines(), "gone.py": "old = 1\n"}
+AFTER = {"cart.py": numbered_lines({10, 40}), "gone.py": None, "logo.bin": b"\0\1\2"}
 
 
 def finding(id, start=10, end=None, path="cart.py", side="new"):
@@ -21,7 +21,7 @@ async def ignore(*arguments):
 
 
 async def post(repository, pull, comments, limit=20, guard=ignore, accepted=None):
-    """`accepted` is a set that lasts from call to call, as a run's record does."""
+    """Posts the comments. Pass the same `accepted` set to several calls to imitate a run's record of them."""
     accepted = set() if accepted is None else accepted
 
     async def remember(ids):
@@ -31,10 +31,11 @@ async def post(repository, pull, comments, limit=20, guard=ignore, accepted=None
     return await posting.post(comments, limit, accepted)
 
 
-def shown(comments):
-    """What a person reads."""
+def visible_bodies(comments):
+    """Returns the comments' bodies as a person sees them, without their markers."""
     return [comment["body"].rpartition("\n\n<!--")[0] for comment in comments]
 
 
-def sent(github, method, ending=""):
+def requests_to(github, method, ending=""):
+    """Returns the requests that GitHub received with this method and this end of path."""
     return [request for request in github.requests if request.method == method and request.path.endswith(ending)]

@@ -12,7 +12,7 @@ from bot.github.errors import GitHubRefused
 CALLBACK = "https://bot.example/callback"
 
 
-async def returned_with(session, url, **form):
+async def redirect_query(session, url, **form):
     async with session.post(url, data=form, allow_redirects=False) as response:
         return URL(response.headers["Location"]).query
 
@@ -28,7 +28,7 @@ async def test_a_manifest_becomes_a_working_app_once(github, session, hosts, org
     manifest = json.dumps({"url": "https://bot.example", "redirect_url": CALLBACK})
     async with session.post(manifest_url(hosts, "a&b", organization), data={"manifest": manifest}) as response:
         confirm = re.search(r'action="([^"]+)"', await response.text())[1]
-    query = await returned_with(session, github.url + confirm)
+    query = await redirect_query(session, github.url + confirm)
     assert query["state"] == "a&b"
 
     created = await convert_manifest(session, hosts, query["code"])
@@ -42,13 +42,13 @@ async def test_a_manifest_becomes_a_working_app_once(github, session, hosts, org
 
 async def test_signing_in(session, sign_in):
     verifier = secrets.token_urlsafe(32)
-    query = await returned_with(session, sign_in.authorize_url(CALLBACK, "state", verifier), login="bob")
+    query = await redirect_query(session, sign_in.authorize_url(CALLBACK, "state", verifier), login="bob")
     assert query["state"] == "state"
     assert await sign_in.login(await sign_in.exchange(query["code"], CALLBACK, verifier)) == "bob"
 
 
 async def test_a_code_is_useless_without_its_verifier(session, sign_in):
-    query = await returned_with(session, sign_in.authorize_url(CALLBACK, "state", secrets.token_urlsafe(32)))
+    query = await redirect_query(session, sign_in.authorize_url(CALLBACK, "state", secrets.token_urlsafe(32)))
     with pytest.raises(GitHubRefused, match="incorrect or expired"):
         await sign_in.exchange(query["code"], CALLBACK, secrets.token_urlsafe(32))
 

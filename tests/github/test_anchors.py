@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from bot.github.anchors import anchor, place
-from bot.github.bodies import LARGEST_BODY, key_in, marked, unmarked
+from bot.github.anchors import anchor_comment, anchor_lines
+from bot.github.bodies import MAX_BODY_BYTES, key_in, with_marker, without_marker
 from tests.github.samples import finding, post
 
 PATCH = "@@ -1,3 +1,3 @@ def f():\n a\n-b\n+B\n c\n@@ -20,4 +20,3 @@\n t\n-u\n v\n w\n\\ No newline at end of file"
@@ -25,24 +25,24 @@ PATCH = "@@ -1,3 +1,3 @@ def f():\n a\n-b\n+B\n c\n@@ -20,4 +20,3 @@\n t\n-u\n v
     ],
 )
 def test_a_range_is_narrowed_to_one_hunk(side, start, end, expected):
-    assert anchor(PATCH, side, start, end) == expected
+    assert anchor_lines(PATCH, side, start, end) == expected
 
 
 def test_an_added_file_has_no_old_side():
-    assert anchor("@@ -0,0 +1 @@\n+x", "new", 1, 1) == range(1, 2)
-    assert anchor("@@ -0,0 +1 @@\n+x", "old", 1, 1) is None
+    assert anchor_lines("@@ -0,0 +1 @@\n+x", "new", 1, 1) == range(1, 2)
+    assert anchor_lines("@@ -0,0 +1 @@\n+x", "old", 1, 1) is None
 
 
 def test_a_suggestion_stays_only_on_exactly_its_lines():
     def body(comment):
-        return unmarked(place(comment, {"cart.py": PATCH}).fields["body"])
+        return without_marker(anchor_comment(comment, {"cart.py": PATCH}).fields["body"])
 
     assert body(finding("a", 1, 3)) == "a with suggestion"
     assert body(finding("a", 1, 4)) == body(finding("a", 2, side="old")) == body(finding("a", 0)) == "a plain"
-    assert body(dataclasses.replace(finding("a", 2), body="x" * LARGEST_BODY)) == "a plain"
+    assert body(dataclasses.replace(finding("a", 2), body="x" * MAX_BODY_BYTES)) == "a plain"
 
 
-def edited(rng):
+def random_edit(rng):
     """Unique lines, some of which look like a patch's own."""
     tricky = ["", "@@ -1,99 +1,99 @@ ", "\f", "+", "\\ ", "\r@@ -1,99 +1,99 @@", "\u2028@@ -1,99 +1,99 @@"]
     old = [f"{rng.choice(tricky)}old {number}" for number in range(rng.randint(1, 50))]
@@ -55,7 +55,7 @@ def edited(rng):
 def test_anchors_agree_with_the_hunks_that_made_the_patch():
     rng = random.Random(7)
     for _ in range(400):
-        old, new = edited(rng)
+        old, new = random_edit(rng)
         context = rng.randint(0, 3)
         patch = "\n".join(list(difflib.unified_diff(old, new, n=context, lineterm=""))[2:])
         groups = list(difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(context))
@@ -64,7 +64,7 @@ def test_anchors_agree_with_the_hunks_that_made_the_patch():
             hunks = [set(range(group[0][at] + 1, group[-1][at + 1] + 1)) for group in groups]
             start = rng.randint(1, 55)
             asked = set(range(start, start + rng.randint(1, 20)))
-            found = anchor(patch, side, min(asked), max(asked))
+            found = anchor_lines(patch, side, min(asked), max(asked))
             parts = [hunk & asked for hunk in hunks if hunk & asked]
             assert set(found) in parts if parts else found is None
             if any(lines[number - 1] in changed for part in parts for number in part):
@@ -73,7 +73,7 @@ def test_anchors_agree_with_the_hunks_that_made_the_patch():
 
 async def test_github_accepts_every_anchor_that_we_choose(github, app):
     rng = random.Random(3)
-    files = {f'dir {number}/é"{number}.py': edited(rng) for number in range(12)}
+    files = {f'dir {number}/é"{number}.py': random_edit(rng) for number in range(12)}
     repo = github.create_repo("acme/any", files={name: "\n".join(old) for name, (old, _) in files.items()})
     pull = await repo.open_pull({name: "\n".join(new) for name, (_, new) in files.items()}, deliver=False)
     comments = []
@@ -93,9 +93,11 @@ async def test_github_accepts_every_anchor_that_we_choose(github, app):
 
 
 @pytest.mark.parametrize("key", ["a1", "", "run 5: é --> %41", "x\ny"])
-@pytest.mark.parametrize("body", ["text", "é" * LARGEST_BODY, marked("quoted", "finding", "other") + "\nmore"], ids=len)
+@pytest.mark.parametrize(
+    "body", ["text", "é" * MAX_BODY_BYTES, with_marker("quoted", "finding", "other") + "\nmore"], ids=len
+)
 def test_a_marker_survives_any_key_and_body(key, body):
-    whole = marked(body, "once", key)
+    whole = with_marker(body, "once", key)
     assert (key_in(whole, "once"), key_in(whole, "finding")) == (key, None)
     assert key_in(whole + "\r\nA maintainer's note", "once") == key
-    assert len(whole.encode()) <= LARGEST_BODY
+    assert len(whole.encode()) <= MAX_BODY_BYTES

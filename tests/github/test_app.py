@@ -12,7 +12,7 @@ from testkit.github.api import timestamp
 from testkit.github.auth import app_key
 
 
-def attempt(github, guid, code, age=0, event="pull_request"):
+def add_delivery(github, guid, code, age=0, event="pull_request"):
     status = "OK" if code == 202 else "failed"
     when = timestamp(datetime.now(UTC).timestamp() - age)
     github.deliveries.append(
@@ -40,16 +40,16 @@ async def test_a_wrong_key_or_id_says_so(github, session, hosts):
 
 
 async def test_missed_deliveries_are_those_that_never_arrived(github, app):
-    attempt(github, "too old", 0, age=7200)
-    unanswered = attempt(github, "unanswered", 0)
-    attempt(github, "twice", 503)
-    attempt(github, "arrived later", 500)
+    add_delivery(github, "too old", 0, age=7200)
+    unanswered = add_delivery(github, "unanswered", 0)
+    add_delivery(github, "twice", 503)
+    add_delivery(github, "arrived later", 500)
     for number in range(120):
-        attempt(github, f"fine {number}", 202)
-    twice = attempt(github, "twice", 401)
-    attempt(github, "arrived later", 202)
-    attempt(github, "malformed", 400)
-    attempt(github, "unused", 0, event="push")
+        add_delivery(github, f"fine {number}", 202)
+    twice = add_delivery(github, "twice", 401)
+    add_delivery(github, "arrived later", 202)
+    add_delivery(github, "malformed", 400)
+    add_delivery(github, "unused", 0, event="push")
     assert await app.missed_deliveries(datetime.now(UTC) - timedelta(hours=1)) == [unanswered, twice]
 
     await app.redeliver(twice)

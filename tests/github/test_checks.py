@@ -39,7 +39,7 @@ async def test_a_failed_request_makes_no_second_check(github, repository, pull, 
     assert [check["id"] for check in pull.checks] == [id]
 
 
-async def test_nor_does_an_outage_that_follows_it(github, app, repo, repository, pull):
+async def test_an_outage_after_a_failed_request_makes_no_second_check(github, app, repo, repository, pull):
     github.fail("POST", "/check-runs$", after_effect=True)
     fault = github.fail("GET", "/check-runs$", times=99)
     with pytest.raises(Unavailable):

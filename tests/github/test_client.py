@@ -14,7 +14,7 @@ from bot.github.hosts import Hosts
 from bot.github.throttle import WRITES_PER_MINUTE, Throttle
 from bot.github.values import CheckState
 from testkit.github import FakeGitHub
-from tests.github.samples import finding, post, sent, shown
+from tests.github.samples import finding, post, requests_to, visible_bodies
 
 RUNNING = CheckState("in_progress", title="Reviewing", summary="So far")
 PULL = r"/pulls/1$"
@@ -24,7 +24,7 @@ def about(*seconds):
     return pytest.approx(list(seconds), abs=2.5)
 
 
-async def test_every_request_pins_the_version_and_is_measured(github, session, hosts, repo, pull):
+async def test_every_request_names_the_api_version_and_is_measured(github, session, hosts, repo, pull):
     seen = []
     app = GitHubApp(session, hosts, str(github.app_id), github.private_key, on_request=lambda *call: seen.append(call))
     await app.repository(repo.installation_id, repo.id, repo.full_name).pull(1)
@@ -35,7 +35,7 @@ async def test_every_request_pins_the_version_and_is_measured(github, session, h
     assert {request.headers["X-GitHub-Api-Version"] for request in github.requests} == {"2022-11-28"}
 
 
-async def test_a_token_is_narrowed_and_minted_once(github, app, repo, repository):
+async def test_a_token_is_restricted_to_its_repository_and_minted_once(github, app, repo, repository):
     same = [app.repository(repo.installation_id, repo.id, repo.full_name) for _ in range(8)]
     [token] = set(await asyncio.gather(*(one.token() for one in same)))
     assert github.tokens[token].repository_ids == {repo.id}
@@ -82,7 +82,7 @@ async def test_a_missing_permission_is_named_at_once(github, repository, pull, c
 
 
 @pytest.mark.parametrize("has_token", [False, True])
-async def test_a_suspension_may_pass_and_an_uninstall_will_not(github, repository, pull, has_token):
+async def test_a_suspension_is_temporary_and_an_uninstall_is_permanent(github, repository, pull, has_token):
     if has_token:
         await repository.pull(1)
     await github.suspend(deliver=False)
@@ -138,20 +138,20 @@ async def test_a_short_rate_limit_is_waited_out(github, repository, pull, clock,
         ("secondary_rate_limit", {"retry_after": None}, 60),
     ],
 )
-async def test_a_longer_one_is_left_to_the_queue(github, repository, pull, clock, status, limit, options, seconds):
+async def test_a_long_rate_limit_is_left_to_the_queue(github, repository, pull, clock, status, limit, options, seconds):
     getattr(github, limit)("GET", PULL, status=status, **options)
     with pytest.raises(RateLimited) as error:
         await repository.pull(1)
     assert ([error.value.retry_after], clock.sleeps) == (about(seconds), [])
 
 
-async def test_a_long_rate_limit_holds_back_that_installation_only(github, app, repository, repo, pull, clock):
+async def test_a_long_rate_limit_pauses_that_installation_only(github, app, repository, repo, pull, clock):
     github.rate_limit("GET", PULL, reset_in=1800)
     for one in (repository, app.repository(repo.installation_id, repo.id, repo.full_name)):
         with pytest.raises(Unavailable) as error:
             await one.pull(1)
         assert [error.value.retry_after] == about(1801)
-    assert (len(sent(github, "GET")), clock.sleeps) == (1, [])
+    assert (len(requests_to(github, "GET")), clock.sleeps) == (1, [])
     other = github.create_repo("globex/site")
     assert await app.repository(other.installation_id, other.id, other.full_name).issue(1) is None
     clock.ahead = 1805
@@ -162,7 +162,7 @@ async def test_a_limit_that_stays_is_not_asked_about_for_long(github, repository
     github.secondary_rate_limit("GET", PULL, retry_after=1, times=99)
     with pytest.raises(RateLimited):
         await repository.pull(1)
-    assert len(sent(github, "GET")) == 4
+    assert len(requests_to(github, "GET")) == 4
 
 
 async def test_a_limit_that_names_no_time_is_given_longer_and_longer(github, repository, pull, clock):
@@ -196,7 +196,7 @@ def test_a_backlog_goes_at_the_full_pace_and_no_faster_with_few_tries():
             throttle.count_write(now)
             written.append(now)
         except WritesUsedUp:
-            due.append(now + throttle.take_turn(now))
+            due.append(now + throttle.reserve_write_slot(now))
     assert all(later - first > 60 for first, later in zip(written, written[WRITES_PER_MINUTE:], strict=False))
     assert written[-1] - written[0] < 62 * 800 / WRITES_PER_MINUTE
     assert tries < 2.1 * 800
@@ -247,7 +247,7 @@ async def test_a_redirect_keeps_a_post_a_post(github, repository, repo, pull, st
     moved = {"Location": f"{github.api_url}/repositories/{repo.id}/issues/1/comments"}
     github.fail("POST", "/repos/.*/comments$", status, headers=moved)
     await repository.say(1, "Hello", once="a")
-    assert shown(pull.issue_comments) == ["Hello"]
+    assert visible_bodies(pull.issue_comments) == ["Hello"]
 
 
 async def test_a_renamed_repository_keeps_working(repository, repo, pull):
@@ -266,11 +266,13 @@ async def test_a_redirect_loop_ends(github, repository, pull):
     github.fail("GET", PULL, 301, times=99, headers={"Location": pull.api_url})
     with pytest.raises(GitHubRefused):
         await repository.pull(1)
-    assert len(sent(github, "GET")) == 4
+    assert len(requests_to(github, "GET")) == 4
 
 
 @pytest.mark.parametrize(("status", "header", "form"), [(307, "Location", "{}"), (200, "Link", '<{}>; rel="next"')])
-async def test_a_token_follows_no_pointer_to_another_host(github, repository, pull, tmp_path, status, header, form):
+async def test_a_token_follows_no_redirect_or_link_to_another_host(
+    github, repository, pull, tmp_path, status, header, form
+):
     async with FakeGitHub(tmp_path / "other") as other:
         headers = {header: form.format(f"{other.api_url}/user")}
         github.fail("GET", "/check-runs$", status, headers=headers, body={"check_runs": []})

@@ -18,7 +18,7 @@ def sign(body, secret, digest="sha256"):
     return f"{digest}={hmac.new(secret.encode(), body, digest).hexdigest()}"
 
 
-def last(pull):
+def last_event(pull):
     return parse_event(pull.last_delivery.event, pull.last_delivery.payload)
 
 
@@ -34,7 +34,7 @@ def test_only_the_right_sha256_signature_passes():
 async def test_pull_request_events(repo, pull):
     common = {"installation": repo.installation_id, "repository_id": repo.id, "repository": "acme/shop"}
     common["updated"] = datetime.fromisoformat(pull.last_delivery.payload["pull_request"]["updated_at"]).timestamp()
-    assert last(pull) == Event(
+    assert last_event(pull) == Event(
         kind="pull", action="opened", pull=1, sender="alice", base_ref="main", head=pull.head, **common
     )
     repo.commit("release", {})
@@ -51,9 +51,9 @@ async def test_pull_request_events(repo, pull):
         (lambda: repo.stack(pull), "stacked"),
     ]:
         await act()
-        assert (last(pull).kind, last(pull).action) == ("pull", action)
+        assert (last_event(pull).kind, last_event(pull).action) == ("pull", action)
     await pull.edit(title="Another title")
-    assert last(pull).action == "edited"
+    assert last_event(pull).action == "edited"
 
 
 async def test_a_push_names_every_path_that_it_touches(github, repo):
@@ -65,21 +65,25 @@ async def test_a_push_names_every_path_that_it_touches(github, repo):
 
 async def test_comments_count_only_on_pull_requests_and_from_people(repo, pull):
     comment = await pull.comment("/review", user="bob")
-    event = last(pull)
+    event = last_event(pull)
     assert (event.kind, event.comment_id, event.text, event.sender) == ("comment", comment["id"], "/review", "bob")
     assert Event.model_validate_json(event.model_dump_json()) == event
     await pull.comment("/review", user="helper", bot=True)
-    assert last(pull) is None
+    assert last_event(pull) is None
     issue = repo.issues[repo.create_issue("A bug")]
     await issue.comment("/review")
-    assert last(issue) is None
+    assert last_event(issue) is None
 
 
 async def test_replies_name_their_thread(repository, pull):
     await post(repository, pull, [finding("a")])
     first = pull.review_comments[0]
     reply = await pull.reply(first, "Why?")
-    assert (last(pull).kind, last(pull).thread_id, last(pull).comment_id) == ("reply", first["id"], reply["id"])
+    assert (last_event(pull).kind, last_event(pull).thread_id, last_event(pull).comment_id) == (
+        "reply",
+        first["id"],
+        reply["id"],
+    )
     payload = pull.last_delivery.payload
     payload["comment"]["user"] = None
     assert parse_event("pull_request_review_comment", payload).sender == "ghost"
@@ -92,18 +96,18 @@ async def test_the_check_of_a_fork_leads_back_to_its_pull_request(repository, re
     state = CheckState("completed", "failure", "Title", "Summary", buttons=(Button("Full", "Start afresh", "full"),))
     await repository.create_check("Diffproof", pull.head, "1:abc", None, state)
     await pull.rerun(pull.checks[0])
-    assert (last(pull).kind, last(pull).pull, last(pull).head) == ("rerun", 1, pull.head)
+    assert (last_event(pull).kind, last_event(pull).pull, last_event(pull).head) == ("rerun", 1, pull.head)
     await pull.press(pull.checks[0], "full")
-    assert (last(pull).kind, last(pull).pull, last(pull).text) == ("button", 1, "full")
+    assert (last_event(pull).kind, last_event(pull).pull, last_event(pull).text) == ("button", 1, "full")
     await pull.rerun_suite()
-    assert (last(pull).kind, last(pull).pull, last(pull).head) == ("rerun", None, pull.head)
+    assert (last_event(pull).kind, last_event(pull).pull, last_event(pull).head) == ("rerun", None, pull.head)
 
 
 async def test_a_merge_group_names_its_pull_request_whatever_the_base_is_called(repo):
     repo.commit("fix/pr-9-abc", {})
     pull = await repo.open_pull({"a": "1\n"}, base="fix/pr-9-abc")
     sha = await pull.enter_merge_queue()
-    event = last(pull)
+    event = last_event(pull)
     assert (event.kind, event.pull, event.head, event.base_ref) == ("merge_group", 1, sha, "fix/pr-9-abc")
 
 

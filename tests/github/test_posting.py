@@ -3,25 +3,25 @@ import asyncio
 import pytest
 
 from bot.core.errors import RunRevoked, Unavailable
-from bot.github.bodies import marked
+from bot.github.bodies import with_marker
 from bot.github.errors import GitHubRefused, RateLimited
-from tests.github.samples import finding, post, sent, shown
+from tests.github.samples import finding, post, requests_to, visible_bodies
 
 FOUR = [finding("a", 10), finding("b", 11), finding("c", 40), finding("d", 41)]
 
 
 def assert_each_once(pull, posted, ids):
-    assert sorted(body.split()[0] for body in shown(pull.review_comments)) == sorted(ids)
+    assert sorted(body.split()[0] for body in visible_bodies(pull.review_comments)) == sorted(ids)
     assert posted == {comment["body"].split()[0]: comment["id"] for comment in pull.review_comments}
 
 
-async def test_one_review_holds_lines_and_ranges_of_either_side(repository, pull):
+async def test_one_review_contains_lines_and_ranges_of_either_side(repository, pull):
     comments = [finding("a"), finding("b", 9, 11), finding("c", 1, path="gone.py", side="old"), finding("d", 12, 41)]
     posted = await post(repository, pull, comments)
     assert [(review["state"], review["body"]) for review in pull.reviews] == [("COMMENTED", "4 findings")]
-    places = [(one["start_line"], one["line"], one["side"]) for one in pull.review_comments]
-    assert places == [(None, 10, "RIGHT"), (9, 11, "RIGHT"), (None, 1, "LEFT"), (37, 41, "RIGHT")]
-    assert shown(pull.review_comments) == ["a with suggestion", "b with suggestion", "c plain", "d plain"]
+    positions = [(one["start_line"], one["line"], one["side"]) for one in pull.review_comments]
+    assert positions == [(None, 10, "RIGHT"), (9, 11, "RIGHT"), (None, 1, "LEFT"), (37, 41, "RIGHT")]
+    assert visible_bodies(pull.review_comments) == ["a with suggestion", "b with suggestion", "c plain", "d plain"]
     assert_each_once(pull, posted, "abcd")
 
 
@@ -30,7 +30,7 @@ async def test_no_comments_make_no_request(github, repository, pull):
     assert github.requests == []
 
 
-async def test_findings_without_a_place_are_left_out_and_use_none_of_the_limit(repository, pull):
+async def test_findings_that_cannot_be_anchored_are_left_out_and_use_none_of_the_limit(repository, pull):
     nowhere = [finding("x", 25), finding("y", path="other.py"), finding("z", 1, path="logo.bin")]
     assert await post(repository, pull, nowhere) == {}
     assert pull.reviews == []
@@ -43,7 +43,7 @@ async def test_a_finding_on_a_whole_file(repository, pull):
     assert_each_once(pull, posted, "ab")
 
 
-async def test_nothing_is_said_twice_after_a_push(github, repository, pull):
+async def test_nothing_is_posted_twice_after_a_push(github, repository, pull):
     first = await post(repository, pull, FOUR[:2])
     await pull.push({"cart.py": "all new\n"}, deliver=False)
     assert await post(repository, pull, FOUR[:2], limit=0) == first
@@ -59,7 +59,7 @@ async def test_concurrent_calls_post_once(repository, pull):
 @pytest.mark.parametrize(("user", "bot"), [("mallory", False), ("diffproof", False), ("other", True)])
 async def test_a_marker_that_we_did_not_write_silences_nothing(repository, pull, user, bot):
     await post(repository, pull, [finding("a")])
-    forged = await pull.reply(pull.review_comments[0], marked("x", "finding", "b"), user, bot, deliver=False)
+    forged = await pull.reply(pull.review_comments[0], with_marker("x", "finding", "b"), user, bot, deliver=False)
     assert (await post(repository, pull, [finding("b")]))["b"] > forged["id"]
 
 
@@ -131,7 +131,7 @@ async def test_an_unknown_commit_is_not_halved(github, repository, pull):
     github.fail("POST", "/reviews$", 422, body={"errors": ["The commitOID is not part of the pull request"]})
     with pytest.raises(GitHubRefused, match="not part of the pull request"):
         await post(repository, pull, FOUR)
-    assert len(sent(github, "POST", "/reviews")) == 1
+    assert len(requests_to(github, "POST", "/reviews")) == 1
 
 
 async def test_the_guard_runs_again_after_a_wait(github, repository, pull, clock):
@@ -171,4 +171,4 @@ async def test_random_faults_never_repeat_or_lose_a_comment(github, repository, 
             continue
         break
     assert_each_once(pull, posted, "abde")
-    assert shown(pull.issue_comments) == ["Hello"]
+    assert visible_bodies(pull.issue_comments) == ["Hello"]
