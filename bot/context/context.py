@@ -14,10 +14,10 @@ from bot.context.focus import Affected, Changed, Focus, Interest, focuses_of
 from bot.context.index import Index
 from bot.context.languages import NOT_CODE, language_of
 from bot.context.lead import WEAKEST, Lead
-from bot.context.paths import is_test
 from bot.context.resolving import Resolver, Use
 from bot.context.surroundings import surroundings
 from bot.context.survey import Survey
+from bot.core.diff.paths import is_test
 from bot.core.diff.scope import Scope
 
 _PARSED_PER_BYTE = 70

@@ -11,8 +11,8 @@ from bot.context.gravity import MINOR, PLAIN, gravity, originality
 from bot.context.index import File
 from bot.context.lead import Askers
 from bot.context.outline import WORD, Definition, Mention
-from bot.context.paths import is_test
 from bot.context.resolving import Use
+from bot.core.diff.paths import is_test
 from bot.core.diff.scope import Line, Scope
 
 _Key = TypeVar("_Key")

@@ -9,8 +9,9 @@ from bot.context.choosing import excerpt_of
 from bot.context.index import File, Index, word_hash
 from bot.context.languages import language_of
 from bot.context.outline import WORD, Definition
-from bot.context.paths import distance_from, is_test, module_words
+from bot.context.paths import distance_from, module_words
 from bot.context.spans import between, commented_start
+from bot.core.diff.paths import is_test
 from bot.core.diff.text import Excerpt, Side
 
 _READ_FILES = 400

@@ -1,6 +1,5 @@
 """What paths and imports alone say about how files relate."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from posixpath import dirname, splitext
@@ -8,15 +7,7 @@ from posixpath import dirname, splitext
 from bot.context.languages import language_of
 from bot.context.outline import WORD
 
-_TEST = re.compile(
-    r"(?:^|[/_.-])(?:tests?|specs?|testdata|fixtures?|mocks?|examples?|bench(?:es|marks?)?)[/_.-]|[a-z]Tests?\."
-)
 _NAMELESS = frozenset({"index", "mod", "lib", "src", "main", "__init__"})
-
-
-@lru_cache(maxsize=4096)
-def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
 
 
 def is_built(path: str) -> bool:

@@ -8,8 +8,8 @@ from bot.context.index import File
 from bot.context.lead import WEAKEST, Lead, defining, thinness
 from bot.context.logic import decisions
 from bot.context.outline import Definition, words_of
-from bot.context.paths import is_test
 from bot.context.resolving import Resolver, Use
+from bot.core.diff.paths import is_test
 
 _WORTH_OF_KIND = {"function": 1, "value": 0.8, "type": 0.6, "field": 0.35}
 _ONLY_THE_OPENING = 0.8

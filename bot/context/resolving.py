@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from bot.context.index import File
 from bot.context.outline import Definition, Mention, is_compound
-from bot.context.paths import imports_of, is_test, module_words, plain
+from bot.context.paths import imports_of, module_words, plain
+from bot.core.diff.paths import is_test
 
 _SELF = frozenset({"self", "this", "cls", "Self", "super", "static", "base", "parent"})
 _MOST_USES = 80

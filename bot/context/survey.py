@@ -9,7 +9,8 @@ from bot.context.focus import Affected
 from bot.context.index import File, Index, Vocabulary, word_hash
 from bot.context.languages import language_of
 from bot.context.outline import Definition, is_compound
-from bot.context.paths import distance_from, imports_of, is_built, is_named_for, is_test, module_words
+from bot.context.paths import distance_from, imports_of, is_built, is_named_for, module_words
+from bot.core.diff.paths import is_test
 from bot.core.errors import SourceError
 
 _READ_FILES = 500

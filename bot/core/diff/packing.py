@@ -7,87 +7,125 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TypeVar
 
+from bot.core.diff.paths import is_test
+
 Item = TypeVar("Item")
 
-_TEST = re.compile(r"(^|/)(tests?|specs?|__tests__|testdata|fixtures)/|(^|[/_.-])(test|spec)s?[_.-]|Tests?\.\w+$")
 _TEST_AFFIX = re.compile(r"^(test|spec)[_-]|[_.-](test|spec)s?$|Tests?$")
-_PROSE_OR_DATA = re.compile(r"\.(md|rst|txt|adoc|csv|tsv|jsonl|snap|svg|po)$|(^|/)(docs?|examples?)/", re.IGNORECASE)
+_DOCUMENTATION = re.compile(r"\.(md|rst|txt|adoc)$|(^|/)(docs?|examples?)/", re.IGNORECASE)
+_DATA = re.compile(r"\.(csv|tsv|jsonl|snap|svg|po)$", re.IGNORECASE)
 _SENSITIVE = re.compile(
     r"auth|secur|crypt|passw|token|session|permission|payment|billing|migrat|\.sql$|^\.github/|Dockerfile",
     re.IGNORECASE,
 )
 
+# The values of `priority`.
+_SENSITIVE_CODE = 0
+_OTHER_CODE = 1
+_TESTS = 2
+_DOCUMENTS_AND_DATA = 3
+# How many of the latest segments are tried for a whole group. A few fill gaps without moving late work far forward.
+_SEGMENTS_TRIED = 3
+
 
 @dataclass(frozen=True, slots=True)
 class Capacity:
+    """The limits of one segment: `size` in bytes, and `count` in items."""
+
     size: int
     count: int
 
     def holds(self, sizes: Sequence[int]) -> bool:
+        """Whether items of these sizes fit in one segment. A single item always does."""
         return len(sizes) <= 1 or (len(sizes) <= self.count and sum(sizes) <= self.size)
 
 
 def priority(path: str) -> int:
-    """Lower comes first, so that a budget cuts the least important work."""
-    if _TEST.search(path):
-        return 2
-    if _PROSE_OR_DATA.search(path):
-        return 3
-    return 0 if _SENSITIVE.search(path) else 1
+    """Returns a file's rank in the order of review. Lower comes first, so a budget cuts the least important work."""
+    if _DOCUMENTATION.search(path):
+        return _DOCUMENTS_AND_DATA
+    if is_test(path):
+        return _TESTS
+    if _DATA.search(path):
+        return _DOCUMENTS_AND_DATA
+    return _SENSITIVE_CODE if _SENSITIVE.search(path) else _OTHER_CODE
 
 
 def group_paths(
     paths: Collection[str], planned: Iterable[Iterable[str]] = (), risky: Collection[str] = ()
 ) -> list[list[str]]:
-    """Every path in one group: the plan's, or else with the files that share its name, such as its header and tests."""
-    left = set(paths)
+    """Puts every path in exactly one group, and sorts both the groups and their paths, riskiest first.
+
+    A path goes in the first `planned` group that lists it. Otherwise it goes with the files that share its name, such
+    as its header and its tests.
+    """
+    ungrouped = set(paths)
     groups = []
     for wanted in planned:
-        if members := left.intersection(wanted):
+        if members := ungrouped.intersection(wanted):
             groups.append(list(members))
-            left -= members
-    groups += _namesakes(sorted(left))
+            ungrouped -= members
+    groups += _group_by_name(sorted(ungrouped))
 
-    def order(path: str) -> tuple[int, int, str]:
-        return priority(path) > 1 or path not in risky, priority(path), path
+    def sort_key(path: str) -> tuple[int, int, str]:
+        is_risky_code = path in risky and priority(path) <= _OTHER_CODE
+        return not is_risky_code, priority(path), path
 
-    return sorted((sorted(group, key=order) for group in groups), key=lambda group: order(group[0]))
+    return sorted((sorted(group, key=sort_key) for group in groups), key=lambda group: sort_key(group[0]))
 
 
-def _namesakes(paths: Sequence[str]) -> list[list[str]]:
+def _group_by_name(paths: Sequence[str]) -> list[list[str]]:
+    """Groups the files of a folder that differ only in their extension or a test affix.
+
+    A test joins a source file in another folder if no other source file has that name.
+    """
     groups: dict[PurePosixPath, list[str]] = defaultdict(list)
-    sources: dict[str, set[PurePosixPath]] = defaultdict(set)
-    for path in sorted(paths, key=lambda path: bool(_TEST.search(path))):
+    source_names: dict[str, set[PurePosixPath]] = defaultdict(set)
+    for path in sorted(paths, key=is_test):
         file = PurePosixPath(path)
-        home = file.parent / _TEST_AFFIX.sub("", file.stem)
-        if not _TEST.search(path):
-            sources[home.name].add(home)
-        elif len(sources[home.name]) == 1:
-            (home,) = sources[home.name]
-        groups[home].append(path)
+        name = file.parent / _TEST_AFFIX.sub("", file.stem)
+        if not is_test(path):
+            source_names[name.name].add(name)
+        elif len(source_names[name.name]) == 1:
+            (name,) = source_names[name.name]
+        groups[name].append(path)
     return list(groups.values())
 
 
 def pack(groups: Iterable[Sequence[Item]], size_of: Callable[[Item], int], capacity: Capacity) -> list[list[Item]]:
-    """A group that fits one segment is never divided. An item that is too large by itself travels alone."""
+    """Packs groups of items into segments, keeping roughly their order.
+
+    A group that fits one segment is never divided. An item that is too large by itself gets a segment of its own.
+    """
     segments: list[list[Item]] = []
-    sizes: list[list[int]] = []
+    segment_sizes: list[list[int]] = []
+
+    def add(items: Sequence[Item], sizes: list[int], segments_tried: int) -> None:
+        for index in range(max(len(segments) - segments_tried, 0), len(segments)):
+            if capacity.holds(segment_sizes[index] + sizes):
+                segments[index] += items
+                segment_sizes[index] += sizes
+                return
+        segments.append(list(items))
+        segment_sizes.append(sizes)
+
     for group in groups:
-        sized = [(item, size_of(item)) for item in group]
-        whole = capacity.holds([size for _, size in sized])
-        for piece in [sized] if whole and sized else [[pair] for pair in sized]:
-            needed = [size for _, size in piece]
-            # Looking back a few segments fills gaps without promoting late work far.
-            recent = range(max(len(segments) - (3 if whole else 1), 0), len(segments))
-            at = next((index for index in recent if capacity.holds(sizes[index] + needed)), len(segments))
-            if at == len(segments):
-                segments.append([])
-                sizes.append([])
-            segments[at] += [item for item, _ in piece]
-            sizes[at] += needed
+        sizes = [size_of(item) for item in group]
+        if group and capacity.holds(sizes):
+            add(group, sizes, _SEGMENTS_TRIED)
+        else:
+            for item, size in zip(group, sizes, strict=True):
+                add([item], [size], segments_tried=1)
     return segments
 
 
 def gather(groups: Iterable[Iterable[str]], by_path: Mapping[str, Sequence[Item]]) -> list[list[Item]]:
-    """Groups of paths as groups of their items."""
-    return [items for group in groups if (items := [item for path in group for item in by_path.get(path, ())])]
+    """Replaces each group of paths with the items of those paths, and drops the groups that have none."""
+    item_groups = []
+    for group in groups:
+        items: list[Item] = []
+        for path in group:
+            items += by_path.get(path, ())
+        if items:
+            item_groups.append(items)
+    return item_groups
