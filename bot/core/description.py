@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 
 # `<!-->` and `<!--->` are whole comments that hide nothing.
-_OPENING = re.compile(r"<!--(?!-?>)")
-_LABELLED = re.compile(r"<!--(\d+)\ue000")
+_COMMENT_START = re.compile(r"<!--(?!-?>)")
+# The start of a comment, its offset in the source, and a private-use character that ends the label.
+_LABELLED_START = re.compile(r"<!--(\d+)\ue000")
 _PARSER = MarkdownIt("commonmark", {"inline_definitions": True}).enable("table")
 
 
@@ -26,12 +27,17 @@ def visible_text(markdown: str) -> str:
 
 
 def _hidden_spans(source: str) -> Iterator[tuple[int, int]]:
+    """Yields the start and end offsets of each part of the source that a reader does not see."""
     line_starts = [0, *(match.end() for match in re.finditer("\n", source)), len(source)]
-    for block in _PARSER.parse(_OPENING.sub(lambda match: f"<!--{match.start()}\ue000", source)):
+    labelled = _COMMENT_START.sub(lambda match: f"<!--{match.start()}\ue000", source)
+    for block in _PARSER.parse(labelled):
         if block.type == "definition" and block.map and block.meta["url"] in ("", "#"):
             yield line_starts[block.map[0]], line_starts[block.map[1]]
         for token in (block, *(block.children or ())):
-            if token.type in ("html_block", "html_inline"):
-                for label in _LABELLED.finditer(token.content):
-                    closing = source.find("-->", int(label[1]))
-                    yield int(label[1]), len(source) if closing < 0 else closing + len("-->")
+            if token.type not in ("html_block", "html_inline"):
+                continue
+            for label in _LABELLED_START.finditer(token.content):
+                start = int(label[1])
+                closing = source.find("-->", start)
+                end = len(source) if closing < 0 else closing + len("-->")
+                yield start, end

@@ -2,7 +2,10 @@
 
 
 class DiffproofError(Exception):
-    """Says what happened and, in `remedy`, what to do. Both are safe to show: no source, no secrets."""
+    """An error with a `message` that says what happened, and a `remedy` that says what to do.
+
+    Both are safe to show: they contain no source and no secrets.
+    """
 
     def __init__(self, message: str, remedy: str = "") -> None:
         super().__init__(message)
@@ -35,4 +38,4 @@ class LimitReached(DiffproofError):
 
 
 class RunRevoked(Exception):
-    """Another worker holds this run now, so this one may neither write nor post."""
+    """Another worker now owns this run, so this worker may neither write nor post."""

@@ -1,4 +1,4 @@
-"""The base of every stored value, and the hash that identifies content."""
+"""The base class of every stored value, the hash that identifies content, and the size of text in a request."""
 
 import hashlib
 import json
@@ -12,10 +12,10 @@ class Value(BaseModel):
 
 
 def digest(*parts: object) -> str:
-    """A stable hash of JSON-like parts."""
+    """Returns a stable hash of values that can be written as JSON."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def sent_size(text: str) -> int:
-    """Bytes that `text` takes inside a JSON request."""
+    """Returns the bytes that a text takes inside a JSON request, without the quotes around it."""
     return len(encode_basestring(text).encode()) - 2

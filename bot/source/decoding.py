@@ -6,9 +6,11 @@ import re
 from bot.core.diff.escapes import escape_lines, is_deceptive
 from bot.core.diff.text import Encoding, Text
 from bot.source.media import is_lfs_pointer
-from bot.source.redaction import mask
+from bot.source.redaction import redact_file
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+# How much of a file git looks at to decide whether it is binary.
+BINARY_PROBE_BYTES = 8000
 _ASCII_RUN = re.compile(rb"[\t\n -~]{24,}")
 
 
@@ -18,7 +20,9 @@ def as_utf8(data: bytes) -> bytes:
     The mark may have been put in front of a script or a key, which conversion would make unreadable. So a file is left
     as it is if it has no NUL, which every line break in UTF-16 has, or if its bytes already read as words.
     """
-    if not data.startswith(UTF16_MARKS) or b"\0" not in data or any(b" " in run for run in _ASCII_RUN.findall(data)):
+    if not data.startswith(UTF16_MARKS) or b"\0" not in data:
+        return data
+    if any(b" " in run for run in _ASCII_RUN.findall(data)):
         return data
     try:
         return data.decode("utf-16").encode()
@@ -27,29 +31,33 @@ def as_utf8(data: bytes) -> bytes:
 
 
 def is_binary(data: bytes) -> bool:
-    """Git's own rule, which takes UTF-16 for binary: pass a file through `as_utf8` first."""
-    return b"\0" in data[:8000]
+    """Whether data is binary by git's own rule.
+
+    That rule takes UTF-16 for binary, so pass a file through `as_utf8` first.
+    """
+    return b"\0" in data[:BINARY_PROBE_BYTES]
 
 
 def to_text(data: bytes, path: str) -> Text:
     """Decodes a file, hides its secrets and escapes what could not be seen."""
     content = as_utf8(data)
-    encoding = _encoding(data, converted=content != data)
+    encoding = _detect_encoding(data, converted=content != data)
     # Secrets go first: an escape next to one would keep the scanner from recognising it.
-    masked = mask(content, path)
+    redacted = redact_file(content, path)
+    # The file counts as CRLF if more than half of its lines end that way.
     crlf = 2 * content.count(b"\r\n") > content.count(b"\n")
-    lines = _split_lines(masked.data.decode(errors="surrogateescape"), crlf)
+    lines = _split_lines(redacted.data.decode(errors="surrogateescape"), crlf)
     if encoding == "UTF-8 with BOM":
         lines[0] = lines[0].removeprefix("\ufeff")
     shown = escape_lines(lines)
     escaped = frozenset(number for number, line in enumerate(lines, 1) if line != shown[number - 1])
     return Text(
         lines=tuple(shown),
-        redacted=masked.redacted,
-        elided=masked.elided,
+        redacted=redacted.redacted,
+        elided=redacted.elided,
         escaped=escaped,
         deceptive=frozenset(number for number in escaped if is_deceptive(lines[number - 1])),
-        secrets=masked.secrets,
+        secrets=redacted.secrets,
         crlf=crlf,
         final_newline=not content or content.endswith(b"\n"),
         encoding=encoding,
@@ -57,7 +65,7 @@ def to_text(data: bytes, path: str) -> Text:
     )
 
 
-def _encoding(data: bytes, *, converted: bool) -> Encoding:
+def _detect_encoding(data: bytes, *, converted: bool) -> Encoding:
     if converted:
         return "UTF-16LE" if data.startswith(codecs.BOM_UTF16_LE) else "UTF-16BE"
     return "UTF-8 with BOM" if data.startswith(codecs.BOM_UTF8) else "UTF-8"

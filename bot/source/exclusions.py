@@ -1,4 +1,4 @@
-"""Corrects a change for what its exclusions would otherwise keep out of sight."""
+"""Keeps a change from hiding code behind an exclusion."""
 
 from dataclasses import replace
 
@@ -10,7 +10,11 @@ from bot.source.rules import Rules
 
 
 async def apply_exclusions(snapshot: Snapshot, rules: Rules) -> Snapshot:
-    """Marks text that has the name of a picture or archive, and makes what leaves an excluded path new code."""
+    """Returns the snapshot with two corrections to its changes.
+
+    A text file with the name of a picture or archive is marked `not_media`. A file that is renamed from an excluded
+    path to a reviewed one counts as new code.
+    """
     changes = []
     for change in snapshot.changes:
         if rules.has_media_name(change.path) or rules.has_media_name(change.old_path):
@@ -22,23 +26,26 @@ async def apply_exclusions(snapshot: Snapshot, rules: Rules) -> Snapshot:
 
 
 async def _is_not_media(snapshot: Snapshot, change: FileChange) -> bool:
-    """Judges the file's last content. Where the clone lacks that, the name decides."""
+    """Whether the file's latest content is not a picture or archive. False if the clone lacks the content."""
     tree = snapshot.old if change.status == "deleted" else snapshot.new
     if tree.entries[change.path].mode == SUBMODULE_MODE:
         return True
-    sample = await tree.sample(change.path)
+    sample = await tree.read_sample(change.path)
     return sample is not None and not is_media(as_utf8(sample))
 
 
 async def _as_new_code(snapshot: Snapshot, change: FileChange) -> FileChange:
-    """Counts all lines of the new side as added. No review saw the old side, so a difference from it tells nothing."""
-    old_obstacle = snapshot.old.obstacle(snapshot.old.entries[change.old_path])
-    if change.unreadable and not old_obstacle:
+    """Returns the change with all lines of the new side counted as added.
+
+    No review saw the old side, so the difference from it would not be enough.
+    """
+    old_reason = snapshot.old.unreadable_reason(snapshot.old.entries[change.old_path])
+    if change.unreadable and not old_reason:
         return change
     text = await snapshot.new.text(change.path)
     if text is None:
-        obstacle = snapshot.new.obstacle(snapshot.new.entries[change.path])
-        return replace(change, unreadable=change.unreadable or obstacle or BINARY)
+        new_reason = snapshot.new.unreadable_reason(snapshot.new.entries[change.path])
+        return replace(change, unreadable=change.unreadable or new_reason or BINARY)
     count = len(text.lines)
     edits = (Edit(range(1, 1), range(1, count + 1)),) if count else ()
     return replace(change, added=count, deleted=0, edits=edits, unreadable=None, shown_as_new=True)

@@ -10,9 +10,9 @@ _LFS_POINTER = re.compile(
     rb"oid sha256:[0-9a-f]{64}\r?\n"
     rb"size \d+\s*"
 )
-# The header, any comments, and a first object that holds a stream or comes to its end.
+# The header, any comments, and a first object that contains a stream or comes to its end.
 _PDF_START = re.compile(rb"\s*+%PDF-(?:[^\r\n]*+\s*+%)*+[^\r\n]*+\s*+\d+\s+\d+\s+obj\b.*?(?:stream|endobj)", re.DOTALL)
-# Control bytes, without the white space and the terminal codes that text can hold.
+# Control bytes, without the white space and the terminal codes that text can contain.
 _BINARY_RUN = re.compile(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]+")
 # The lengths, flags and padding of a binary format make this many runs, even in an archive of uncompressed text.
 _RUNS_IN_BINARY_FORMAT = 8
@@ -29,7 +29,7 @@ def is_media(data: bytes) -> bool:
     """Whether a file with the name of a picture or archive can be taken for one.
 
     A magic number or a NUL proves nothing, since either can be put in front of a script that still runs. A binary
-    format has control bytes in many places, or else is so small or uniform that it holds nothing to read.
+    format has control bytes in many places, or else is so small or uniform that there is nothing in it to read.
     """
     if not data or is_lfs_pointer(data) or _PDF_START.match(data):
         return True

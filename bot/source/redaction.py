@@ -1,4 +1,4 @@
-"""Hides secrets and inline images, so that outside text is fit for a model, a log or a comment."""
+"""Hides secrets and inline images, so that outside text is safe for a model, a log or a comment."""
 
 import base64
 import hashlib
@@ -16,16 +16,16 @@ REDACTED = "[REDACTED]"
 _IMAGE = re.compile(rb'image/([\w.+-]{1,30})(?:(?:;[\w=-]{1,30}){0,3};base64,|": ?")([A-Za-z0-9+/]{64,}={0,2})')
 
 
-class _Cover(NamedTuple):
-    """Bytes to replace. Without a label they are a secret."""
+class _Replacement(NamedTuple):
+    """A range of bytes to replace: an image with its `label`, or a secret, which has none."""
 
     start: int
     end: int
     label: bytes = b""
 
 
-class Masked(NamedTuple):
-    """A file's bytes with secrets and inline images replaced. The sets hold the numbers of the altered lines."""
+class RedactedFile(NamedTuple):
+    """A file's bytes with secrets and inline images replaced, and the numbers of the lines that each altered."""
 
     data: bytes
     redacted: frozenset[int]
@@ -42,64 +42,78 @@ def redact(text: str) -> str:
     """Replaces secrets and keeps line breaks. A second pass changes nothing."""
     data = text.encode(errors="replace")
     while True:
-        covered = _apply(data, _secret_covers(find_secrets(data)))
-        if covered == data:
+        redacted = _apply(data, _secret_replacements(find_secrets(data)))
+        if redacted == data:
             return data.decode(errors="replace")
-        # With one secret gone, another may stand near enough to its keyword to be seen.
-        data = covered
+        # With one secret gone, another may be near enough to its keyword to be seen.
+        data = redacted
 
 
-def mask(data: bytes, path: str) -> Masked:
+def redact_file(data: bytes, path: str) -> RedactedFile:
     """Replaces the secrets and inline images of a file, and keeps its line numbers."""
     hits = find_secrets(data, path)
-    secret_covers, image_covers = _secret_covers(hits), list(_image_covers(data))
-    breaks = [match.start() for match in re.finditer(b"\n", data)] if hits or image_covers else []
+    for_secrets, for_images = _secret_replacements(hits), list(_image_replacements(data))
+    line_breaks = [match.start() for match in re.finditer(b"\n", data)] if hits or for_images else []
 
-    def numbers(start: int, end: int) -> range:
-        return range(bisect_left(breaks, start) + 1, bisect_left(breaks, end - 1) + 2)
+    def line_numbers(start: int, end: int) -> range:
+        return range(bisect_left(line_breaks, start) + 1, bisect_left(line_breaks, end - 1) + 2)
 
-    def touched(covers: Iterable[_Cover]) -> frozenset[int]:
-        return frozenset(number for cover in covers for number in numbers(cover.start, cover.end))
+    def altered_lines(replacements: Iterable[_Replacement]) -> frozenset[int]:
+        return frozenset(
+            number for replacement in replacements for number in line_numbers(replacement.start, replacement.end)
+        )
 
     secrets = []
-    for hit in _distinct([hit for hit in hits if hit.confident]):
-        lines = numbers(hit.extents[0][0], hit.extents[-1][1])
+    for hit in _without_overlaps([hit for hit in hits if hit.confident]):
+        lines = line_numbers(hit.start, hit.end)
         secrets.append(Secret(lines[0], lines[-1], hit.rule, hit.fingerprint))
-    masked = _apply(data, secret_covers + image_covers)
-    return Masked(masked, touched(secret_covers), touched(image_covers), tuple(secrets))
+    redacted = _apply(data, for_secrets + for_images)
+    return RedactedFile(redacted, altered_lines(for_secrets), altered_lines(for_images), tuple(secrets))
 
 
-def _distinct(hits: Sequence[Hit]) -> Iterator[Hit]:
-    """One hit for each place, in order, however many rules found it."""
+def _without_overlaps(hits: Sequence[Hit]) -> Iterator[Hit]:
+    """Yields one hit for each secret, in order, however many rules found it."""
     position = 0
-    for hit in sorted(hits, key=lambda hit: (hit.extents[0][0], -hit.extents[-1][1])):
-        if hit.extents[0][0] >= position:
-            position = hit.extents[-1][1]
+    for hit in sorted(hits, key=lambda hit: (hit.start, -hit.end)):
+        if hit.start >= position:
+            position = hit.end
             yield hit
 
 
-def _secret_covers(hits: Iterable[Hit]) -> list[_Cover]:
-    return [_Cover(*extent) for hit in hits for extent in hit.extents]
+def _secret_replacements(hits: Iterable[Hit]) -> list[_Replacement]:
+    return [_Replacement(*extent) for hit in hits for extent in hit.extents]
 
 
-def _image_covers(data: bytes) -> Iterator[_Cover]:
+def _image_replacements(data: bytes) -> Iterator[_Replacement]:
+    """Yields a label for each picture that is embedded in base64."""
     for match in _IMAGE.finditer(data):
-        # Text under a picture's type, SVG included, can hold a script, so it stays in view.
-        if not is_media(base64.b64decode(match[2][: len(match[2].rstrip(b"=")) // 4 * 4])):
+        image_type, encoded = match.groups()
+        unpadded = encoded.rstrip(b"=")
+        # Base64 writes three bytes as four characters. An incomplete last group is not decoded.
+        decoded = base64.b64decode(unpadded[: len(unpadded) // 4 * 4])
+        # Text under a picture's type, SVG included, can contain a script, so it stays in view.
+        if not is_media(decoded):
             continue
-        size, digest = len(match[2].rstrip(b"=")) * 3 // 4, hashlib.sha256(match[2]).hexdigest()[:12]
-        yield _Cover(*match.span(2), f"[image/{match[1].decode()}, {size} bytes, hash {digest}, not shown]".encode())
+        size = len(unpadded) * 3 // 4
+        digest = hashlib.sha256(encoded).hexdigest()[:12]
+        label = f"[image/{image_type.decode()}, {size} bytes, hash {digest}, not shown]"
+        yield _Replacement(*match.span(2), label.encode())
 
 
-def _apply(data: bytes, covers: Iterable[_Cover]) -> bytes:
-    merged: list[_Cover] = []
-    for cover in sorted(covers, key=lambda cover: (cover.start, -cover.end, cover.label)):
-        if not merged or cover.start >= merged[-1].end:
-            merged.append(cover)
-        elif cover.end > merged[-1].end:
-            merged[-1] = _Cover(merged[-1].start, cover.end)
+def _apply(data: bytes, replacements: Iterable[_Replacement]) -> bytes:
+    """Returns the data with the replacements made. Two that partly overlap are merged, and treated as a secret."""
+    merged: list[_Replacement] = []
+    for replacement in sorted(
+        replacements, key=lambda replacement: (replacement.start, -replacement.end, replacement.label)
+    ):
+        if not merged or replacement.start >= merged[-1].end:
+            merged.append(replacement)
+        elif replacement.end > merged[-1].end:
+            merged[-1] = _Replacement(merged[-1].start, replacement.end)
     parts, position = [], 0
     for start, end, label in merged:
-        parts += [data[position:start], label or re.sub(rb"[^\r\n]+", REDACTED.encode(), data[start:end])]
+        parts.append(data[position:start])
+        # A secret gets a placeholder on each of its lines, so that line numbers do not change.
+        parts.append(label or re.sub(rb"[^\r\n]+", REDACTED.encode(), data[start:end]))
         position = end
     return b"".join([*parts, data[position:]])

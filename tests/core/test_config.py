@@ -6,7 +6,8 @@ from jsonschema import Draft202012Validator
 
 from bot.core.config.limits import Limits
 from bot.core.config.policy import Policy
-from bot.core.config.schema import Config, ConfigError, config_schema, parse_config
+from bot.core.config.reader import parse_config
+from bot.core.config.schema import Config, ConfigError, config_schema
 
 FULL = """\
 mode: advisory
@@ -27,7 +28,9 @@ limits:
   max_calls: 20
   max_cost_usd: 99.5
 """
-BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
+ALIAS_BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9)
+)
 
 
 def test_a_full_config():
@@ -46,7 +49,7 @@ def test_a_file_as_people_save_it(encoding):
 
 
 @pytest.mark.parametrize("text", ["", "# nothing\n", "---\n", "ignore:\nmode:\nlimits:\n  max_calls:\npaths:\n  -\n"])
-def test_nothing_means_the_defaults(text):
+def test_an_empty_file_or_key_gives_the_defaults(text):
     assert parse_config(text.encode()) == Config()
 
 
@@ -54,7 +57,7 @@ def test_no_break_spaces_are_spaces():
     assert parse_config("ignore:\n\xa0\xa0-\xa0build/\nmode:\xa0advisory".encode()).ignore == ("build/",)
 
 
-def test_words_stay_words():
+def test_scalars_stay_text():
     config = parse_config(
         b"skip_labels: [no, 1.10, 2024-01-01]\nignore: ./build\nallow_secrets: &a x\nskip_authors: *a"
     )
@@ -93,7 +96,7 @@ def test_words_stay_words():
         ("ignore: &a [*a]", 1, "aliases"),
         pytest.param("ignore: " + "[" * 30_000, 1, "nested", id="deep"),
         pytest.param("#" * 70_000, None, "64 KiB", id="large"),
-        pytest.param(BOMB, 1, "aliases", id="bomb"),
+        pytest.param(ALIAS_BOMB, 1, "aliases", id="bomb"),
     ],
 )
 def test_a_mistake_is_named(text, line, words):
@@ -112,10 +115,12 @@ def test_any_damage_gives_a_config_or_a_config_error():
             at = rng.randrange(len(text))
             text = text[:at] + rng.choice(pieces) + text[at + rng.randint(0, 9) :]
         try:
-            outcomes.add(bool(parse_config(text.encode()).model_dump_json()))
+            assert parse_config(text.encode()).model_dump_json()
+            outcomes.add("config")
         except ConfigError as error:
-            outcomes.add(not error.message.encode())
-    assert outcomes == {True, False}
+            assert error.message.encode()
+            outcomes.add("error")
+    assert outcomes == {"config", "error"}
 
 
 def test_the_schema_is_closed_and_described():

@@ -6,13 +6,13 @@ import time
 
 import pytest
 
-from bot.source.redaction import REDACTED, mask, redact, warm_up
+from bot.source.redaction import REDACTED, redact, redact_file, warm_up
 from tests.source.helpers import noise
 from tests.source.spellings import CODE, PASSWORDS, cases
 
 
-def shown(text, path):
-    return mask(text.encode(), path).data.decode()
+def redact_as(text, path):
+    return redact_file(text.encode(), path).data.decode()
 
 
 @pytest.mark.parametrize(("path", "spelling"), cases(PASSWORDS))
@@ -21,7 +21,7 @@ def test_a_password_is_hidden_and_nothing_else(path, spelling):
     generated = [f"{noise(rng.randint(4, 20), seed)}{rng.choice('_-+@#!%')}7q{noise(4, seed)}" for seed in range(8)]
     for password in ["Summer2024!", "hunter2x9", "correcthorse42", "P@ssw0rd#9z", "wJ8+tn/K7MD9ENGb==", *generated]:
         text, expected = (spelling.replace("@@", value) + "\n" for value in (password, REDACTED))
-        assert shown(text, path) == expected
+        assert redact_as(text, path) == expected
         assert redact(text) == redact(expected) == expected
 
 
@@ -49,7 +49,7 @@ def test_a_password_is_hidden_and_nothing_else(path, spelling):
     ],
 )
 def test_a_password_of_any_shape_is_hidden_whole(path, spelling, password):
-    assert shown(spelling.replace("@@", password), path) == spelling.replace("@@", REDACTED)
+    assert redact_as(spelling.replace("@@", password), path) == spelling.replace("@@", REDACTED)
 
 
 STRINGS_AND_DATA = [
@@ -72,7 +72,7 @@ FULL_ALPHABET = string.ascii_letters + string.digits + "!@#$%^&*()-_=+[]{};:,.?/
     "password", ["abc(123)def9", "aB3{dE6}gH9", "Winter.Is2024", "p@ss;word99", "a%-=o8(za8p1k&lv&pe)89kly@b6n1pc7_m(6"]
 )
 def test_punctuation_does_not_make_a_password_code(path, spelling, password):
-    assert shown(spelling.replace("@@", password), path) == spelling.replace("@@", REDACTED)
+    assert redact_as(spelling.replace("@@", password), path) == spelling.replace("@@", REDACTED)
 
 
 @pytest.mark.parametrize(("path", "spelling"), STRINGS_AND_DATA)
@@ -80,7 +80,7 @@ def test_punctuation_does_not_make_a_password_code(path, spelling, password):
 def test_a_random_password_is_hardly_ever_shown(path, spelling, alphabet, length):
     rng = random.Random(1)
     passwords = ["".join(rng.choices(alphabet, k=length)) for _ in range(400)]
-    leaked = [password for password in passwords if password in shown(spelling.replace("@@", password), path)]
+    leaked = [password for password in passwords if password in redact_as(spelling.replace("@@", password), path)]
     # These may be read by a shell, so what it would expand or run stays in view.
     assert len(leaked) <= {".env": 12, "a.yml": 12, "Dockerfile": 16}.get(path, 4)
 
@@ -91,12 +91,12 @@ def test_a_random_password_is_hardly_ever_shown(path, spelling, alphabet, length
 )
 def test_a_reference_or_a_statement_stays_in_view_in_strings_and_data(path, spelling, code):
     text = spelling.replace("@@", code)
-    assert shown(text, path) == text
+    assert redact_as(text, path) == text
 
 
 @pytest.mark.parametrize(("path", "code"), cases(CODE))
-def test_code_under_a_telling_name_stays_in_view(path, code):
-    assert shown(code + "\n", path) == code + "\n"
+def test_code_under_a_secret_name_stays_in_view(path, code):
+    assert redact_as(code + "\n", path) == code + "\n"
 
 
 @pytest.mark.parametrize("comment", ['# token = "@@"', "# password: @@", "# https://user:@@@acme.io"])
@@ -114,7 +114,7 @@ def test_code_under_a_telling_name_stays_in_view(path, code):
     ],
 )
 def test_calling_code_a_password_does_not_hide_it(comment, path, statement, part):
-    assert shown(f"{comment.replace('@@', part)}\n{statement}", path).split("\n")[1] == statement
+    assert redact_as(f"{comment.replace('@@', part)}\n{statement}", path).split("\n")[1] == statement
 
 
 @pytest.mark.parametrize("path", ["a.sh", ".env", "ci.yml", "Dockerfile", "Makefile", "a.md", "script"])
@@ -125,7 +125,7 @@ def test_a_command_after_any_value_stays_in_view(path):
         value = "".join(rng.choices(string.ascii_letters + string.digits, k=rng.randint(0, 24)))
         quote, name = rng.choice(["", "", '"', "'"]), rng.choice(["CACHE_TOKEN", "PASSWORD", "--password", "api_key"])
         rest = rng.choice([";", "&&", "||", "|", "&", " ", "; "]) + rng.choice(commands)
-        assert shown(f"{name}={quote}{value}{quote}{rest}", path).endswith(rest)
+        assert redact_as(f"{name}={quote}{value}{quote}{rest}", path).endswith(rest)
 
 
 @pytest.mark.parametrize(
@@ -142,12 +142,12 @@ def test_a_command_after_any_value_stays_in_view(path):
         ("a.yml", "password: a1B;[x9Q;(k2Z\nrun: |\n  token=x\n"),
     ],
 )
-def test_time_grows_in_step_with_the_input(path, unit):
+def test_time_is_linear_in_the_input(path, unit):
     warm_up()
 
     def seconds(size):
         started = time.process_time()
-        shown(unit * (size // len(unit)), path)
+        redact_as(unit * (size // len(unit)), path)
         return time.process_time() - started
 
     assert seconds(80_000) < 16 * seconds(10_000) + 0.2

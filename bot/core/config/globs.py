@@ -7,18 +7,18 @@ from pathspec import GitIgnoreSpec
 
 
 @lru_cache(maxsize=512)
-def _compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+def _compile(patterns: tuple[str, ...]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(patterns)
 
 
 def matches(patterns: tuple[str, ...], path: str) -> bool:
-    """Raises ValueError for a malformed pattern."""
-    return bool(patterns) and _compiled(patterns).match_file(path)
+    """Whether the patterns match a path. Raises ValueError for a malformed pattern."""
+    return bool(patterns) and _compile(patterns).match_file(path)
 
 
 def selects(wanted: tuple[str, ...], path: str) -> bool:
-    """Whether a path is among the files, folders or globs that a person named. Naming none selects all."""
+    """Whether a path is among the files, folders or globs that a person named. Naming none selects every path."""
+    if not wanted:
+        return True
     names = (name.removeprefix("./").strip("/") for name in wanted)
-    return not wanted or any(
-        name in ("", ".", path) or path.startswith(f"{name}/") or fnmatchcase(path, name) for name in names
-    )
+    return any(name in ("", ".", path) or path.startswith(f"{name}/") or fnmatchcase(path, name) for name in names)

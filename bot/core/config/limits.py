@@ -1,5 +1,6 @@
-"""The ceilings of one run. The operator sets them; a repository can only lower them."""
+"""The limits of one run. The operator sets them; a repository can only lower them."""
 
+import math
 from collections.abc import Mapping
 
 from pydantic import BaseModel, Field
@@ -32,10 +33,13 @@ class Limits(BaseModel):
 
     @property
     def usual_output_tokens(self) -> int:
-        """The output that a call asks for at first. The rest of the limit is for a reply that was cut."""
+        """The output limit of a call's first attempt.
+
+        The rest of `max_output_tokens` is kept for repeating a call whose reply was cut off.
+        """
         return min(max(self.max_output_tokens // 2, USUAL_OUTPUT_TOKENS), self.max_output_tokens)
 
-    def lowered_by(self, wishes: Mapping[str, float]) -> "Limits":
-        return Limits(
-            **{name: min(getattr(self, name), wishes.get(name, float("inf"))) for name in Limits.model_fields}
-        )
+    def lowered_by(self, requested: Mapping[str, float]) -> "Limits":
+        """Returns these limits, with each replaced by the requested value where that is lower."""
+        values = {name: min(getattr(self, name), requested.get(name, math.inf)) for name in Limits.model_fields}
+        return Limits(**values)

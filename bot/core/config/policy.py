@@ -13,5 +13,6 @@ class Policy(Value):
     block_on_by_path: tuple[tuple[tuple[str, ...], Threshold], ...] = ()
 
     def blocks(self, finding: Finding) -> bool:
+        """Whether a finding is severe enough to fail the check, by the threshold for its path."""
         overrides = [level for patterns, level in self.block_on_by_path if matches(patterns, finding.path)]
         return reaches(finding.severity, overrides[-1] if overrides else self.block_on)

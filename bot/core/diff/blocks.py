@@ -1,4 +1,4 @@
-"""Finds the blocks that a line stands in, by indentation, so that it works for any language."""
+"""Finds the blocks that enclose a line. It goes by indentation, so that it works for any language."""
 
 import re
 from array import array
@@ -16,20 +16,20 @@ class Blocks:
         self._lines = lines
         # For each line, the number of the line that opens its block, or 0.
         self._openers = array("I")
-        # The depth and number of each line that the present one may stand under.
-        above: list[tuple[int, int]] = []
+        # The depth and number of each line that may still enclose the current one.
+        open_blocks: list[tuple[int, int]] = []
         for number, line in enumerate(lines, 1):
-            # A section's heading holds the lines after it, although they are not indented.
+            # A `[section]` heading encloses the lines after it, although they are not indented.
             depth = -1 if line.startswith("[") else len(line) - len(line.lstrip())
             is_opener = _WORD.search(line) is not None
-            while is_opener and above and above[-1][0] >= depth:
-                above.pop()
-            self._openers.append(above[-1][1] if above else 0)
+            while is_opener and open_blocks and open_blocks[-1][0] >= depth:
+                open_blocks.pop()
+            self._openers.append(open_blocks[-1][1] if open_blocks else 0)
             if is_opener:
-                above.append((depth, number))
+                open_blocks.append((depth, number))
 
-    def around(self, number: int) -> list[str]:
-        """Returns the lines that open the blocks round a line, innermost first."""
+    def openers_of(self, number: int) -> list[str]:
+        """Returns the lines that open the blocks around a line, innermost first."""
         found = []
         opener = self._openers[number - 1] if 0 < number <= len(self._openers) else 0
         while opener:
@@ -39,9 +39,14 @@ class Blocks:
 
 
 def enclosing_lines(scope: Scope, old: Blocks, new: Blocks) -> list[str]:
-    """Returns the lines that open the blocks in which each hunk's first change stands."""
+    """Returns the lines that open the blocks around the first changed line of each hunk."""
     found = []
     for hunk in scope.hunks:
-        if first := next((line for line in hunk if line.mark != " " and line.text.strip()), None):
-            found += new.around(first.new) if first.new else old.around(first.old or 0)
+        first = next((line for line in hunk if line.mark != " " and line.text.strip()), None)
+        if first is None:
+            continue
+        if first.new:
+            found += new.openers_of(first.new)
+        else:
+            found += old.openers_of(first.old or 0)
     return found

@@ -6,8 +6,10 @@ from typing import Literal
 from bot.core.diff.text import Side
 
 Status = Literal["added", "deleted", "modified", "renamed"]
+EXECUTABLE_MODE = "100755"
 SYMLINK_MODE = "120000"
 SUBMODULE_MODE = "160000"
+# The value of `FileChange.unreadable` for a binary file.
 BINARY = "binary file"
 
 
@@ -24,7 +26,7 @@ class FileChange:
     """One changed file. `old_path` differs from `path` only for a rename; a side that is absent has no mode.
 
     `unreadable` says why the content cannot be shown (binary, too large, missing). Then `edits` is empty,
-    while `added` and `deleted` still hold git's counts where it has them.
+    while `added` and `deleted` are still git's counts where it has them.
     """
 
     path: str
@@ -44,9 +46,9 @@ class FileChange:
     was_binary: bool = False
     # The old side was excluded or binary, so all lines of the new side count as added.
     shown_as_new: bool = False
-    # It has the name of a picture or archive, and other content.
+    # It has the name of a picture or archive, but its content is something else.
     not_media: bool = False
-    # Its new path holds a secret that no path of the old tree holds. `path` has a placeholder for it.
+    # Its new path contains a secret that is in no path of the old tree. `path` has a placeholder for it.
     adds_secret_in_path: bool = False
 
     @property

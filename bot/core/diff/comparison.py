@@ -6,7 +6,8 @@ from dataclasses import dataclass
 # The parents of each commit that a head has and its base lacks.
 Parents = Mapping[str, tuple[str, ...]]
 
-MOST_MESSAGES = 250
+MAX_MESSAGES = 250
+# The message and the remedy of an error.
 NO_COMMON_HISTORY = (
     "The pull request has no history in common with its base branch.",
     "Rebase it onto the base branch, or choose another base.",
@@ -15,7 +16,10 @@ NO_COMMON_HISTORY = (
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """`messages` are those of at most 250 commits, oldest first. `parents` may be empty if there are more."""
+    """The merge base of two commits, and the commits that only the head has.
+
+    `messages` are those of at most `MAX_MESSAGES` commits, oldest first. `parents` may be empty if there are more.
+    """
 
     merge_base: str
     messages: tuple[str, ...]

@@ -1,11 +1,15 @@
-"""Cuts a changed file into scopes whose borders depend on content, so that an edit disturbs only its own."""
+"""Cuts a changed file into scopes.
+
+The cuts depend on content and not on line numbers, so that an edit changes only the scope that it is in.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
+from typing import NamedTuple
 from zlib import crc32
 
-from bot.core.diff.change import SUBMODULE_MODE, SYMLINK_MODE, Edit, FileChange
+from bot.core.diff.change import EXECUTABLE_MODE, SUBMODULE_MODE, SYMLINK_MODE, Edit, FileChange
 from bot.core.diff.scope import Line, Scope
 from bot.core.diff.text import Text
 from bot.core.markup import frame_size, line_size, shorten_line
@@ -17,40 +21,70 @@ _ESCAPES_NOTE = (
     r"on {sides}, \xNN and \uNNNN are our escapes for bytes that are not UTF-8, invisible characters and odd line"
     r" endings (\x5c is a real backslash)"
 )
+_KINDS_BY_MODE = {SYMLINK_MODE: "symbolic link", SUBMODULE_MODE: "submodule", EXECUTABLE_MODE: "executable"}
+
+# The penalties of the possible cuts. That of a paragraph grows with its indentation, up to the maximum.
+_BETWEEN_HUNKS = 0
+_BEFORE_PARAGRAPH = 1
+_MAX_INDENT_PENALTY = 16
+_INSIDE_PARAGRAPH = 20
+# How much of the two lines at a cut is hashed to break ties.
+_HASHED_CHARACTERS = 200
 
 
-def cut_file(change: FileChange, old: Text, new: Text, room: int = SCOPE_BYTES, salt: str = "") -> list[Scope]:
-    """Every changed line lands in exactly one scope, which passes `room` only if it is a single line.
+class _Row(NamedTuple):
+    """A line of the file's diff, with the index of its hunk."""
 
-    `salt` stands for whatever else decides a scope's result. Ids are left for the caller to give.
+    hunk: int
+    line: Line
+
+
+def cut_file(change: FileChange, old: Text, new: Text, max_bytes: int = SCOPE_BYTES, salt: str = "") -> list[Scope]:
+    """Cuts a file's diff into scopes, so that every changed line is in exactly one.
+
+    A scope's lines exceed `max_bytes` only if there is just one. `salt` goes into the scopes' keys, and stands for
+    whatever else decides their result. The caller assigns the ids.
     """
-    numbered = [(index, line) for index, edits in enumerate(_near(change.edits)) for line in _hunk(edits, old, new)]
-    offsets = [0, *accumulate(line_size(line.text) for _, line in numbered)]
-    spans = [span for span in _windows(numbered, offsets, room) if any(numbered[at][1].mark != " " for at in span)]
-    note = describe(change, old, new)
-    seen: Counter[str] = Counter()
+    rows: list[_Row] = []
+    for index, edits in enumerate(_group_into_hunks(change.edits)):
+        rows += [_Row(index, line) for line in _lines_of_hunk(edits, old, new)]
+    # The bytes before each row, and last the total.
+    offsets = [0, *accumulate(line_size(row.line.text) for row in rows)]
+    spans = [span for span in _split(rows, offsets, max_bytes) if any(rows[at].line.mark != " " for at in span)]
+    if not spans:
+        # A change without lines, such as a rename, gets one scope that has only the note.
+        spans = [range(0)]
+
+    note = _describe_change(change, old, new)
+    occurrences: Counter[str] = Counter()
     scopes = []
-    for span in spans or [range(0)]:
-        window = numbered[span.start : span.stop]
-        hunks = tuple(tuple(line for _, line in hunk) for _, hunk in groupby(window, key=lambda pair: pair[0]))
+    for span in spans:
+        rows_by_hunk = groupby(rows[span.start : span.stop], key=lambda row: row.hunk)
+        hunks = tuple(tuple(row.line for row in group) for _, group in rows_by_hunk)
         content = digest([[line.mark + line.text for line in hunk] for hunk in hunks])
-        seen[content] += 1
-        key = digest(salt, change.path, note, content, seen[content])
+        # Two scopes with the same lines must still have different keys.
+        occurrences[content] += 1
+        key = digest(salt, change.path, note, content, occurrences[content])
         size = offsets[span.stop] - offsets[span.start] + frame_size(change.path, note, len(hunks))
         scopes.append(Scope("", key, change.path, change.old_path, hunks, note, size))
     return scopes
 
 
-def describe(change: FileChange, old: Text, new: Text) -> str:
-    """What changed that the lines do not show."""
-    notes = {"added": ["new file"], "deleted": ["deleted file"], "renamed": [f"renamed from {change.old_path}"]}.get(
-        change.status, []
-    )
-    kinds = {SYMLINK_MODE: "symbolic link", SUBMODULE_MODE: "submodule", "100755": "executable"}
+def _describe_change(change: FileChange, old: Text, new: Text) -> str:
+    """Returns the scopes' note: what changed that the lines do not show."""
+    notes = []
+    if change.status == "added":
+        notes.append("new file")
+    elif change.status == "deleted":
+        notes.append("deleted file")
+    elif change.status == "renamed":
+        notes.append(f"renamed from {change.old_path}")
     if change.old_mode and change.new_mode and change.old_mode != change.new_mode:
-        before, after = (f"{mode} ({kinds.get(mode, 'plain file')})" for mode in (change.old_mode, change.new_mode))
+        before, after = (
+            f"{mode} ({_KINDS_BY_MODE.get(mode, 'plain file')})" for mode in (change.old_mode, change.new_mode)
+        )
         notes.append(f"mode {before} became {after}")
-    elif kind := kinds.get(change.new_mode or change.old_mode or ""):
+    elif kind := _KINDS_BY_MODE.get(change.new_mode or change.old_mode or ""):
         notes.append(kind)
     if change.new_mode == SYMLINK_MODE and new.lines and not change.edits:
         notes.append(f"it links to {shorten_line(new.lines[0])}")
@@ -58,10 +92,10 @@ def describe(change: FileChange, old: Text, new: Text) -> str:
         notes.append("its old content is binary and is not shown")
     if change.shown_as_new:
         notes.append("no review has seen its old content, so all lines are shown as added")
-    return "; ".join([*notes, *_describe_form(old, new), *_describe_display(old, new)])
+    return "; ".join([*notes, *_describe_encoding_and_endings(old, new), *_describe_display(old, new)])
 
 
-def _describe_form(old: Text, new: Text) -> Iterator[str]:
+def _describe_encoding_and_endings(old: Text, new: Text) -> Iterator[str]:
     """Yields what changed in the encoding and the line endings, or what is unusual about those of a new file."""
     if old.encoding != new.encoding and old.lines and new.lines:
         yield f"encoding {old.encoding} became {new.encoding}"
@@ -81,12 +115,17 @@ def _describe_display(old: Text, new: Text) -> Iterator[str]:
     if "lfs" in (old.pointer, new.pointer):
         yield "Git LFS pointer, whose content is not shown"
     if old.escaped or new.escaped:
-        sides = "both sides" if old.escaped and new.escaped else "the old side" if old.escaped else "the new side"
+        if not new.escaped:
+            sides = "the old side"
+        elif not old.escaped:
+            sides = "the new side"
+        else:
+            sides = "both sides"
         yield _ESCAPES_NOTE.format(sides=sides)
 
 
-def _near(edits: Sequence[Edit]) -> list[list[Edit]]:
-    """Edits whose context lines would touch share a hunk."""
+def _group_into_hunks(edits: Sequence[Edit]) -> list[list[Edit]]:
+    """Groups the edits whose context lines would touch."""
     hunks: list[list[Edit]] = []
     for edit in edits:
         if hunks and edit.new.start - hunks[-1][-1].new.stop <= 2 * CONTEXT_LINES:
@@ -96,47 +135,55 @@ def _near(edits: Sequence[Edit]) -> list[list[Edit]]:
     return hunks
 
 
-def _hunk(edits: Sequence[Edit], old: Text, new: Text) -> Iterator[Line]:
-    def unchanged(start: int, stop: int, shift: int) -> Iterator[Line]:
+def _lines_of_hunk(edits: Sequence[Edit], old: Text, new: Text) -> Iterator[Line]:
+    """Yields the deleted and added lines of a hunk's edits, with the unchanged lines around them."""
+
+    def context_lines(start: int, stop: int, old_minus_new: int) -> Iterator[Line]:
         for number in range(max(start, 1), min(stop, len(new.lines) + 1)):
-            yield Line(" ", number + shift, number, shorten_line(new.lines[number - 1]))
+            yield Line(" ", number + old_minus_new, number, shorten_line(new.lines[number - 1]))
 
     position = edits[0].new.start - CONTEXT_LINES
     for edit in edits:
-        yield from unchanged(position, edit.new.start, edit.old.start - edit.new.start)
+        yield from context_lines(position, edit.new.start, edit.old.start - edit.new.start)
         yield from (Line("-", number, None, old.lines[number - 1]) for number in edit.old)
         yield from (Line("+", None, number, new.lines[number - 1]) for number in edit.new)
         position = edit.new.stop
-    yield from unchanged(position, position + CONTEXT_LINES, edits[-1].old.stop - position)
+    yield from context_lines(position, position + CONTEXT_LINES, edits[-1].old.stop - position)
 
 
-def _windows(numbered: Sequence[tuple[int, Line]], offsets: Sequence[int], room: int) -> Iterator[range]:
-    if offsets[-1] <= room:
-        yield range(len(numbered))
+def _split(rows: Sequence[_Row], offsets: Sequence[int], max_bytes: int) -> Iterator[range]:
+    """Yields ranges of rows, in order. A range that is too large is divided at its best cut, until all fit."""
+    if offsets[-1] <= max_bytes:
+        yield range(len(rows))
         return
-    ranks = [(0, 0), *(_rank_of_cut(numbered[at - 1], numbered[at]) for at in range(1, len(numbered)))]
-    pending = [range(len(numbered))]
+    # The rank of a cut above each row. There is no cut above the first, so its entry is never read.
+    ranks = [(0, 0), *(_rank_of_cut(rows[at - 1], rows[at]) for at in range(1, len(rows)))]
+    pending = [range(len(rows))]
     while pending:
         span = pending.pop()
         first, last = offsets[span.start], offsets[span.stop]
-        if last - first <= room or len(span) == 1:
+        if last - first <= max_bytes or len(span) == 1:
             yield span
             continue
-        # The margin avoids slivers, and grows with the span so that the depth stays logarithmic.
-        margin = max(room // 4, (last - first) // 16)
+        # The margin avoids tiny scopes, and grows with the span so that the depth stays logarithmic.
+        margin = max(max_bytes // 4, (last - first) // 16)
         cuts = [at for at in span[1:] if first + margin <= offsets[at] <= last - margin] or span[1:]
         middle = (span.start + span.stop) // 2
         cut = min(cuts, key=lambda at: (ranks[at], abs(at - middle)))
         pending += [range(cut, span.stop), range(span.start, cut)]
 
 
-def _rank_of_cut(above: tuple[int, Line], below: tuple[int, Line]) -> tuple[int, int]:
-    """Lower is better: between hunks, then before a paragraph by its depth. A hash of the text breaks ties."""
-    text = below[1].text
-    if above[0] != below[0]:
-        quality = 0
-    elif text.strip() and not above[1].text.strip():
-        quality = 1 + min(len(text) - len(text.lstrip()), 16)
+def _rank_of_cut(above: _Row, below: _Row) -> tuple[int, int]:
+    """Ranks a cut between two rows; lower is better.
+
+    A hash of the two lines breaks ties, so that the choice does not depend on where they are in the file.
+    """
+    before, after = above.line.text, below.line.text
+    if above.hunk != below.hunk:
+        penalty = _BETWEEN_HUNKS
+    elif after.strip() and not before.strip():
+        indent = len(after) - len(after.lstrip())
+        penalty = _BEFORE_PARAGRAPH + min(indent, _MAX_INDENT_PENALTY)
     else:
-        quality = 20
-    return quality, crc32(f"{above[1].text[:200]}\n{text[:200]}".encode())
+        penalty = _INSIDE_PARAGRAPH
+    return penalty, crc32(f"{before[:_HASHED_CHARACTERS]}\n{after[:_HASHED_CHARACTERS]}".encode())

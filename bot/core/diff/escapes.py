@@ -17,15 +17,15 @@ _UNDECODED_BYTES = "\udc80-\udcff"
 _AFTER_BACKSLASH = r"x[0-9a-f]{2}|u[0-9a-f]{4}|U000e[0-9a-f]{4}"
 
 _DECEPTIVE = re.compile(f"[{_DIRECTION_CONTROLS}{_TAG_CHARACTERS}]")
-_UNSEEN_IN_TEXT = re.compile(rf"[{_INVISIBLE}]|\r(?!\n)")
-_UNSEEN_IN_LINE = re.compile(rf"[{_INVISIBLE}{_UNDECODED_BYTES}\r\n]")
-_UNSEEN_OR_AMBIGUOUS = re.compile(rf"{_UNSEEN_IN_LINE.pattern}|\\(?={_AFTER_BACKSLASH})")
+_INVISIBLE_IN_TEXT = re.compile(rf"[{_INVISIBLE}]|\r(?!\n)")
+_INVISIBLE_IN_LINE = re.compile(rf"[{_INVISIBLE}{_UNDECODED_BYTES}\r\n]")
+_INVISIBLE_OR_AMBIGUOUS = re.compile(rf"{_INVISIBLE_IN_LINE.pattern}|\\(?={_AFTER_BACKSLASH})")
 _ESCAPE = re.compile(rf"\\({_AFTER_BACKSLASH})".encode())
 
 
 def escape_invisible(text: str) -> str:
     """Escapes the invisible characters of a text, such as a description. A second pass changes nothing."""
-    return _UNSEEN_IN_TEXT.sub(_escape, text)
+    return _INVISIBLE_IN_TEXT.sub(_escape, text)
 
 
 def escape_lines(lines: list[str]) -> list[str]:
@@ -34,9 +34,9 @@ def escape_lines(lines: list[str]) -> list[str]:
     If there are any, a backslash that would read as one of our escapes becomes `\x5c`, so that two different lines
     never look the same. A file that needs no escape is left exactly as it is.
     """
-    if not _UNSEEN_IN_LINE.search("".join(lines)):
+    if not _INVISIBLE_IN_LINE.search("".join(lines)):
         return lines
-    return [_UNSEEN_OR_AMBIGUOUS.sub(_escape, line) for line in lines]
+    return [_INVISIBLE_OR_AMBIGUOUS.sub(_escape, line) for line in lines]
 
 
 def unescape(text: str) -> bytes:
@@ -50,7 +50,7 @@ def unescape(text: str) -> bytes:
 
 
 def is_deceptive(text: str) -> bool:
-    """Whether the text holds characters that reorder what a person sees, or carry words that no person sees."""
+    """Whether the text contains characters that reorder what a person sees, or encode words that no person sees."""
     return _DECEPTIVE.search(text) is not None
 
 

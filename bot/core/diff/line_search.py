@@ -12,24 +12,25 @@ def squeezed(line: str) -> str:
 
 
 class LineSearch:
-    """A file's squeezed lines, held as one string with a line feed before and after each."""
+    """A file's lines with normalised spaces, stored as one string with a line feed before and after each."""
 
     def __init__(self, lines: Sequence[str]) -> None:
-        squeezed_lines = list(map(squeezed, lines))
-        self._text = "\n" + "\n".join(squeezed_lines) + "\n"
+        normalized = list(map(squeezed, lines))
+        self._text = "\n" + "\n".join(normalized) + "\n"
         # The offset of the line feed before each line.
-        self._starts = array("q", accumulate((len(line) + 1 for line in squeezed_lines), initial=0))
+        self._starts = array("q", accumulate((len(line) + 1 for line in normalized), initial=0))
 
     def lines_with(self, needle: str, *, near: int, most: int) -> list[int]:
-        """Returns in order the lines on which a match starts: up to `most` before line `near`, and as many from it on.
+        """Returns the sorted numbers of the lines on which a match starts.
 
+        It gives up to `most` lines before line `near`, and as many from that line on.
         A line feed at the start of the needle stands for the start of a line.
         """
         middle = min(max(near, 1), len(self._starts))
-        found = [*islice(self._upwards(needle, middle), most), *islice(self._downwards(needle, middle), most)]
+        found = [*islice(self._search_up(needle, middle), most), *islice(self._search_down(needle, middle), most)]
         return sorted(found)
 
-    def _downwards(self, needle: str, line: int) -> Iterator[int]:
+    def _search_down(self, needle: str, line: int) -> Iterator[int]:
         """Yields the lines of the matches from this line on."""
         while line < len(self._starts) and (offset := self._text.find(needle, self._starts[line - 1])) >= 0:
             line = bisect_right(self._starts, offset)
@@ -37,7 +38,7 @@ class LineSearch:
                 yield line
             line += 1
 
-    def _upwards(self, needle: str, line: int) -> Iterator[int]:
+    def _search_up(self, needle: str, line: int) -> Iterator[int]:
         """Yields the lines of the matches before this line, nearest first."""
         while (offset := self._text.rfind(needle, 0, self._starts[line - 1] + len(needle) - 1)) >= 0:
             line = bisect_right(self._starts, offset)

@@ -1,7 +1,10 @@
 """Finds the names that lines of any language mention and define.
 
-Names are compared as text. An outward name is one by which code can meet other code: a word in a string, a field, a
+Names are compared as text. An outward name is one that code in another file may use too: a word in a string, a field, a
 key, a constant or a name of several words. A plain word that stands alone is most likely a local variable.
+
+A name is indexed under up to three keys: `name`, which any file can refer to; `import:name`, for a definition that
+must be imported; and `path:name`, for uses within one file.
 """
 
 import re
@@ -27,8 +30,8 @@ _PROSE = re.compile(
     r"^(?!.*(?:requirements|constraints|CMakeLists)[^/]*$).*\.(?:md|markdown|mdx|rst|adoc|po|txt)$"
     r"|(?:^|/)(?:README|CHANGES|CHANGELOG|LICENSE|NOTICE)$"
 )
-# Marks a definition that only an import can reach, so that a namesake in a string or a field is not tied to it.
-_IMPORTED = "import:"
+# Marks a definition that only an import can reach, so that the same word in a string or a field does not match.
+_IMPORT_PREFIX = "import:"
 _NAMED_AFTER_ITS_FOLDER = ("__init__", "index", "mod")
 _KEYWORDS = frozenset(
     """and as assert async await bool break case catch class const continue def default do elif else end enum except
@@ -49,35 +52,39 @@ class Defined(NamedTuple):
 class FileNames:
     """What is known of a changed file besides its scopes.
 
-    `definitions` gives the definitions that hold each changed line, and is None for a file that has no parser.
-    `imported` holds the names in its imports, and is None where any word can refer to another file without one.
+    `definitions` gives the definitions that enclose each changed line, and is None for a file that has no parser.
+    `imported` is the names in its imports, and is None where a word can refer to another file without an import.
     """
 
     definitions: Mapping[Line, Collection[Defined]] | None
     imported: frozenset[str] | None
+    # The names that only the new side has, and those that only the old side has.
     gained: frozenset[str]
     lost: frozenset[str]
     # The numbers of the lines that are docstrings, on each side.
     docstrings: Mapping[Side, Collection[int]]
-    # For each scope's id, the lines that open the blocks in which its changes stand.
+    # For each scope's id, the lines that open the blocks around its changes.
     enclosing: Mapping[str, Sequence[str]]
 
 
-# For each name, the sum of the hashes of the changed lines that bear on it. A sum takes the same room for any number
+# For each name, the sum of the hashes of the changed lines that affect it. A sum takes the same memory for any number
 # of lines, does not depend on where scopes are cut, and lets one scope's share be taken off again.
 LineHashes = dict[str, int]
 
 
 @dataclass(slots=True)
 class ScopeNames:
-    """The names of one scope. The tables are about its changed lines, and `mentioned` and `outward` about all."""
+    """The names of one scope.
+
+    `defining`, `mentioning` and `sharing` cover its changed lines. `mentioned` and `outward` cover all its lines.
+    """
 
     defining: LineHashes = field(default_factory=lambda: defaultdict(int))
     mentioning: LineHashes = field(default_factory=lambda: defaultdict(int))
     sharing: LineHashes = field(default_factory=lambda: defaultdict(int))
     mentioned: set[str] = field(default_factory=set)
     outward: set[str] = field(default_factory=set)
-    # The outward names that its file gains with it, and those that the file loses.
+    # The outward names that its changed lines bring into the file, and those that they take out of it.
     gained: set[str] = field(default_factory=set)
     lost: set[str] = field(default_factory=set)
 
@@ -89,8 +96,9 @@ def names_of_file(
     definitions: Mapping[Line, Collection[Defined]] | None,
     imports: Iterable[str] | None,
 ) -> FileNames:
+    """Collects what `names_of_scope` needs to know about a changed file. `scopes` are all of that file's."""
     path = scopes[0].path
-    before, after = (names_in("\n".join(_code_of(path, set(text.lines)))) for text in (old, new))
+    before, after = (names_in("\n".join(_without_prose(path, set(text.lines)))) for text in (old, new))
     old_blocks, new_blocks = Blocks(old.lines), Blocks(new.lines)
     return FileNames(
         definitions=definitions,
@@ -103,67 +111,84 @@ def names_of_file(
 
 
 def names_of_scope(scope: Scope, file: FileNames) -> ScopeNames:
+    """Returns the names that a scope defines, mentions and shares with other code."""
     found = ScopeNames()
     if scope.note:
         _add_note(found, scope, file)
     for hunk in scope.hunks:
-        for line, code in zip(hunk, _code_of(scope.path, (line.text for line in hunk)), strict=True):
-            is_docstring = line.new in file.docstrings["new"] if line.new else line.old in file.docstrings["old"]
-            _add_line(found, scope.path, file, line, _code_words(line.text) if is_docstring else code)
+        for line, code in zip(hunk, _without_prose(scope.path, (line.text for line in hunk)), strict=True):
+            if _is_docstring(line, file):
+                code = _code_words(line.text)
+            _add_line(found, scope.path, file, line, code)
     return found
 
 
 def names_referred_to(lines: Iterable[str]) -> frozenset[str]:
     """Returns the names by which lines of any file may refer to definitions elsewhere."""
     text = "\n".join(lines)
-    return names_in(" ".join(_OUTWARD.findall(text))) | _anywhere(_distinctive(text))
+    return names_in(" ".join(_OUTWARD.findall(text))) | _with_import_keys(_distinctive_names(text))
 
 
 def hash_of(change: str) -> int:
+    """Hashes a changed line or a note to an integer, for the sums in `LineHashes`."""
     return int.from_bytes(sha256(change.encode()).digest())
 
 
 def names_in(text: str) -> frozenset[str]:
     """Returns the names in a text, spelt so that `user_id`, `userId`, `USER_ID` and `user-id` are one."""
     hyphenated = _HYPHENATED.findall(text) if "-" in text else ()
-    return frozenset(map(_normal, {*_NAME.findall(text), *hyphenated})) - _KEYWORDS
+    return frozenset(map(_normalize, {*_NAME.findall(text), *hyphenated})) - _KEYWORDS
 
 
 def _docstring_lines(path: str, lines: Sequence[str]) -> set[int]:
     """Returns the numbers of a Python file's lines that are docstrings."""
-    numbers: set[int] = set()
-    may_open, quotes = path.endswith((".py", ".pyi")), ""
-    for number, line in enumerate(map(str.strip, lines) if may_open else (), 1):
-        if may_open and not quotes and line.startswith(('"""', "'''")):
-            quotes, line = line[:3], line[3:]
-        if quotes:
+    if not path.endswith((".py", ".pyi")):
+        return set()
+    numbers = set()
+    # A docstring can start at the top of the file, or after a line that ends in a colon.
+    may_start = True
+    open_quotes = ""
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if may_start and line.startswith(('"""', "'''")):
+            open_quotes, line = line[:3], line[3:]
+        if open_quotes:
             numbers.add(number)
-            quotes, may_open = "" if quotes in line else quotes, False
+            may_start = False
+            if open_quotes in line:
+                open_quotes = ""
         elif line and not line.startswith("#"):
-            may_open = line.endswith(":") and not line.startswith(("'", '"'))
+            may_start = line.endswith(":") and not line.startswith(("'", '"'))
     return numbers
 
 
+def _is_docstring(line: Line, file: FileNames) -> bool:
+    if line.new:
+        return line.new in file.docstrings["new"]
+    return line.old in file.docstrings["old"]
+
+
 def _add_note(found: ScopeNames, scope: Scope, file: FileNames) -> None:
-    """Files what happened to a file as a whole, such as a rename, under the file's names."""
-    names, change = _names_of_path(scope.path) | _names_of_path(scope.old_path), hash_of(scope.path + scope.note)
+    """Records what happened to a file as a whole, such as a rename, under the file's names."""
+    names = _names_of_path(scope.path) | _names_of_path(scope.old_path)
+    change = hash_of(scope.path + scope.note)
     found.outward |= names
     for name in names:
-        found.defining[name if file.imported is None else f"{_IMPORTED}{name}"] += change
+        found.defining[name if file.imported is None else f"{_IMPORT_PREFIX}{name}"] += change
         found.sharing[name] += change
 
 
 def _add_line(found: ScopeNames, path: str, file: FileNames, line: Line, code: str) -> None:
+    """Records the names of one line. `code` is the line's text without its prose."""
     names = names_in(code)
     # Without a parser, nothing tells a local name from another.
     outward = names if file.definitions is None else names_in(" ".join(_OUTWARD.findall(code)))
-    mentioned = _mentions(path, file, code, names, outward)
+    mentioned = _mentioned_keys(path, file, code, names, outward)
     found.mentioned |= mentioned
     if line.mark != " " and code.strip():
         if file.definitions:
             outward |= names_in(" ".join(each.name for each in file.definitions.get(line, ())))
         change = hash_of(f"{path}{line.mark}{code}")
-        for name in _definitions(path, file, line, names):
+        for name in _defined_keys(path, file, line, names):
             found.defining[name] += change
         for name in mentioned:
             found.mentioning[name] += change
@@ -176,58 +201,70 @@ def _add_line(found: ScopeNames, path: str, file: FileNames, line: Line, code: s
     found.outward |= outward
 
 
-def _mentions(path: str, file: FileNames, code: str, names: frozenset[str], outward: frozenset[str]) -> frozenset[str]:
-    """Returns the names by which a line can refer to other files, and all of its names as those of its own file."""
+def _mentioned_keys(
+    path: str, file: FileNames, code: str, names: frozenset[str], outward: frozenset[str]
+) -> frozenset[str]:
+    """Returns the keys by which a line can refer to other files, and file-local keys for all of its names."""
     if file.definitions is None:
-        return names | _anywhere(_distinctive(code)) if names else names
+        return names | _with_import_keys(_distinctive_names(code)) if names else names
     if file.imported is None:
-        return names | _anywhere(_distinctive(code)) | _in_file(path, names)
-    imported = (each for each in _DOTTED.findall(code) if _normal(each.partition(".")[0]) in file.imported)
-    return outward | _anywhere(_distinctive(code) | names_in(" ".join(imported))) | _in_file(path, names)
+        return names | _with_import_keys(_distinctive_names(code)) | _file_local_keys(path, names)
+    imported = (each for each in _DOTTED.findall(code) if _normalize(each.partition(".")[0]) in file.imported)
+    return (
+        outward
+        | _with_import_keys(_distinctive_names(code) | names_in(" ".join(imported)))
+        | _file_local_keys(path, names)
+    )
 
 
-def _definitions(path: str, file: FileNames, line: Line, names: frozenset[str]) -> frozenset[str]:
-    """Returns the names whose meaning a changed line bears on."""
+def _defined_keys(path: str, file: FileNames, line: Line, names: frozenset[str]) -> frozenset[str]:
+    """Returns the keys of the names whose meaning a changed line affects."""
     if is_prose(path):
         return _names_of_path(path)
     if file.definitions is None:
         # Without a parser, any word may be a definition.
         return names | _names_of_path(path)
-    if not (holders := file.definitions.get(line)):
+    enclosing = file.definitions.get(line)
+    if not enclosing:
         # Imports and other statements at the top level bind names for their own file.
-        return _in_file(path, names)
-    defined = {_normal(each.name): each.is_member or file.imported is None for each in holders}
-    return _in_file(path, defined) | {name if is_free else f"{_IMPORTED}{name}" for name, is_free in defined.items()}
+        return _file_local_keys(path, names)
+    keys_by_name = {}
+    for definition in enclosing:
+        name = _normalize(definition.name)
+        needs_import = file.imported is not None and not definition.is_member
+        keys_by_name[name] = f"{_IMPORT_PREFIX}{name}" if needs_import else name
+    return _file_local_keys(path, keys_by_name).union(keys_by_name.values())
 
 
-def _distinctive(code: str) -> frozenset[str]:
+def _distinctive_names(code: str) -> frozenset[str]:
     """Returns the names that are called, or that no ordinary word could be mistaken for."""
     return names_in(" ".join(_LOOKS_LIKE_CODE.findall(code)))
 
 
-def _anywhere(names: frozenset[str]) -> frozenset[str]:
+def _with_import_keys(names: frozenset[str]) -> frozenset[str]:
     """Returns the names both as they are and as those of definitions that must be imported."""
-    return names | {f"{_IMPORTED}{name}" for name in names}
+    return names | {f"{_IMPORT_PREFIX}{name}" for name in names}
 
 
-def _in_file(path: str, names: Iterable[str]) -> frozenset[str]:
+def _file_local_keys(path: str, names: Iterable[str]) -> frozenset[str]:
     return frozenset(f"{path}:{name}" for name in names)
 
 
-def _code_of(path: str, lines: Iterable[str]) -> list[str]:
+def _without_prose(path: str, lines: Iterable[str]) -> list[str]:
     """Returns the lines without their prose. Of a comment or a document, only the words that look like code stay."""
-
     if is_prose(path):
         return list(map(_code_words, lines))
     return [_COMMENT.sub(lambda comment: _code_words(comment[0]), line) for line in lines]
 
 
 def _code_words(text: str) -> str:
+    """Returns the words of a text that look like code, each after a space."""
     return "".join(f" {word}" for word in _LOOKS_LIKE_CODE.findall(text))
 
 
 @lru_cache(maxsize=1024)
 def is_prose(path: str) -> bool:
+    """Whether a file is a document and not code or settings."""
     return _PROSE.search(path) is not None
 
 
@@ -236,9 +273,9 @@ def _names_of_path(path: str) -> frozenset[str]:
     """Returns the name by which other code imports or opens a file."""
     file = PurePosixPath(path)
     stem = file.name.lstrip(".").partition(".")[0]
-    return frozenset({_normal(file.parent.name if stem in _NAMED_AFTER_ITS_FOLDER else stem)})
+    return frozenset({_normalize(file.parent.name if stem in _NAMED_AFTER_ITS_FOLDER else stem)})
 
 
 @lru_cache(maxsize=65_536)
-def _normal(name: str) -> str:
+def _normalize(name: str) -> str:
     return name.replace("_", "").replace("-", "").lower()

@@ -21,7 +21,11 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Scope:
-    """`key` hashes all that decides the result and no line number. `note` tells what lines cannot, such as a rename."""
+    """Some hunks of one file's diff.
+
+    `key` is a hash of everything that decides the scope's result, and of no line number. `note` says what the lines
+    cannot show, such as a rename.
+    """
 
     id: str
     key: str
@@ -33,7 +37,7 @@ class Scope:
     size: int = 0
 
     def changed(self, side: Side) -> Sequence[int]:
-        """The numbers of the lines added (new side) or deleted (old side), in order."""
+        """Returns the numbers of the lines added (new side) or deleted (old side), in order."""
         return self._changed[side]
 
     @cached_property
@@ -45,14 +49,16 @@ class Scope:
         }
 
     def distance(self, side: Side, start: int, end: int) -> int:
-        """Counts the lines from a span to the nearest changed line. It is 0 only if the span holds one."""
-        if not (changed := self.changed(side)):
+        """Counts the lines from a span to the nearest changed line. It is 0 only if the span contains one."""
+        changed = self.changed(side)
+        if not changed:
             return min((abs(start - number) for number in self.shown(side)), default=0) + 1
         index = bisect_left(changed, start)
-        return min(max(start - number, number - end, 0) for number in changed[max(index - 1, 0) : index + 1])
+        neighbours = changed[max(index - 1, 0) : index + 1]
+        return min(max(start - number, number - end, 0) for number in neighbours)
 
     def shown(self, side: Side) -> list[int]:
-        """The numbers of all its lines on one side, unchanged ones included."""
+        """Returns the numbers of all the scope's lines on one side, unchanged ones included."""
         numbers = (line.new if side == "new" else line.old for hunk in self.hunks for line in hunk)
         return [number for number in numbers if number]
 

@@ -16,7 +16,7 @@ Pointer = Literal["submodule", "lfs"]
 
 @dataclass(frozen=True, slots=True)
 class Secret:
-    """Where a secret was, never what it was. `fingerprint` is a hash of the value."""
+    """The lines on which a secret was found. `fingerprint` is a hash of the value, which itself is not kept."""
 
     start: int
     end: int
@@ -26,14 +26,19 @@ class Secret:
 
 @dataclass(frozen=True)
 class Text:
-    """Lines end at `\\n` only, and hold neither their ending nor a byte order mark. The sets hold line numbers."""
+    r"""The lines of a file, and how they differ from its bytes.
+
+    Lines end at `\n` only, and include neither their ending nor a byte order mark. The sets contain line numbers.
+    """
 
     lines: tuple[str, ...] = ()
+    # Lines in which a secret is replaced.
     redacted: frozenset[int] = frozenset()
+    # Lines in which an inline image is replaced.
     elided: frozenset[int] = frozenset()
     # Lines in which bytes that are not UTF-8, or invisible characters, are written as escapes.
     escaped: frozenset[int] = frozenset()
-    # Those of them that hold a direction override or a tag character.
+    # Those of them that contain a direction override or a tag character.
     deceptive: frozenset[int] = frozenset()
     secrets: tuple[Secret, ...] = ()
     crlf: bool = False
@@ -55,10 +60,11 @@ class Text:
         return array("I", (crc32(line.encode()) for line in self.lines)).tobytes()
 
     def between(self, start: int, end: int) -> tuple[str, ...]:
+        """Returns the lines from `start` to `end`, both included, as far as the file has them."""
         return self.lines[max(start, 1) - 1 : max(end, 0)]
 
     def is_verbatim(self, start: int, end: int) -> bool:
-        """Whether these lines are exactly what the file holds."""
+        """Whether these lines are shown exactly as the file has them."""
         numbers = range(start, end + 1)
         if self.is_utf16 or (self.encoding == "UTF-8 with BOM" and 1 in numbers):
             return False

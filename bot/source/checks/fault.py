@@ -8,34 +8,42 @@ from bot.core.findings.finding import Origin, Span
 from bot.source.git.snapshot import Snapshot
 from bot.source.redaction import REDACTED
 
-LONGEST_QUOTED_LINE = 400
+_MAX_QUOTED_CHARACTERS = 400
 
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """`identity` tells it from others of its kind in the file, and holds no line number."""
+    """One problem that a check found. Its texts are published, so pass any source in them through `redact`."""
 
+    # The kind of check.
     origin: Origin
+    # A JSON value that tells this fault from others of its origin in the file. It is hashed into the finding's id, so
+    # it must not contain a line number.
     identity: object
     span: Span
     title: str
+    # When the problem shows, what harm it does, and how to correct it.
     trigger: str
     impact: str
     fix: str
+    # The check cannot tell whether this is a real problem, so it counts only if the verify stage confirms it.
     doubtful: bool = False
 
 
 def span_of(path: str, text: Text, start: int, end: int) -> Span:
-    def excerpt(line: str) -> str:
-        middle = line.find(REDACTED) if len(line) > LONGEST_QUOTED_LINE else 0
-        return line[max(middle - LONGEST_QUOTED_LINE // 2, 0) :][:LONGEST_QUOTED_LINE]
-
-    return Span(path=path, start=start, end=end, quote="\n".join(map(excerpt, text.between(start, end))))
+    """Returns a span of the new side that quotes these lines. Lines 0 to 0 mean the file itself."""
+    quote = "\n".join(_shorten(line) for line in text.between(start, end))
+    return Span(path=path, start=start, end=end, quote=quote)
 
 
-def added_lines(change: FileChange) -> set[int]:
-    return {number for edit in change.edits for number in edit.new}
+def _shorten(line: str) -> str:
+    """Cuts a long line to the part around its first redacted secret, or to its start if it has none."""
+    if len(line) <= _MAX_QUOTED_CHARACTERS:
+        return line
+    start = max(line.find(REDACTED) - _MAX_QUOTED_CHARACTERS // 2, 0)
+    return line[start : start + _MAX_QUOTED_CHARACTERS]
 
 
 def changes_with_new_lines(snapshot: Snapshot) -> list[FileChange]:
+    """Returns the readable changes that add lines, excluded files among them."""
     return [change for change in snapshot.changes if change.added and not change.unreadable]

@@ -10,27 +10,34 @@ from bot.source.decoding import UTF16_MARKS, is_binary
 from bot.source.git.edits import Pair, count_changes, find_edits
 from bot.source.git.objects import Objects
 from bot.source.git.path_names import PathNames
+from bot.source.git.process import split_fields
 from bot.source.git.tree import Tree, TreeEntry
 
-# What we spend on the line counts of files too large to review: on comparing two versions, and on all of them.
-COMPARED_BYTES = 64 * 1024 * 1024
-COUNTED_BYTES = 1024 * 1024 * 1024
+# Files that are too large to review still get line counts, within two limits: on the bytes of two versions that are
+# compared, and on the bytes read for all such files.
+_MAX_COMPARED_BYTES = 64 * 1024 * 1024
+_MAX_COUNTED_BYTES = 1024 * 1024 * 1024
+# Starting git costs about as much as reading this many bytes.
+_PROCESS_COST_BYTES = 1024 * 1024
 
 
 async def find_changes(objects: Objects, old: Tree, new: Tree, within: tuple[str, ...] = ()) -> tuple[FileChange, ...]:
     """Lists the changed files by path, each with its edits or with the reason why it cannot be read."""
     listed = _mark_secrets_in_paths(await _list_changes(objects, old, new, within), old)
     classified = [await _classify(objects, old, new, change) for change in listed]
-    edits = await find_edits(objects.git, list({pair for _, pair in classified if pair[0] != pair[1]}))
-    changes, allowance = [], COUNTED_BYTES
+    different_pairs = {(old_blob, new_blob) for _, (old_blob, new_blob) in classified if old_blob != new_blob}
+    edits = await find_edits(objects.git, list(different_pairs))
+    changes = []
+    bytes_left = _MAX_COUNTED_BYTES
     for change, pair in classified:
         if not change.unreadable:
             change = _with_edits(change, edits.get(pair, ()))
-        elif change.unreadable != BINARY and (cost := _cost_of_counting(change, old, new)) and cost <= allowance:
-            # Starting git costs about as much as reading a megabyte.
-            allowance -= max(cost, 1024 * 1024)
-            added, deleted = await count_changes(objects.git, _pair(change))
-            change = replace(change, added=added, deleted=deleted)
+        elif change.unreadable != BINARY:
+            cost = _cost_of_counting(change, old, new)
+            if cost and cost <= bytes_left:
+                bytes_left -= max(cost, _PROCESS_COST_BYTES)
+                added, deleted = await count_changes(objects.git, _blob_pair(change))
+                change = replace(change, added=added, deleted=deleted)
         changes.append(change)
     return tuple(changes)
 
@@ -40,52 +47,65 @@ async def _classify(objects: Objects, old: Tree, new: Tree, change: FileChange) 
 
     Content is needed only where it changes, and binary content that goes away leaves nothing to review.
     """
-    nothing = (None, None)
-    old_blob, new_blob = _pair(change)
+    no_blobs = (None, None)
+    old_blob, new_blob = _blob_pair(change)
     if old_blob == new_blob:
-        return change, nothing
+        return change, no_blobs
     if new_blob:
-        obstacle = new.obstacle(new.entries[change.path])
-        if obstacle or (new_blob := await objects.text_blob(new_blob)) is None:
-            return replace(change, unreadable=obstacle or BINARY), nothing
+        if reason := new.unreadable_reason(new.entries[change.path]):
+            return replace(change, unreadable=reason), no_blobs
+        new_blob = await objects.text_blob(new_blob)
+        if new_blob is None:
+            return replace(change, unreadable=BINARY), no_blobs
     if old_blob:
-        obstacle = old.obstacle(old.entries[change.old_path])
-        if obstacle and not await _starts_as_binary(old, change.old_path):
-            return replace(change, unreadable=obstacle), nothing
-        if obstacle or (old_blob := await objects.text_blob(old_blob)) is None:
-            return replace(change, was_binary=True, shown_as_new=change.status != "deleted"), (None, new_blob)
+        reason = old.unreadable_reason(old.entries[change.old_path])
+        if reason and not await _starts_as_binary(old, change.old_path):
+            return replace(change, unreadable=reason), no_blobs
+        old_blob = None if reason else await objects.text_blob(old_blob)
+        if old_blob is None:
+            change = replace(change, was_binary=True, shown_as_new=change.status != "deleted")
     return change, (old_blob, new_blob)
 
 
 async def _starts_as_binary(tree: Tree, path: str) -> bool:
-    start = await tree.sample(path)
+    start = await tree.read_sample(path)
     return start is not None and is_binary(start) and not start.startswith(UTF16_MARKS)
 
 
 def _mark_secrets_in_paths(changes: list[FileChange], old: Tree) -> list[FileChange]:
+    """Sets `adds_secret_in_path` on each change whose path has a secret that no old path has."""
     secrets = {change.path: old.names.secrets_in([change.path]) for change in changes}
     known = old.names.secrets_in(old.entries) if any(secrets.values()) else set()
     return [replace(change, adds_secret_in_path=True) if secrets[change.path] - known else change for change in changes]
 
 
 async def _list_changes(objects: Objects, old: Tree, new: Tree, within: tuple[str, ...]) -> list[FileChange]:
+    """Returns the changed files, sorted by path and still without edits. Raises SourceError if there are too many."""
     limit = objects.limits.max_files
-    gone = sum(path not in new.entries for path in old.entries)
-    come = sum(path not in old.entries for path in new.entries)
-    altered = sum(old.entries.get(path, entry) != entry for path, entry in new.entries.items())
-    # Renames can pair files off, but no further than this.
-    _check_count(0 if within else altered + max(gone, come), limit)
+    if not within:
+        # Refuse a huge change before git searches it for renames.
+        _check_file_count(_min_changed_files(old, new), limit)
     listing = await objects.masked_git.run(
         "diff-tree", "-r", "-z", "--name-status", "--find-renames", old.commit, new.commit
     )
-    names = _names(listing, objects.names)
-    sides = ((before, old.entries.get(before), after, new.entries.get(after)) for before, after in names)
-    changes = [_change(*side) for side in sides if (side[1] or side[3]) and selects(within, side[2] or side[0])]
-    _check_count(len(changes), limit)
+    changes = []
+    for old_path, new_path in _parse_listing(listing, objects.names):
+        old_entry, new_entry = old.entries.get(old_path), new.entries.get(new_path)
+        if (old_entry or new_entry) and selects(within, new_path or old_path):
+            changes.append(_make_change(old_path, old_entry, new_path, new_entry))
+    _check_file_count(len(changes), limit)
     return sorted(changes, key=lambda change: change.path)
 
 
-def _check_count(files: int, limit: int) -> None:
+def _min_changed_files(old: Tree, new: Tree) -> int:
+    """Counts the changed files, supposing that as many deleted and added files as possible pair off as renames."""
+    deleted = sum(path not in new.entries for path in old.entries)
+    added = sum(path not in old.entries for path in new.entries)
+    modified = sum(path in old.entries and old.entries[path] != entry for path, entry in new.entries.items())
+    return modified + max(deleted, added)
+
+
+def _check_file_count(files: int, limit: int) -> None:
     if files > limit:
         raise SourceError(
             f"The change has at least {files:,} files, and the limit is {limit:,}.",
@@ -93,19 +113,31 @@ def _check_count(files: int, limit: int) -> None:
         )
 
 
-def _names(listing: bytes, names: PathNames) -> Iterator[tuple[str, str]]:
-    """Each file's old and new path; empty on a side that lacks it."""
-    fields = iter(listing.split(b"\0")[:-1])
+def _parse_listing(listing: bytes, names: PathNames) -> Iterator[tuple[str, str]]:
+    """Yields each file's old and new path from `--name-status` output. An absent side is empty."""
+    fields = iter(split_fields(listing))
     for status in fields:
         path = names.name_of(next(fields))
         if status.startswith(b"R"):
             yield path, names.name_of(next(fields))
+        elif status == b"A":
+            yield "", path
+        elif status == b"D":
+            yield path, ""
         else:
-            yield "" if status == b"A" else path, "" if status == b"D" else path
+            yield path, path
 
 
-def _change(old_path: str, old: TreeEntry | None, path: str, new: TreeEntry | None) -> FileChange:
-    status: Status = "added" if not old else "deleted" if not new else "modified" if path == old_path else "renamed"
+def _make_change(old_path: str, old: TreeEntry | None, path: str, new: TreeEntry | None) -> FileChange:
+    status: Status
+    if not old:
+        status = "added"
+    elif not new:
+        status = "deleted"
+    elif path == old_path:
+        status = "modified"
+    else:
+        status = "renamed"
     return FileChange(
         path=path if new else old_path,
         old_path=old_path if old else path,
@@ -117,7 +149,8 @@ def _change(old_path: str, old: TreeEntry | None, path: str, new: TreeEntry | No
     )
 
 
-def _pair(change: FileChange) -> Pair:
+def _blob_pair(change: FileChange) -> Pair:
+    """Returns the old and the new blob. A submodule has none."""
     return (
         None if change.old_mode == SUBMODULE_MODE else change.old_blob,
         None if change.new_mode == SUBMODULE_MODE else change.new_blob,
@@ -125,22 +158,28 @@ def _pair(change: FileChange) -> Pair:
 
 
 def _with_edits(change: FileChange, edits: tuple[Edit, ...] | None) -> FileChange:
+    """Returns the change with its edits and line counts. `edits` is None if git found the file binary."""
     if edits is None:
         return replace(change, unreadable=BINARY)
     deleted, added = sum(len(edit.old) for edit in edits), sum(len(edit.new) for edit in edits)
     if SUBMODULE_MODE in (change.old_mode, change.new_mode) and change.old_blob != change.new_blob:
         # A submodule was compared as no content, and reads as one line.
-        deleted += change.old_mode == SUBMODULE_MODE
-        added += change.new_mode == SUBMODULE_MODE
+        if change.old_mode == SUBMODULE_MODE:
+            deleted += 1
+        if change.new_mode == SUBMODULE_MODE:
+            added += 1
         edits = (Edit(range(1, 1 + deleted), range(1, 1 + added)),)
     return replace(change, added=added, deleted=deleted, edits=edits)
 
 
 def _cost_of_counting(change: FileChange, old: Tree, new: Tree) -> int | None:
-    """The bytes to read, or None where the lines cannot be counted."""
-    sides = ((change.old_blob, old, change.old_path), (change.new_blob, new, change.path))
-    entries = [tree.entries[path] for blob, tree, path in sides if blob]
+    """Returns the bytes that counting a file's changed lines would read, or None if they cannot be counted."""
+    entries = []
+    if change.old_blob:
+        entries.append(old.entries[change.old_path])
+    if change.new_blob:
+        entries.append(new.entries[change.path])
     if any(entry.is_missing for entry in entries):
         return None
     cost = sum(entry.size or 0 for entry in entries)
-    return cost if len(entries) == 1 or cost <= COMPARED_BYTES else None
+    return cost if len(entries) == 1 or cost <= _MAX_COMPARED_BYTES else None

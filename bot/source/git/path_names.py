@@ -8,7 +8,7 @@ from bot.core.diff.escapes import escape_invisible
 from bot.core.errors import SourceError
 from bot.core.value import digest
 from bot.source.git.process import decode_path
-from bot.source.redaction import REDACTED, mask, redact
+from bot.source.redaction import REDACTED, redact, redact_file
 
 _PATHS_IN_A_SCAN = 2000
 
@@ -19,11 +19,11 @@ class PathNames:
     def __init__(self) -> None:
         self._names: dict[bytes, str] = {}
         self._paths: dict[str, bytes] = {}
-        self._adding = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def add(self, paths: Iterable[bytes]) -> None:
         """Names the paths that are new. Trees share most of theirs, so each is scanned once."""
-        async with self._adding:
+        async with self._lock:
             new = [path for path in paths if path not in self._names]
             for start in range(0, len(new), _PATHS_IN_A_SCAN):
                 batch = new[start : start + _PATHS_IN_A_SCAN]
@@ -40,13 +40,13 @@ class PathNames:
         return self._names.get(path, "")
 
     def real_path(self, name: str) -> str:
-        """Returns the path as the repository has it. It may hold a secret, so it is only for matching rules."""
+        """Returns the path as the repository has it. It may contain a secret, so it is only for matching rules."""
         return decode_path(self._paths[name]) if name in self._paths else name
 
     def secrets_in(self, names: Iterable[str]) -> set[str]:
         """Returns the fingerprints of the secrets in these paths that the scanner is sure of."""
         paths = (self._paths[name] for name in names if REDACTED in name)
-        return {secret.fingerprint for path in paths for secret in mask(path, "").secrets}
+        return {secret.fingerprint for path in paths for secret in redact_file(path, "").secrets}
 
 
 def safe_name(path: str) -> str:
@@ -58,8 +58,10 @@ def safe_name(path: str) -> str:
     redacted = redact(path)
     if redacted == path:
         return escape_invisible(path)
-    first, *rest = kept = redacted.split(REDACTED)
-    aligned = re.fullmatch("(.+?)".join(map(re.escape, kept)), path, re.DOTALL)
+    visible_parts = redacted.split(REDACTED)
+    first, *rest = visible_parts
+    # The secrets are what the path has between the visible parts.
+    aligned = re.fullmatch("(.+?)".join(map(re.escape, visible_parts)), path, re.DOTALL)
     secrets = aligned.groups() if aligned else [path] * len(rest)
     parts = (f"{REDACTED}~{digest(secret)[:8]}{after}" for secret, after in zip(secrets, rest, strict=True))
     return escape_invisible(first + "".join(parts))

@@ -1,4 +1,4 @@
-"""Git's talk with the server: how the token travels, what is retried, and what each failure means."""
+"""Runs git against a server: how the token is sent, what is retried, and what each failure means."""
 
 import asyncio
 import base64
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bot import network
 from bot.core.errors import SourceError, Unavailable
-from bot.source.git.process import Git, GitError, GitTimeout, inherited
+from bot.source.git.process import Git, GitError, GitTimeout, inherited_variables
 
 # GitHub can refuse a token for some seconds after it issued it.
 REFUSAL_WAITS = (1.0, 3.0, 6.0)
@@ -18,7 +18,7 @@ _SETTINGS = {
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "120",
 }
-_GONE = re.compile(r"not our ref|unadvertised object|couldn't find remote ref|no such remote ref")
+_COMMIT_GONE = re.compile(r"not our ref|unadvertised object|couldn't find remote ref|no such remote ref")
 _REFUSED = re.compile(
     r"Authentication failed|could not read Username|error: 40[134]|HTTP 40[134]|repository .*not found"
 )
@@ -33,41 +33,50 @@ _DAMAGE = re.compile(r"corrupt|bad object|inflate|unresolved delta|not a git rep
 
 @dataclass(frozen=True, slots=True)
 class Remote:
+    """A repository on a git server. `token` is called before each attempt."""
+
     url: str
     token: Callable[[], Awaitable[str]]
 
     async def run(self, git: Git, *args: str, seconds: float) -> bytes:
-        """Raises GitError only where the fault may lie in our own repository."""
+        """Runs a git command that contacts the server, and retries it if the token is refused.
+
+        Raises GitError only where the fault may lie in our own repository, and otherwise Unavailable or SourceError.
+        """
         waits = list(REFUSAL_WAITS)
         while True:
             token = await self.token()
             credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
             try:
-                return await _connected(git, self.url, credentials).run(*args, seconds=seconds)
+                return await _with_credentials(git, self.url, credentials).run(*args, seconds=seconds)
             except GitTimeout as error:
                 raise Unavailable(error.message, "Check the connection to the git server.") from None
             except GitError as error:
                 stderr = error.stderr.replace(credentials, "...").replace(token or credentials, "...")
             if not (waits and _REFUSED.search(stderr)):
-                raise _explain(GitError(args[0], stderr))
+                raise _classify_error(GitError(args[0], stderr))
             await asyncio.sleep(waits.pop(0))
 
 
-def _connected(git: Git, url: str, credentials: str) -> Git:
+def _with_credentials(git: Git, url: str, credentials: str) -> Git:
+    """Returns git set up to reach the server, with the token, the proxy and the certificate authorities."""
     settings = _SETTINGS | {"http.extraHeader": f"Authorization: Basic {credentials}"}
-    route = {
+    network_settings = {
         "http.proxy": network.proxy_for(url),
         "http.sslCAInfo": network.authority_file(),
         "http.proxySSLCAInfo": network.authority_file(),
         "http.sslCAPath": network.authority_folder(),
     }
-    settings |= {key: str(value) for key, value in route.items() if value}
-    # Git's own variables win over these settings, for an operator who gives it other authorities than the rest.
-    return git.using(settings, GIT_ALLOW_PROTOCOL="https:http:file", **inherited("GIT_SSL_CAINFO", "GIT_SSL_CAPATH"))
+    settings |= {key: str(value) for key, value in network_settings.items() if value}
+    # Git's own variables win over these settings, for an operator who gives git its own certificate authorities.
+    return git.with_settings(
+        settings, GIT_ALLOW_PROTOCOL="https:http:file", **inherited_variables("GIT_SSL_CAINFO", "GIT_SSL_CAPATH")
+    )
 
 
-def _explain(error: GitError) -> Exception:
-    if _GONE.search(error.stderr):
+def _classify_error(error: GitError) -> Exception:
+    """Returns the error to raise for a failed command: the same GitError if the server is not the cause."""
+    if _COMMIT_GONE.search(error.stderr):
         return SourceError(
             "A commit of this change is no longer in the repository.", "Push again, or review the current head."
         )

@@ -1,4 +1,4 @@
-"""A change: two trees, what differs between them, and the tree that holds the rules of its review."""
+"""A change as the rest of the program sees it."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,8 @@ from bot.source.git.tree import Tree, load_trees
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """The old and the new tree, what differs between them, and the tree from which the review's rules are read."""
+
     old: Tree
     new: Tree
     rules: Tree
@@ -31,10 +33,12 @@ async def read_snapshot(
     tip: str | None = None,
     within: tuple[str, ...] = (),
 ) -> Snapshot:
-    """Takes ids of commits; None is the empty tree. With `within`, the change is only those paths.
+    """Loads the trees of these commit ids, and compares `base` with `head`.
 
-    The base branch's `tip` is by default the commit that holds the rules.
+    A `base` or `rules` of None means the empty tree. The base branch's `tip` defaults to `rules`. With `within`, the
+    change is limited to those paths.
     """
+    # Git is asked for the empty tree only if that is needed.
     empty = "" if base and rules else await objects.git.line("mktree")
     old, new, rules_tree, tip_tree = await load_trees(
         objects, base or empty, head, rules or empty, tip or rules or empty

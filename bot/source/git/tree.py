@@ -21,7 +21,10 @@ MAX_LISTING_BYTES = 128 * 1024 * 1024
 
 
 class TreeEntry(NamedTuple):
-    """`size` is None for a submodule, whose `blob` is its commit, and for a blob that the clone lacks."""
+    """One file of a tree.
+
+    `size` is None for a submodule, whose `blob` is its commit, and for a blob that the clone lacks.
+    """
 
     mode: str
     blob: str
@@ -33,7 +36,7 @@ class TreeEntry(NamedTuple):
 
 
 class Tree:
-    """Files go by the names that `PathNames` gives them, which hold no secret."""
+    """The files of one commit, under the names that `PathNames` gives them, which contain no secret."""
 
     def __init__(self, objects: Objects, commit: str) -> None:
         self.commit = commit
@@ -41,7 +44,7 @@ class Tree:
         self._objects = objects
         self._entries: Mapping[str, TreeEntry] | None = None
         self._utf16_files: list[str] | None = None
-        self._finding_utf16 = asyncio.Lock()
+        self._utf16_lock = asyncio.Lock()
 
     @property
     def entries(self) -> Mapping[str, TreeEntry]:
@@ -50,25 +53,28 @@ class Tree:
         return self._entries
 
     async def load(self) -> None:
+        """Lists the commit's files, unless that has been done. Raises SourceError if they cannot be listed."""
         if self._entries is not None:
             return
         entries: dict[bytes, TreeEntry] = {}
-        listed, rest = 0, b""
+        listed_bytes, rest = 0, b""
         async with self._objects.git.stream("ls-tree", "-r", "-z", "--long", self.commit) as chunks:
             async for chunk in chunks:
-                listed += len(chunk)
-                if listed > MAX_LISTING_BYTES:
+                listed_bytes += len(chunk)
+                if listed_bytes > MAX_LISTING_BYTES:
                     raise SourceError(f"Commit {self.commit[:12]} holds too many files to be read.")
                 *records, rest = (rest + chunk).split(b"\0")
                 _add_entries(entries, records)
-        await self._objects.mask(entry.blob for entry in entries.values() if self.obstacle(entry))
-        if hidden := self._objects.hidden:
-            entries = {path: entry for path, entry in entries.items() if not decode_path(path).startswith(hidden)}
+        await self._objects.mask(entry.blob for entry in entries.values() if self.unreadable_reason(entry))
+        if hidden_folder := self._objects.hidden_folder:
+            entries = {
+                path: entry for path, entry in entries.items() if not decode_path(path).startswith(hidden_folder)
+            }
         await self.names.add(entries)
         self._entries = {self.names.name_of(path): entry for path, entry in entries.items()}
 
     async def at(self, commit: str) -> "Tree | None":
-        """Returns another commit's tree, if its objects are at hand."""
+        """Returns another commit's tree, or None if the repository lacks its objects."""
         tree = Tree(self._objects, commit)
         try:
             await tree.load()
@@ -76,17 +82,22 @@ class Tree:
             return None
         return tree
 
-    def obstacle(self, entry: TreeEntry) -> str | None:
-        """Why a file cannot be read, as far as its entry tells."""
+    def unreadable_reason(self, entry: TreeEntry) -> str | None:
+        """Returns why a file cannot be read, going by its entry alone, or None."""
         limit = self._objects.limits.max_file_bytes
         if entry.is_missing:
             return "missing from this clone"
-        return f"too large ({entry.size:,} bytes; the limit is {limit:,})" if (entry.size or 0) > limit else None
+        if entry.size is not None and entry.size > limit:
+            return f"too large ({entry.size:,} bytes; the limit is {limit:,})"
+        return None
 
     async def text(self, path: str) -> Text | None:
-        """Redacted. None if absent, binary, too large or missing. A symbolic link's text is its target."""
+        """Returns a file's redacted lines, or None if it is absent, binary, too large or missing from the clone.
+
+        A symbolic link's text is its target.
+        """
         entry = self.entries.get(path)
-        if entry is None or self.obstacle(entry):
+        if entry is None or self.unreadable_reason(entry):
             return None
         if entry.mode == SUBMODULE_MODE:
             return Text((f"Subproject commit {entry.blob}",), pointer="submodule")
@@ -94,8 +105,9 @@ class Tree:
 
     async def lines_added_since(self, path: str, earlier: TreeEntry | None) -> Sequence[range]:
         """Returns the lines of a file that an earlier version lacks. That is all of them if git cannot tell."""
-        entry, everything = self.entries[path], [range(1, sys.maxsize)]
-        if earlier is None or any(each.size is None or self.obstacle(each) for each in (earlier, entry)):
+        entry = self.entries[path]
+        everything = [range(1, sys.maxsize)]
+        if earlier is None or any(each.size is None or self.unreadable_reason(each) for each in (earlier, entry)):
             return everything
         if earlier.blob == entry.blob:
             return []
@@ -103,43 +115,51 @@ class Tree:
         return everything if edits is None else [edit.new for edit in edits]
 
     async def data(self, path: str, max_bytes: int | None = None) -> bytes | None:
-        """Not redacted, so for config and parsers only. None if absent, too large, missing or a submodule.
+        """Returns a file's bytes, or None if it is absent, too large, missing from the clone or a submodule.
 
-        UTF-16 is converted to UTF-8. `max_bytes` replaces the usual limit on the size of a file.
+        The bytes are not redacted, so use them for config and parsers only. UTF-16 is converted to UTF-8. `max_bytes`
+        replaces the usual limit on the size of a file.
         """
         entry = self.entries.get(path)
         if entry is None or entry.size is None or entry.size > (max_bytes or self._objects.limits.max_file_bytes):
             return None
         return as_utf8(await self._objects.read(entry.blob))
 
-    async def sample(self, path: str) -> bytes | None:
-        """Returns a file's bytes to tell its kind by: all, or the start of one too large. None if there are none."""
+    async def read_sample(self, path: str) -> bytes | None:
+        """Returns bytes from which to tell a file's kind: all of it, or its start if it is too large.
+
+        Returns None for a submodule or a missing blob.
+        """
         entry = self.entries[path]
         if entry.size is None:
             return None
-        return await (self._objects.read_start if self.obstacle(entry) else self._objects.read)(entry.blob)
+        if self.unreadable_reason(entry):
+            return await self._objects.read_start(entry.blob)
+        return await self._objects.read(entry.blob)
 
     async def files_containing(self, needles: Sequence[str], *, whole_word: bool = False) -> list[str]:
-        """The text files that hold any of these strings. Raises SourceError past its deadline.
+        """Returns the text files that contain any of these strings. Raises SourceError if that takes too long.
 
         The search sees secrets, so a caller must look again in the redacted text before it shows a hit.
         """
-        # A needle may have been copied from text with escapes, or from source that spells the same escape.
-        forms = (form for needle in needles for form in (needle.encode(errors="replace"), unescape(needle)))
-        # Git searches line by line, and a file with the whole needle has its longest line.
-        lines = sorted({max(re.split(rb"[\0\n]", form), key=len).strip(b"\r") for form in forms} - {b""})
+        lines = _search_lines(needles)
         if not lines:
             return []
-        found = await self._grep(lines, "-I", "--fixed-strings", *(["--word-regexp"] if whole_word else []))
+        options = ["-I", "--fixed-strings"]
+        if whole_word:
+            options.append("--word-regexp")
+        found = await self._grep(lines, *options)
         return sorted({*found, *await self._search_utf16(lines, whole_word)})
 
     async def _search_utf16(self, needles: Sequence[bytes], whole_word: bool) -> list[str]:
         """Searches the files in UTF-16, which git passes over as binary."""
-        async with self._finding_utf16:
+        async with self._utf16_lock:
             if self._utf16_files is None:
                 # Git finds a mark at the start of any line, so a few of these are other files.
                 marked = await self._grep([b"^" + mark for mark in UTF16_MARKS], "--text", "--basic-regexp")
-                self._utf16_files = [p for p in marked if (await self.sample(p) or b"").startswith(UTF16_MARKS)]
+                self._utf16_files = [
+                    path for path in marked if (await self.read_sample(path) or b"").startswith(UTF16_MARKS)
+                ]
         any_needle = b"|".join(map(re.escape, needles))
         pattern = re.compile(rb"(?<!\w)(?:%b)(?!\w)" % any_needle if whole_word else any_needle)
         return [path for path in self._utf16_files if pattern.search(await self.data(path) or b"")]
@@ -149,11 +169,26 @@ class Tree:
         found = await self._objects.masked_git.run(
             *command, stdin=b"\n".join(patterns), ok=(0, 1), seconds=SEARCH_SECONDS
         )
+        # Git prints each file as `commit:path`.
         paths = (self.names.name_of(name[len(self.commit) + 1 :]) for name in found.split(b"\0"))
         return [path for path in paths if path in self.entries]
 
 
+def _search_lines(needles: Sequence[str]) -> list[bytes]:
+    """Returns the single lines that git should search for to find these strings."""
+    lines = set()
+    for needle in needles:
+        # A needle may have been copied from text with escapes, or from source that spells the same escape.
+        for form in (needle.encode(errors="replace"), unescape(needle)):
+            # Git searches line by line, and a file with the whole needle has its longest line.
+            longest = max(re.split(rb"[\0\n]", form), key=len).strip(b"\r")
+            if longest:
+                lines.add(longest)
+    return sorted(lines)
+
+
 def _add_entries(entries: dict[bytes, TreeEntry], records: Sequence[bytes]) -> None:
+    """Parses records of `git ls-tree --long` into `entries`."""
     for record in records:
         details, _, path = record.partition(b"\t")
         mode, _, blob, size = details.decode().split()
@@ -163,9 +198,9 @@ def _add_entries(entries: dict[bytes, TreeEntry], records: Sequence[bytes]) -> N
 
 
 async def load_trees(objects: Objects, *commits: str) -> list[Tree]:
-    """A commit that is named twice is loaded once."""
+    """Loads the trees of these commits concurrently. A commit that is named twice is loaded once."""
     trees = {commit: Tree(objects, commit) for commit in commits}
-    for outcome in await asyncio.gather(*(tree.load() for tree in trees.values()), return_exceptions=True):
-        if outcome:
-            raise outcome
+    for error in await asyncio.gather(*(tree.load() for tree in trees.values()), return_exceptions=True):
+        if error:
+            raise error
     return [trees[commit] for commit in commits]

@@ -39,7 +39,7 @@ _USUAL_PORTS = (None, "22", "80", "443")
 
 
 def find_sources(text: str, *, is_git: bool = False) -> Iterator[Source]:
-    """Yields the source of each address in a text. With `is_git`, the lock file has said that they are repositories."""
+    """Yields the source of each address in a text. Pass `is_git` if the addresses are known to be repositories."""
     for match in _URL.finditer(text):
         scheme = match["scheme"].lower()
         if scheme not in _NOT_A_DOWNLOAD:

@@ -2,11 +2,11 @@
 
 import posixpath
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from bot.source.classes import LOCK_FILE, built_in_class
+from bot.source.decoding import UTF16_MARKS
+from bot.source.file_classes import LOCK_FILE, built_in_class
 from bot.source.lockfiles.addresses import FORGES, Source
-from bot.source.lockfiles.readers import sources_in
+from bot.source.lockfiles.readers import SourceUse, sources_in
 
 _NPM = "registry.npmjs.org registry.yarnpkg.com"
 _PYPI = "pypi.org files.pythonhosted.org pypi.python.org"
@@ -33,47 +33,45 @@ _DEFAULTS_BY_FILES = {
     "MODULE.bazel.lock": "bcr.bazel.build",
     ".terraform.lock.hcl": "registry.terraform.io registry.opentofu.org",
 }
-_DEFAULTS = {
-    name: frozenset(Source(*address.split("/", 1)) for address in addresses.split())
-    for names, addresses in _DEFAULTS_BY_FILES.items()
-    for name in names.split()
-}
-
-
-class Use(NamedTuple):
-    """A source in a lock file. `listed_package` names the package for which the default registry points there."""
-
-    source: Source
-    listed_package: str
 
 
 def is_text_lock_file(path: str) -> bool:
     return built_in_class(path) == LOCK_FILE and not path.endswith(".lockb")
 
 
-def read_sources(path: str, data: bytes) -> list[Use]:
+def read_sources(path: str, data: bytes) -> list[SourceUse]:
     """Returns the sources of a lock file in its own order, each once."""
-    is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    is_utf16 = data.startswith(UTF16_MARKS)
     text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-    return [Use(*found) for found in dict.fromkeys(sources_in(posixpath.basename(path), text))]
+    return list(dict.fromkeys(sources_in(posixpath.basename(path), text)))
 
 
-def new_sources(path: str, before: Iterable[Use], after: Iterable[Use]) -> list[Source]:
+def new_sources(path: str, before: Iterable[SourceUse], after: Iterable[SourceUse]) -> list[Source]:
     """Returns the sources that the lock file uses now, and did not use before.
 
-    The default registry is no news, except to a lock file that used only private registries: a package that moves
-    from one of those to the public one is how dependency confusion looks.
+    The default registry does not count as new, except in a lock file that used only private registries: a package
+    that moves from one of those to the public one is a sign of dependency confusion.
     """
     earlier_uses = list(before)
     known = {use.source for use in earlier_uses}
     known_packages = {use.listed_package for use in earlier_uses}
-    defaults = _DEFAULTS.get(posixpath.basename(path), frozenset())
-    if known & defaults or all(source.repository for source in known):
+    defaults = _default_sources(posixpath.basename(path))
+    used_no_registry = all(source.repository for source in known)
+    if known & defaults or used_no_registry:
         known |= defaults
 
-    def is_new_in_registry(use: Use) -> bool:
-        return (
-            bool(use.listed_package) and use.listed_package not in known_packages and use.source.host in FORGES.values()
-        )
+    sources = []
+    for use in after:
+        # A new package from the default registry brings its own repository, which is expected.
+        is_new_package = bool(use.listed_package) and use.listed_package not in known_packages
+        is_expected = is_new_package and use.source.host in FORGES.values()
+        if use.source not in known and not is_expected:
+            sources.append(use.source)
+    return list(dict.fromkeys(sources))
 
-    return list(dict.fromkeys(use.source for use in after if use.source not in known and not is_new_in_registry(use)))
+
+def _default_sources(file_name: str) -> set[Source]:
+    for file_names, addresses in _DEFAULTS_BY_FILES.items():
+        if file_name in file_names.split():
+            return {Source(*address.split("/", 1)) for address in addresses.split()}
+    return set()

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bot.source.secrets import notations
-from bot.source.secrets.formats import checked_hit
+from bot.source.secrets.formats import make_hit
 from bot.source.secrets.hit import Hit
 from bot.source.secrets.literals import (
     Literal,
@@ -40,6 +40,11 @@ _DSN_PASSWORD = re.compile(rb":([^\s:/\"'`]{3,200})@(?:tcp|unix)\(()")
 _NO_REAL_HOST = re.compile(rb"^[^.]*$|^127\.|^0\.0\.0\.0|(?:^|\.)(?:example|test|invalid|localhost|host)(?:\.|$)", re.I)
 _LINE_START = re.compile(rb"\s*(?:- )?")
 _LONG_WORD = 256
+# How many bytes before a name are searched for `aws`, for a `name:` field, and for a value that precedes that field.
+_AWS_LOOKBEHIND = 20
+_NAME_FIELD_LOOKBEHIND = 10
+_VALUE_LOOKBEHIND = 300
+_MIN_CONFIDENT_PASSWORD = 12
 _DIRECTIVE = re.compile(rb"\s*(?:ENV|#\s*define) +")
 
 
@@ -52,34 +57,44 @@ class _Candidate(NamedTuple):
 
 
 def guess_secrets(document: Document) -> Iterator[Hit]:
-    """Yields the literal values that their name, or their place in an address, calls a secret."""
-    yield from _url_passwords(document)
+    """Yields the literal values that are secrets going by their name, or by their position in an address."""
+    yield from _find_url_passwords(document)
     position = 0
-    for candidate in sorted(_candidates(document.data), key=lambda candidate: candidate.start):
-        if candidate.start < position or not (literal := _read_value(document, candidate)):
+    for candidate in sorted(_find_candidates(document.data), key=lambda candidate: candidate.start):
+        if candidate.start < position:
+            continue
+        literal = _read_value(document, candidate)
+        if literal is None:
             continue
         if _is_secret(document, candidate, literal):
             position = literal.end
-            yield _named_hit(document.data, candidate.name, literal)
+            yield _hit_for_name(document.data, candidate.name, literal)
         elif not literal.quote and len(literal.value) > _LONG_WORD:
             # Judging each name inside a long word would read that word again and again.
             position = literal.end
 
 
-def _named_hit(data: bytes, name: Name, literal: Literal) -> Hit:
-    """Only an AWS secret key is sure enough to block, since it has a fixed length as well as a name."""
-    is_aws = b"aws" in data[max(name.start - 20, 0) : name.end].lower() and bool(_AWS_SECRET.fullmatch(literal.value))
-    return checked_hit("aws-secret-access-key" if is_aws else "named-secret", data, literal.extent, is_aws)
+def _hit_for_name(data: bytes, name: Name, literal: Literal) -> Hit:
+    """Returns the hit for a named value.
+
+    Only an AWS secret key is sure enough to block, since it has a fixed length as well as a name.
+    """
+    mentions_aws = b"aws" in data[max(name.start - _AWS_LOOKBEHIND, 0) : name.end].lower()
+    if mentions_aws and _AWS_SECRET.fullmatch(literal.value):
+        return make_hit("aws-secret-access-key", data, literal.extent, confident=True)
+    return make_hit("named-secret", data, literal.extent, confident=False)
 
 
-def _candidates(data: bytes) -> Iterator[_Candidate]:
+def _find_candidates(data: bytes) -> Iterator[_Candidate]:
+    """Yields each name that suggests a secret, once for each notation that may give it a value."""
     for name in find_names(data):
         for notation in notations.NOTATIONS:
             if match := notation.pattern.match(data, name.end):
                 yield _Candidate(name, match.end(), notation)
-        is_field = _NAME_FIELD.search(data, max(name.start - 10, 0), name.start)
-        if is_field and (match := notations.VALUE_BEFORE_NAME.search(data, max(name.start - 300, 0), name.start)):
-            yield _Candidate(name, match.end(), notations.ASSIGNMENT)
+        if _NAME_FIELD.search(data, max(name.start - _NAME_FIELD_LOOKBEHIND, 0), name.start):
+            match = notations.VALUE_BEFORE_NAME.search(data, max(name.start - _VALUE_LOOKBEHIND, 0), name.start)
+            if match:
+                yield _Candidate(name, match.end(), notations.ASSIGNMENT)
     lower = data.lower()
     for pattern in notations.CREDENTIAL_PREFIXES:
         for match in pattern.finditer(lower):
@@ -87,23 +102,27 @@ def _candidates(data: bytes) -> Iterator[_Candidate]:
 
 
 def _is_secret(document: Document, candidate: _Candidate, literal: Literal) -> bool:
-    """Whether the candidate's value looks like a secret, and is a literal in its place."""
+    """Whether the candidate's value looks like a secret, and is a literal where it occurs."""
     name = candidate.name
     is_explicit = _is_explicit(document, candidate, literal)
     if not is_explicit and name.kind is not Kind.PASSWORD and is_long_name(literal.value):
         return False
+    # A plain word counts as a password only where it is surely the name's value.
     kind = name.kind if is_explicit else min(name.kind, Kind.TOKEN)
     if not could_be_secret(literal.value, name.text, kind):
         return False
-    if _is_code_in_place(document, candidate, literal):
+    if _is_code_in_context(document, candidate, literal):
         return False
     if literal.quote:
         return document.is_string_content(literal.extent, literal.quote)
     return not _is_variable(document, candidate, literal)
 
 
-def _is_code_in_place(document: Document, candidate: _Candidate, literal: Literal) -> bool:
-    """Whether a value is code. One mark of code is enough in a word that may be a statement, but not in data."""
+def _is_code_in_context(document: Document, candidate: _Candidate, literal: Literal) -> bool:
+    """Whether a value is code, given where it occurs.
+
+    One sign of code is enough in an unquoted word, which may be a statement. A string or a setting needs more.
+    """
     is_element = candidate.notation is notations.ELEMENT
     is_quoted_parameter = _is_parameter(document, candidate) and document.syntax_at(literal.extent) is Syntax.PROSE
     if not (literal.quote or is_element or is_quoted_parameter or document.is_setting_value(candidate.start)):
@@ -114,6 +133,7 @@ def _is_code_in_place(document: Document, candidate: _Candidate, literal: Litera
 
 
 def _read_value(document: Document, candidate: _Candidate) -> Literal | None:
+    """Reads the candidate's value in the way that its notation and the file's syntax allow, or returns None."""
     data, start = document.data, candidate.start
     if candidate.notation is notations.ELEMENT:
         return read_element_text(data, start)
@@ -125,7 +145,7 @@ def _read_value(document: Document, candidate: _Candidate) -> Literal | None:
         return None
     if _is_setting(document, candidate) and (phrase := read_rest_of_line(data, start)):
         return phrase
-    if document.is_setting_value(start) and (setting := read_setting(data, start, may_run=not document.is_inert)):
+    if document.is_setting_value(start) and (setting := read_setting(data, start, may_run=not document.is_data_format)):
         return setting
     if candidate.notation is notations.SIGN_FIRST:
         return None
@@ -148,11 +168,13 @@ def _is_explicit(document: Document, candidate: _Candidate, literal: Literal) ->
         return is_sql or bool(_DIRECTIVE.fullmatch(document.line_before(name.start)))
     if literal.quote or notation is not notations.ASSIGNMENT or document.syntax is Syntax.SETTINGS:
         return notation.is_explicit
-    return _is_parameter(document, candidate) or (looks_random(literal.value) and document.syntax is not Syntax.PROGRAM)
+    if _is_parameter(document, candidate):
+        return True
+    return looks_random(literal.value) and document.syntax is not Syntax.PROGRAM
 
 
 def _is_parameter(document: Document, candidate: _Candidate) -> bool:
-    """Whether it is written as in an environment, a command line, an address or a connection string."""
+    """Whether the candidate is written as in an environment, a command line, an address or a connection string."""
     name = candidate.name
     if document.data[name.end : candidate.start] not in (b"=", b":-", b":="):
         return False
@@ -171,12 +193,15 @@ def _is_variable(document: Document, candidate: _Candidate, literal: Literal) ->
     return bool(is_snake_or_camel) and len(words_of(literal.value)) > 1 and not re.search(rb"\d\d", literal.value)
 
 
-def _url_passwords(document: Document) -> Iterator[Hit]:
+def _find_url_passwords(document: Document) -> Iterator[Hit]:
+    """Yields the passwords in addresses such as `scheme://user:password@host`."""
     for match in (*_URL_PASSWORD.finditer(document.data), *_DSN_PASSWORD.finditer(document.data)):
         password, host = match.groups()
         # Outside quotes, a shell or a program would run what follows an operator.
         has_operator = b"|" in password or b";" in password or _COMMAND.search(password)
         if is_code(password, expands_variables=True) or (has_operator and not document.is_in_string(match.start())):
             continue
-        confident = len(password) >= 12 and looks_random(password) and not _NO_REAL_HOST.search(host)
-        yield checked_hit("password-in-url", document.data, match.span(1), confident)
+        confident = (
+            len(password) >= _MIN_CONFIDENT_PASSWORD and looks_random(password) and not _NO_REAL_HOST.search(host)
+        )
+        yield make_hit("password-in-url", document.data, match.span(1), confident)

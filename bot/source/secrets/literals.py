@@ -77,25 +77,30 @@ def read_bare(data: bytes, start: int, *, in_shell: bool) -> Literal | None:
 
 
 def read_setting(data: bytes, start: int, *, may_run: bool) -> Literal | None:
-    """Reads a setting's value if it is one word that ends its line. Only what reads as a command is left out of it."""
+    """Reads a setting's value if it is one word that ends its line.
+
+    With `may_run`, a shell may read the line, so the value ends before anything that reads as a command.
+    """
     match = _BARE.match(data, start)
     if match is None or not _LINE_END.match(data, match.end()):
         return None
     word = match[0]
     if may_run and b"$(" not in word and not _SHELL_SYNTAX_ERROR.match(word):
-        commands = (each.start() for each in _operators(word) if reads_as_command(_text_after(each)))
-        word = word[: next(commands, None)]
+        for operator in _find_operators(word):
+            if reads_as_command(_text_after(operator)):
+                word = word[: operator.start()]
+                break
     word = _without_closing_punctuation(word.rstrip(b";"))
     return Literal(start, word) if word else None
 
 
 def _first_operator(word: bytes, in_shell: bool) -> int:
-    """In a shell every operator counts."""
-    operators = _SHELL_OPERATOR.finditer(word) if in_shell else _operators(word)
+    """Returns the offset of a word's first operator, or its length. In a shell every operator counts."""
+    operators = _SHELL_OPERATOR.finditer(word) if in_shell else _find_operators(word)
     return next((operator.start() for operator in operators), len(word))
 
 
-def _operators(word: bytes) -> Iterator[re.Match[bytes]]:
+def _find_operators(word: bytes) -> Iterator[re.Match[bytes]]:
     """Yields the operators that a command or a parameter may follow. Others are part of a password, as in `k9&Qz!x`."""
     for operator in _OPERATOR.finditer(word):
         following = operator["word"]
@@ -105,12 +110,12 @@ def _operators(word: bytes) -> Iterator[re.Match[bytes]]:
 
 
 def _text_after(operator: re.Match[bytes]) -> bytes:
-    """Returns what stands between an operator and the next one."""
+    """Returns the text between an operator and the next one."""
     return re.split(rb"[;&|<>]", operator.string[operator.start() :].lstrip(b";&|<>,"), maxsplit=1)[0]
 
 
 def _without_closing_punctuation(word: bytes) -> bytes:
-    """Drops what belongs to the sentence or the expression round a value."""
+    """Drops the punctuation that belongs to the sentence or the expression around a value."""
     word = word.rstrip(b".,")
     while (opening := _CLOSING_BRACKETS.get(word[-1:])) and opening not in word:
         word = word[:-1]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Kind(IntEnum):
-    """What a name calls its value. The higher it is, the less random a value must look to be hidden."""
+    """The kind of secret that a name suggests. The higher it is, the less random a value must look to be hidden."""
 
     # Most things that are called a key belong to a cache or a dictionary.
     KEY = 1
@@ -18,13 +18,15 @@ class Kind(IntEnum):
 
 
 class Name(NamedTuple):
+    """A name that suggests a secret, with its offsets in the text."""
+
     start: int
     end: int
     text: bytes
     kind: Kind
 
 
-# Matched against lower case, from a telling word to the end of the name that holds it.
+# Matched against lower case, from a word that suggests a secret to the end of its name.
 _NAME_END = re.compile(rb"(?:pass|pw|secret|token|key|cred|auth|login|identified by)(?:[\w-]|\.(?=\w)){0,60}")
 _NAME_CHARACTERS = b"abcdefghijklmnopqrstuvwxyz0123456789_.-"
 _LONGEST_PREFIX = 60
@@ -42,12 +44,13 @@ _KINDS = {
     ),
     Kind.KEY: re.compile(rb"\w key(?: base)?$"),
 }
-# These name something that belongs to a secret, such as the file that holds it.
+# These name something that belongs to a secret, such as the file that it is in.
 _ABOUT_A_SECRET = re.compile(
     rb"\b(?:file(?:name)?|path|dir|url|uri|endpoint|name|id|ids|ref|arn|env|var|header|field|label|type|class|prompt"
     rb"|message|msg|text|error|hint|policy|regex|re|pattern|format|template|chars|alphabet|length|len|size|count|limit"
     rb"|ttl|timeout|expiry|expires|at|algorithms?|hashers?|encoder|encoding|method|command|cmd|version|prefix)$"
 )
+# A name with one of these words often belongs to a label or a flag, as in `forgot_password`.
 _OFTEN_A_LABEL = re.compile(rb"\b(?:existing|is|has|use|show|hide|forgot|reset|change|confirm|invalid|wrong|no) ")
 
 
@@ -56,7 +59,8 @@ def find_names(data: bytes) -> Iterator[Name]:
     lower = data.lower()
     for match in _NAME_END.finditer(lower):
         before = lower[max(match.start() - _LONGEST_PREFIX, 0) : match.start()]
-        start = match.start() - (len(before) - len(before.rstrip(_NAME_CHARACTERS)))
+        prefix_length = len(before) - len(before.rstrip(_NAME_CHARACTERS))
+        start = match.start() - prefix_length
         end = match.start() + len(match[0].rstrip(b"-"))
         if kind := _kind_of(data[start:end]):
             yield Name(start, end, data[start:end], kind)

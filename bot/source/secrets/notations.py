@@ -1,10 +1,12 @@
-"""The ways to write that a name has a value. Each pattern covers what stands between the two."""
+"""The ways to write that a name has a value. Each pattern matches the text between the two."""
 
 import re
 from typing import NamedTuple
 
 
 class Notation(NamedTuple):
+    """One way to join a name to its value. `pattern` is matched from the end of the name."""
+
     pattern: re.Pattern[bytes]
     # The value may go without quotes.
     allows_bare: bool

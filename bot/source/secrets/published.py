@@ -14,7 +14,7 @@ _PUBLIC_PREFIXES = (b"pk_live_", b"pk_test_", b"pk.", b"phc_", b"Mid-client-", b
 _MIXED_RULES = frozenset(
     {"gcp-api-key", "algolia-api-key", "configcat-sdk-key", "configcat-sdk-key-extended", "launchdarkly-access-token"}
 )
-# A presigned address names the key that signed it, and does not hold that key's secret.
+# A presigned address names the key that signed it, and does not contain that key's secret.
 _SIGNER = re.compile(rb"(?:X-(?:Amz|Goog|Oss)-Credential|(?:AWS|OSS)AccessKeyId)(?:=|%3D|[\"']: ?[\"'])$", re.I)
 # The rest are matched against the text that leads up to a key.
 _PUBLIC_USE = re.compile(
@@ -29,22 +29,22 @@ _FIREBASE_CONFIG = re.compile(
     rb"authDomain|messagingSenderId|storageBucket|firebaseConfig|FirebaseOptions|initializeApp|firebaseapp\.com"
     rb"|firebaseio\.com|mobilesdk_app_id|GCM_SENDER_ID|GOOGLE_APP_ID"
 )
-_LEAD_BYTES = 200
-_CONFIG_BYTES = 1500
+_LOOKBEHIND_BYTES = 200
+_FIREBASE_CONFIG_BYTES = 1500
 
 
 def is_published(rule: str, data: bytes, extent: Extent) -> bool:
     """Whether a key's format, or the way that it is used here, shows that it is meant to be public."""
     start, end = extent
-    lead = data[max(start - _LEAD_BYTES, 0) : start]
-    if _PUBLIC_RULES.fullmatch(rule) or data.startswith(_PUBLIC_PREFIXES, start) or _SIGNER.search(lead):
+    before = data[max(start - _LOOKBEHIND_BYTES, 0) : start]
+    if _PUBLIC_RULES.fullmatch(rule) or data.startswith(_PUBLIC_PREFIXES, start) or _SIGNER.search(before):
         return True
-    if not may_be_public(rule) or _PRIVATE_USE.search(lead):
+    if not may_be_public(rule) or _PRIVATE_USE.search(before):
         return False
-    in_config = _FIREBASE_CONFIG.search(data, max(start - _CONFIG_BYTES, 0), end + _CONFIG_BYTES)
-    return bool(_PUBLIC_USE.search(lead) or (in_config and _FIREBASE_KEY_FIELD.search(lead)))
+    in_config = _FIREBASE_CONFIG.search(data, max(start - _FIREBASE_CONFIG_BYTES, 0), end + _FIREBASE_CONFIG_BYTES)
+    return bool(_PUBLIC_USE.search(before) or (in_config and _FIREBASE_KEY_FIELD.search(before)))
 
 
 def may_be_public(rule: str) -> bool:
-    """Whether only its use tells if a key that this rule found is a secret."""
+    """Whether a rule finds both public and secret keys, so that only a key's use tells which it is."""
     return rule in _MIXED_RULES

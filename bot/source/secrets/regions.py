@@ -10,7 +10,7 @@ from bot.source.secrets.hit import Extent
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-# The grammars' names for nodes that hold text and no code.
+# The grammars' names for nodes that contain text and no code.
 _TEXT_NODE = re.compile(r"comment|_content$|_fragment$|^escape_|^(?:jsx_)?text$|^nowdoc_string$|^verbatim_string_lit")
 # Backticks in Ruby and PHP.
 _COMMAND_NODES = ("subshell", "shell_command_expression")
@@ -38,7 +38,11 @@ class Extents:
 
 
 class Regions(NamedTuple):
-    """`text` is the content of strings and comments. `errors` are the lines that the grammar rejects."""
+    """The parts of a source file that are not ordinary code.
+
+    `text` is the content of strings and comments, `macros` the bodies of C macros, and `errors` the lines that the
+    grammar rejects.
+    """
 
     text: Extents
     macros: Extents
@@ -46,8 +50,8 @@ class Regions(NamedTuple):
 
 
 def find_regions(data: bytes, path: str) -> Regions | None:
-    """Returns None if the language has no grammar here, or the file is too large to parse."""
-    # Imported late, because the symbols package reads its files through this one.
+    """Parses a file for its regions. Returns None if its language has no grammar here, or it is too large."""
+    # Imported late, because `bot.context` reads its files through this package.
     from bot.context.languages import language_of
     from bot.context.parsing import parse
 
@@ -55,7 +59,7 @@ def find_regions(data: bytes, path: str) -> Regions | None:
     if tree is None:
         return None
     text, macros, errors = [], [], []
-    for node in _nodes(tree.root_node):
+    for node in _walk(tree.root_node):
         if _TEXT_NODE.search(node.type):
             text.append(node.byte_range)
         elif node.type == _MACRO_BODY:
@@ -67,16 +71,18 @@ def find_regions(data: bytes, path: str) -> Regions | None:
     return Regions(Extents(text), Extents(macros), Extents(errors))
 
 
-def _nodes(root: "Node") -> Iterator["Node"]:
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
+def _walk(root: "Node") -> Iterator["Node"]:
+    """Yields all named nodes, except those inside a shell command."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
         yield node
         if node.type not in _COMMAND_NODES:
-            waiting += node.named_children
+            pending += node.named_children
 
 
 def _line_around(data: bytes, position: int) -> Extent:
+    """Returns the extent of the line at a position, or of the nearby part of a very long line."""
     earliest, latest = max(position - _LONGEST_LINE, 0), position + _LONGEST_LINE
     start, end = data.rfind(b"\n", earliest, position), data.find(b"\n", position, latest)
     return max(start, earliest), end if end >= 0 else latest

@@ -1,4 +1,4 @@
-"""Runs every way of finding secrets over a text, and adds the places where their values are repeated."""
+"""Runs every way of finding secrets over a text, and adds the other occurrences of their values."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,8 @@ from bot.source.secrets.values import is_opaque
 
 _SHORTEST_COPY = 8
 _WORD = re.compile(rb"[\w+/-]{%d,}" % _SHORTEST_COPY)
-# Values times bytes. Past this, copies of values are looked up word by word, so that time stays linear.
+# A limit on the number of values times the bytes of the text. Past it, copies are looked up word by word, so that the
+# time stays linear.
 _SEARCH_BUDGET = 2_000_000_000
 
 
@@ -21,20 +22,21 @@ def find_secrets(data: bytes, path: str = "") -> list[Hit]:
     document = Document(data, path)
     found = (*find_known_formats(data), *guess_secrets(document))
     hits = [hit for hit in found if hit.value and b"REDACTED" not in hit.value]
-    return [*hits, *_copies(document, hits)]
+    return [*hits, *_find_copies(document, hits)]
 
 
-def _copies(document: Document, hits: Sequence[Hit]) -> Iterator[Hit]:
-    """Yields the other places of each value, unless they may be code.
+def _find_copies(document: Document, hits: Sequence[Hit]) -> Iterator[Hit]:
+    """Yields the other occurrences of each value, unless they may be code.
 
     Otherwise an author could hide any statement, name or path from the reviewer by calling it a password in a comment.
     """
     by_value: dict[bytes, Hit] = {}
+    # Confident hits come first, so that a copy of one is confident too.
     for hit in sorted(hits, key=lambda hit: not hit.confident):
         if len(hit.value) >= _SHORTEST_COPY and (hit.confident or is_opaque(hit.value)):
             by_value.setdefault(hit.value, hit)
     known = {extent for hit in hits for extent in hit.extents}
-    for value, start in _places(document.data, by_value):
+    for value, start in _find_occurrences(document.data, by_value):
         hit, extent = by_value[value], (start, start + len(value))
         if extent in known or document.is_data(extent) or (hit.confident and not _may_be_code(document, extent)):
             yield replace(hit, extents=(extent,))
@@ -45,7 +47,8 @@ def _may_be_code(document: Document, extent: Extent) -> bool:
     return is_parsed_code or not is_opaque(document.data[extent[0] : extent[1]])
 
 
-def _places(data: bytes, values: Mapping[bytes, Hit]) -> Iterator[tuple[bytes, int]]:
+def _find_occurrences(data: bytes, values: Mapping[bytes, Hit]) -> Iterator[tuple[bytes, int]]:
+    """Yields a value and its offset for each occurrence of these values."""
     if len(values) * len(data) > _SEARCH_BUDGET:
         yield from ((word[0], word.start()) for word in _WORD.finditer(data) if word[0] in values)
         return

@@ -1,4 +1,4 @@
-"""Tells which kind of text surrounds a place in a file, and so whether a value there is a literal or code."""
+"""Tells which kind of text surrounds a position in a file, and so whether a value there is a literal or code."""
 
 import re
 from collections.abc import Iterator
@@ -10,11 +10,13 @@ from bot.source.secrets.regions import Extents, Regions, find_regions
 
 
 class Syntax(Enum):
+    """The kinds of text, which differ in what a value without quotes means."""
+
     # A value without quotes is a variable.
     PROGRAM = auto()
     # A value without quotes is a literal, up to the first operator.
     SHELL = auto()
-    # A value without quotes is a literal, though a line may also hold a shell command.
+    # A value without quotes is a literal, though a line may also contain a shell command.
     SETTINGS = auto()
     # Free text, a comment or the inside of a string. It may quote any of the others.
     PROSE = auto()
@@ -30,7 +32,7 @@ _SYNTAX_BY_PATH = {
     r"(?:\.(?!md$)[\w-]+)*$|(?:^|/)(?:credentials|\.env[^/]*)$",
 }
 _PATH_PATTERNS = {syntax: re.compile(pattern, re.IGNORECASE) for syntax, pattern in _SYNTAX_BY_PATH.items()}
-_INERT_PATH = re.compile(r"\.(?:json[c5]?|xml|config|plist|properties)$", re.IGNORECASE)
+_DATA_FORMAT_PATH = re.compile(r"\.(?:json[c5]?|xml|config|plist|properties)$", re.IGNORECASE)
 _SETTING_NAME = re.compile(rb"""\s*+(?:- |export )?["']?[\w.-]++["']? *+[:=] *+""")
 _DOCKER_SETTING_NAME = re.compile(rb"(?:ENV|ARG) +\w+[ =]")
 # The line that opens a YAML block scalar. The group ends where its key starts.
@@ -42,14 +44,14 @@ _LONGEST_LINE = 400
 
 
 class Document:
-    """A file, or free text if `path` is empty. It is parsed only when needed, since most files hold no candidate."""
+    """A file, or free text if `path` is empty. It is parsed only when needed, since most files have no candidate."""
 
     def __init__(self, data: bytes, path: str) -> None:
         self.data = data
         self._path = path
         self.syntax = _syntax_of(data, path)
         # Unlike `.env` or YAML, the format is never handed to a shell.
-        self.is_inert = _INERT_PATH.search(path) is not None
+        self.is_data_format = _DATA_FORMAT_PATH.search(path) is not None
 
     def syntax_at(self, extent: Extent) -> Syntax:
         """Returns the syntax of these bytes. In a program, strings and comments count as prose."""
@@ -81,17 +83,17 @@ class Document:
         return self.syntax_at(extent) is Syntax.PROSE
 
     def is_setting_value(self, position: int) -> bool:
-        """Whether the value of a line's own setting starts here, outside any script that the file holds."""
+        """Whether the value of a line's own setting starts here, outside any script inside the file."""
         line = self.line_before(position)
         if self.syntax is Syntax.SHELL:
             return _DOCKER_SETTING_NAME.fullmatch(line) is not None
         if self.syntax is not Syntax.SETTINGS or not _SETTING_NAME.fullmatch(line):
             return False
-        return not self._blocks.covers((position, position))
+        return not self._block_scalars.covers((position, position))
 
     def may_interpolate(self, extent: Extent, quote: bytes) -> bool:
         """Whether a part of this value may be run or replaced. What a parser calls a string's content is not."""
-        return quote != b"'" and not self.is_inert and not self.is_parsed(extent)
+        return quote != b"'" and not self.is_data_format and not self.is_parsed(extent)
 
     def is_in_string(self, position: int) -> bool:
         """Whether a position is between quotes, as far as its line tells."""
@@ -117,7 +119,7 @@ class Document:
         return find_regions(self.data, self._path) if self.syntax is Syntax.PROGRAM else None
 
     @cached_property
-    def _blocks(self) -> Extents:
+    def _block_scalars(self) -> Extents:
         return Extents(_block_scalar_lines(self.data))
 
     def _is_syntax_error(self, extent: Extent) -> bool:
@@ -128,7 +130,7 @@ class Document:
 
 
 def _block_scalar_lines(data: bytes) -> Iterator[Extent]:
-    """Yields the lines of YAML's `|` and `>` blocks, which often hold a script."""
+    """Yields the lines of YAML's `|` and `>` blocks, which often contain a script."""
     start, key_indent = 0, None
     for line in data.splitlines(keepends=True):
         if key_indent is not None and (line.isspace() or len(line) - len(line.lstrip()) > key_indent):

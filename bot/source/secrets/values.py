@@ -58,6 +58,13 @@ _VERSION = re.compile(rb"[v^~<>=]{0,2}\d{1,4}(?:\.\d{1,4}){2}(?:[-+.]?(?:[a-z]+\
 _SHORTEST_PASSWORD = 6
 _SHORTEST_TOKEN = 8
 _SHORTEST_KEY = 20
+# In bits a byte.
+_MIN_RANDOM_ENTROPY = 2.5
+# A value without digits looks random if it is this long, and has more than one change to upper case in so many letters.
+_SHORTEST_RANDOM_LETTERS = 16
+_LETTERS_PER_CASE_CHANGE = 6
+# Code seldom has this many different signs of `_RARE_SIGN` in one word.
+_MANY_RARE_SIGNS = 4
 
 
 def is_code(value: bytes, *, expands_variables: bool) -> bool:
@@ -77,9 +84,10 @@ def is_code(value: bytes, *, expands_variables: bool) -> bool:
 
 
 def reads_as_code(value: bytes, *, expands_variables: bool, interpolates: bool) -> bool:
-    """Whether a string or a setting is code, and not a password that happens to hold some of code's punctuation.
+    """Whether a string or a setting is code, and not a password that happens to contain some of code's punctuation.
 
-    Nothing there is run, except what the place interpolates. So it takes a whole template or reference, or words.
+    Nothing there is run, except what is interpolated. So to count as code, the value must be a whole template or
+    reference, or be made of words.
     """
     if interpolates and (_EXPANSION.search(value) or _has_variable(value, expands_variables, shortest=4)):
         return True
@@ -141,9 +149,10 @@ def is_long_name(value: bytes) -> bool:
 
 def looks_random(value: bytes) -> bool:
     """Whether a value, unlike a word, mixes letters with digits, or changes case all the time."""
-    turns = len(re.findall(rb"[a-z][A-Z]", value))
-    mixed = re.search(rb"\d", value) and re.search(rb"[A-Za-z]", value)
-    return bool(mixed or turns * 6 > len(value) >= 16) and entropy(value) >= 2.5
+    case_changes = len(re.findall(rb"[a-z][A-Z]", value))
+    mixes_case = len(value) >= _SHORTEST_RANDOM_LETTERS and case_changes * _LETTERS_PER_CASE_CHANGE > len(value)
+    mixes_digits = re.search(rb"\d", value) and re.search(rb"[A-Za-z]", value)
+    return bool(mixes_digits or mixes_case) and entropy(value) >= _MIN_RANDOM_ENTROPY
 
 
 def entropy(value: bytes) -> float:
@@ -157,6 +166,7 @@ def _is_random_word(word: bytes) -> bool:
 
 
 def _is_made_of_words(value: bytes) -> bool:
+    """Whether no part of a value, split at dots, slashes and the like, is a random word."""
     return not any(map(_is_random_word, re.split(rb"[./\\:_-]", value)))
 
 
@@ -164,7 +174,7 @@ def _is_scrambled(value: bytes) -> bool:
     """Whether a value is not words joined as in code: a quarter of it spells nothing, or its signs make no sense."""
     runs = _RUN.findall(value)
     noise = sum(len(run) for run in runs if not is_words(run) and not _TECHNICAL_TERM.match(run))
-    has_odd_signs = _WORD_AFTER_BRACKET.search(value) or len(set(_RARE_SIGN.findall(value))) >= 4
+    has_odd_signs = _WORD_AFTER_BRACKET.search(value) or len(set(_RARE_SIGN.findall(value))) >= _MANY_RARE_SIGNS
     return noise * 4 > sum(map(len, runs)) or bool(has_odd_signs)
 
 
@@ -181,20 +191,25 @@ def _is_dotted_password(value: bytes) -> bool:
 
 
 def _has_variable(value: bytes, expands_variables: bool, shortest: int = 1) -> bool:
-    """A `$` is also common inside passwords, as in `Sup3r$ecret`, so what is round it decides."""
+    """Whether a value contains a `$variable` whose name has at least `shortest` characters.
+
+    A `$` is also common inside passwords, as in `Sup3r$ecret`, so the text around it decides.
+    """
     if expands_variables and _VARIABLE.fullmatch(value):
         return True
     for match in _VARIABLE.finditer(value):
         before, variable, after = value[: match.start()], match[1], value[match.end() :]
+        # An empty slice passes both `in` tests, so the start and the end of the value count as separators.
         if len(variable) < shortest or not is_words(variable) or after[:1] not in b"$/.:-_[ ":
             continue
-        stands_apart = before[-1:] in b"/.:-_=; " or (expands_variables and is_words(before))
-        if stands_apart or b"_" in variable or re.fullmatch(rb"[A-Z]{3,}\d?", variable):
+        follows_separator = before[-1:] in b"/.:-_=; " or (expands_variables and is_words(before))
+        if follows_separator or b"_" in variable or re.fullmatch(rb"[A-Z]{3,}\d?", variable):
             return True
     return False
 
 
 def _has_call(value: bytes) -> bool:
+    """Whether a value contains a call or an index, such as `f(x)` or `a[0]`."""
     calls = _CALL_OR_INDEX.finditer(value)
     return any(is_words(call[1]) and _starts_expression(value[: call.start()]) for call in calls)
 
@@ -204,6 +219,7 @@ def _starts_expression(before: bytes) -> bool:
 
 
 def _is_attribute(value: bytes) -> bool:
+    """Whether a value reads as an access to a member, such as `settings.db_password`."""
     parts = _MEMBER_ACCESS.split(value.lstrip(b"$@&*!"))
     if len(parts) < 2 or not all(map(_IDENTIFIER.fullmatch, parts)):
         return False

@@ -1,4 +1,4 @@
-"""Files that are left out of a review by their path. In doubt, a file is reviewed."""
+"""Recognises by their path the kinds of file that are left out of a review. In doubt, a file is reviewed."""
 
 import re
 
@@ -24,6 +24,7 @@ _COMPILED = {name: re.compile(pattern) for name, pattern in _PATTERNS.items()}
 
 
 def built_in_class(path: str) -> str | None:
+    """Returns the reason to exclude a path by default, such as "lock file", or None to review it."""
     # GitHub runs every YAML file in this folder, whatever it is called.
     if path.startswith(".github/workflows/"):
         return None
