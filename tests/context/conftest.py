@@ -16,8 +16,8 @@ class Changed:
     symbols: Symbols
     scopes: list
 
-    async def context(self, room=20_000):
-        return await self.symbols.context_for(self.scopes, room)
+    async def context(self, max_bytes=20_000):
+        return await self.symbols.context_for(self.scopes, max_bytes)
 
     async def shown(self):
         return "\n".join(line for each in await self.context() for line in each.excerpt.lines)

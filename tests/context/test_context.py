@@ -28,7 +28,8 @@ async def test_a_changed_call_gets_the_definition_and_what_that_uses(change, sam
 async def test_a_changed_function_gets_its_caller(change, sample):
     changed = await change(files_of(sample), {sample.library: sample.library_text.replace("+ TARE", "- TARE")})
     callers = [each.excerpt for each in await changed.context() if each.excerpt.path == sample.user]
-    assert [excerpt.why for excerpt in callers] == [f"calls weigh in {'Post.' * ('class' in sample.user_text)}ship"]
+    caller = "Post.ship" if "class" in sample.user_text else "ship"
+    assert [excerpt.why for excerpt in callers] == [f"calls weigh in {caller}"]
     assert await changed.symbols.names_in(changed.scopes[0]) == [sample.method]
 
 
@@ -125,7 +126,7 @@ async def test_an_excerpt_names_only_the_scopes_that_asked(change):
     assert served == {"defines first_helper": {"s1"}, "defines second_helper": {"s2"}}
 
 
-async def test_in_little_room_a_function_that_decides_beats_one_that_does_not(change):
+async def test_with_a_small_budget_a_function_that_decides_beats_one_that_does_not(change):
     flat = "def flat_helper(x):\n" + steps(8)
     branching = "def other_helper(x):\n" + "    if x:\n        step()\n" * 4
     user = "from lib import flat_helper, other_helper\n\nflat_helper(other_helper(1))\n"
@@ -133,7 +134,7 @@ async def test_in_little_room_a_function_that_decides_beats_one_that_does_not(ch
     assert [each.excerpt.why for each in await changed.context(300)] == ["defines other_helper"]
 
 
-async def test_in_little_room_a_hunk_that_decides_is_served_first(change):
+async def test_with_a_small_budget_a_hunk_that_decides_is_served_first(change):
     library = f"def first_helper(x):\n{steps(8)}\n\ndef later_helper(x):\n{steps(8)}"
     after = {
         "a.py": "from lib import first_helper\n\nfirst_helper(1)\n",
@@ -143,7 +144,7 @@ async def test_in_little_room_a_hunk_that_decides_is_served_first(change):
     assert [each.excerpt.why for each in context] == ["defines later_helper"]
 
 
-async def test_in_little_room_a_function_that_takes_other_paths_is_served_before_a_new_one(change):
+async def test_with_a_small_budget_a_function_that_takes_other_paths_is_served_before_a_new_one(change):
     library = f"def first_helper(x):\n{steps(8)}\n\ndef later_helper(x):\n{steps(8)}"
     user = "from lib import {0}_helper\n\ndef run():\n    if {0}_helper(1):\n        pass\n"
     before = {"lib.py": library, "b.py": "from lib import later_helper\n\ndef run():\n    pass\n"}
@@ -274,8 +275,8 @@ async def test_context_fits_repeats_nothing_and_is_deterministic(change, seed):
     new = {path: [line for line in lines if rng.random() > 0.02] for path, lines in old.items()}
     changed = await change(*({path: "\n".join(lines) + "\n" for path, lines in side.items()} for side in (old, new)))
     assert await changed.context()
-    for room in (0, 150, 1000, 4000, 23_000):
-        context, again = await asyncio.gather(changed.context(room), changed.context(room))
+    for max_bytes in (0, 150, 1000, 4000, 23_000):
+        context, again = await asyncio.gather(changed.context(max_bytes), changed.context(max_bytes))
         assert context == again
         seen = [(s.path, side, line) for s in changed.scopes for side in ("old", "new") for line in s.shown(side)]
         for each in context:
@@ -284,5 +285,5 @@ async def test_context_fits_repeats_nothing_and_is_deterministic(change, seed):
             assert list(excerpt.lines) == source[excerpt.start - 1 : excerpt.end]
             assert each.scopes
             seen += [(excerpt.path, excerpt.side, line) for line in range(excerpt.start, excerpt.end + 1)]
-        assert sum(sent_size(block) + 4 for block in show_by_file(each.excerpt for each in context)) <= room
+        assert sum(sent_size(block) + 4 for block in show_by_file(each.excerpt for each in context)) <= max_bytes
         assert len(seen) == len(set(seen))

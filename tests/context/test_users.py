@@ -5,8 +5,8 @@ import pytest
 from tests.context.samples import steps
 
 
-async def reasons(changed, room=20_000):
-    return [each.excerpt.why for each in await changed.context(room)]
+async def reasons(changed, max_bytes=20_000):
+    return [each.excerpt.why for each in await changed.context(max_bytes)]
 
 
 JAVA = "class Box {\n  Box(int n) {\n    keep(1);\n  }\n}\n"
@@ -25,7 +25,7 @@ CONSTRUCTORS = [
 
 
 @pytest.mark.parametrize(("extension", "library", "user"), CONSTRUCTORS)
-async def test_a_changed_constructor_gets_the_places_that_build_its_type(change, extension, library, user):
+async def test_a_changed_constructor_gets_the_code_that_builds_its_type(change, extension, library, user):
     path = f"box.{extension}"
     changed = await change({path: library, f"a.{extension}": user}, {path: library.replace("(1)", "(2)")})
     assert any(why.endswith("make") for why in await reasons(changed))
@@ -50,8 +50,8 @@ async def test_the_callers_of_a_variant_are_no_context(change):
     assert "unrelated" not in await (await change(before, {"a.py": user.replace("if x", "if open_file()")})).shown()
 
 
-@pytest.mark.parametrize(("length", "followed"), [(0, True), (200, False)])
-async def test_only_a_thin_caller_leads_on_to_its_own_callers(change, length, followed):
+@pytest.mark.parametrize(("length", "is_followed"), [(0, True), (200, False)])
+async def test_only_a_thin_caller_leads_on_to_its_own_callers(change, length, is_followed):
     library = "def push_frame(x):\n    return x\n"
     before = {
         "lib.py": library,
@@ -59,7 +59,10 @@ async def test_only_a_thin_caller_leads_on_to_its_own_callers(change, length, fo
         "boot.py": "from api import open_panel\n\ndef start_up():\n    open_panel(None)\n",
     }
     changed = await change(before, {"lib.py": library.replace("return x", "return x.top")})
-    assert await reasons(changed) == ["calls push_frame in open_panel", *["calls open_panel in start_up"] * followed]
+    expected = ["calls push_frame in open_panel"]
+    if is_followed:
+        expected.append("calls open_panel in start_up")
+    assert await reasons(changed) == expected
 
 
 async def test_a_field_that_everyone_reads_gets_its_one_writer_and_when_that_runs(change):
@@ -98,7 +101,7 @@ async def test_a_written_field_with_a_plain_name_gets_its_readers_in_other_files
     assert await reasons(changed, 230) == ["uses maxhops in follow"]
 
 
-async def test_calls_that_stand_together_are_all_shown(change):
+async def test_calls_that_are_close_together_are_all_shown(change):
     library = "def include_symbol(x):\n    return x\n"
     calls = f"    include_symbol(1)\n{steps(7, 'mid')}    include_symbol(\n{steps(3, 'part')}        'second',\n    )\n"
     user = f"from lib import include_symbol\n\ndef link():\n{steps(32)}{calls}{steps(40)}"
@@ -138,7 +141,7 @@ async def test_an_override_of_a_method_with_a_common_name_is_found(change):
 
 
 @pytest.mark.parametrize("mutated", ["first", "other"])
-async def test_in_little_room_the_origin_of_what_is_written_into_comes_first(change, mutated):
+async def test_with_a_small_budget_the_origin_of_what_is_written_into_comes_first(change, mutated):
     text = f"def run(job):\n{steps(20)}    first = job.a\n{steps(20)}    other = job.b\n{steps(80)}    pass\n"
     changed = await change({"a.py": text}, {"a.py": text.replace("pass", f"{mutated}[0] = len(first + other)")})
     assert [why for why in await reasons(changed, 320) if why.startswith("sets")] == [f"sets {mutated}"]

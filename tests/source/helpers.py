@@ -10,6 +10,7 @@ ALPHANUMERIC = string.ascii_letters + string.digits
 
 
 def noise(length, seed=0, alphabet=ALPHANUMERIC):
+    """Returns random text that is the same for the same arguments."""
     return "".join(random.Random(f"{seed} {length}").choices(alphabet, k=length))
 
 
@@ -18,12 +19,16 @@ def github_token(seed=0):
 
 
 def numbered(count, word="line"):
+    """Returns the text of a file with this many distinct lines."""
     return "".join(f"{word} {number}\n" for number in range(count))
 
 
 @asynccontextmanager
 async def between(repo, base, head, **limits):
-    base, head = (revision and repo.git("rev-parse", revision) for revision in (base, head))
+    """Opens the snapshot of the change between two revisions. A `base` of None is the empty tree."""
+    if base:
+        base = repo.git("rev-parse", base)
+    head = repo.git("rev-parse", head)
     object_format = repo.git("rev-parse", "--show-object-format")
     async with open_objects(repo.path / ".git/objects", object_format, Limits(**limits)) as objects:
         yield await read_snapshot(objects, base=base, head=head, rules=base or head)
@@ -34,5 +39,6 @@ def by_path(snapshot):
 
 
 def lose_object(repo, revision):
+    """Deletes a loose object, as if the clone had never had it."""
     name = repo.git("rev-parse", revision)
     (repo.path / ".git/objects" / name[:2] / name[2:]).unlink()

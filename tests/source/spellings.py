@@ -209,4 +209,5 @@ CODE = {
 
 
 def cases(table):
+    """Returns a table's entries as pairs of a path and a text."""
     return [(path, text) for path, texts in table.items() for text in texts]

@@ -12,6 +12,7 @@ FOREIGN_LOCK = 'a@1:\n  resolved "https://pkg.evil.example/a.tgz"\n'
 
 
 async def check(repo, before, after):
+    """Commits the files `before` and then those `after`, and returns the checks' findings for that change."""
     return await check_commits(repo, repo.commit(before), repo.commit(after))
 
 
@@ -22,21 +23,21 @@ async def check_commits(repo, base, head, earlier=()):
         return await run_checks(snapshot, rules, earlier)
 
 
-def places(findings):
+def locations(findings):
     return [(finding.origin, finding.path, finding.start) for finding in findings]
 
 
 async def test_an_added_secret_is_reported_once_and_without_its_value(repo):
     files = {"a.py": "x\n" + SECRET * 2, "vendor/b.js": "y" * 9000 + f" {SECRET}", "fixtures/c": SECRET}
     findings = await check(repo, {CONFIG_PATH: "allow_secrets: fixtures/"}, files)
-    assert places(findings) == [("secret", "a.py", 2), ("secret", "vendor/b.js", 1)]
+    assert locations(findings) == [("secret", "a.py", 2), ("secret", "vendor/b.js", 1)]
     assert (findings[0].severity, findings[0].quote) == ("high", 'key = "[REDACTED]"')
     assert "[REDACTED]" in findings[1].quote and len(findings[1].quote) <= 400
     assert github_token() not in str(findings)
 
 
 async def test_a_change_cannot_allow_its_own_secret(repo):
-    assert places(await check(repo, {}, {CONFIG_PATH: "allow_secrets: a", "a": SECRET})) == [("secret", "a", 1)]
+    assert locations(await check(repo, {}, {CONFIG_PATH: "allow_secrets: a", "a": SECRET})) == [("secret", "a", 1)]
 
 
 async def test_a_secret_that_the_file_had_is_not_reported(repo):
@@ -44,7 +45,7 @@ async def test_a_secret_that_the_file_had_is_not_reported(repo):
     assert await check(repo, {"a": SECRET + numbered(20)}, after) == []
 
 
-async def test_an_id_follows_the_value_and_not_the_line(repo):
+async def test_an_id_depends_on_the_value_and_not_on_the_line(repo):
     contents = (SECRET, "\n\n" + SECRET, SECRET.replace(github_token(), github_token(1)))
     first, moved, other = [(await check(repo, {"a": ""}, {"a": content}))[0].id for content in contents]
     assert first == moved != other and len(first) == 6
@@ -54,7 +55,7 @@ async def test_each_conflict_is_one_finding(repo):
     files = {"a": CONFLICT * 2, "half": f"x\n{'>' * 7} topic\n", "uv.lock": CONFLICT, "kept": CONFLICT + "more\n"}
     files |= {"doc.rst": "".join(f"Heading\n{mark * 7}\n\n" for mark in "=<>"), "cases/c": CONFLICT}
     findings = await check(repo, {"kept": CONFLICT, CONFIG_PATH: "ignore: cases"}, files)
-    assert [place[1:] for place in places(findings)] == [("a", 1), ("a", 6), ("half", 2), ("uv.lock", 1)]
+    assert [location[1:] for location in locations(findings)] == [("a", 1), ("a", 6), ("half", 2), ("uv.lock", 1)]
     assert len({finding.id for finding in findings}) == 4
 
 
@@ -73,7 +74,7 @@ async def test_each_conflict_is_one_finding(repo):
 )
 async def test_a_change_that_breaks_the_config(repo, after, expected):
     findings = await check(repo, {CONFIG_PATH: "documents: [d.md, long-gone.md]", "d.md": "design\n"}, after)
-    assert places(findings) == [("config", *place) for place in expected]
+    assert locations(findings) == [("config", *location) for location in expected]
 
 
 async def test_a_key_that_may_be_public_is_doubtful(repo):
@@ -85,7 +86,7 @@ async def test_a_key_that_may_be_public_is_doubtful(repo):
 
 
 @pytest.mark.parametrize(
-    ("path", "before", "after", "doubts"),
+    ("path", "before", "after", "doubtful"),
     [
         ("a.md", "Intro\n", f"Intro\n\n~~~diff\n{CONFLICT}~~~\n", []),
         ("a.md", "```\nold\n```\n", f"```\n{CONFLICT}```\n\n```\nold\n```\n", []),
@@ -97,8 +98,8 @@ async def test_a_key_that_may_be_public_is_doubtful(repo):
         ("a.py", "x\n", f"```\n{CONFLICT}```\n", [False]),
     ],
 )
-async def test_a_conflict_in_a_markdown_fence(repo, path, before, after, doubts):
-    assert [finding.doubtful for finding in await check(repo, {path: before}, {path: after})] == doubts
+async def test_a_conflict_in_a_markdown_fence(repo, path, before, after, doubtful):
+    assert [finding.doubtful for finding in await check(repo, {path: before}, {path: after})] == doubtful
 
 
 @pytest.mark.parametrize(
@@ -125,7 +126,7 @@ async def test_many_new_sources_share_a_last_finding(repo):
 
 
 @pytest.mark.parametrize("content", [SECRET, CONFLICT * 2, FOREIGN_LOCK])
-async def test_ids_outlast_renames_of_an_added_file(repo, content):
+async def test_ids_survive_renames_of_an_added_file(repo, content):
     base, earlier, runs = repo.commit({"other": "x\n"}), [], []
     for old, new in [("none", "a"), ("a", "b"), ("b", "c"), ("none", "c"), ("c", "a")]:
         gone = {} if old == "none" else {f"{old}/yarn.lock": None}
@@ -136,14 +137,14 @@ async def test_ids_outlast_renames_of_an_added_file(repo, content):
     assert runs[0] and runs == [runs[0]] * 5
 
 
-async def test_an_id_outlasts_a_rename_that_git_no_longer_sees(repo):
+async def test_an_id_survives_a_rename_that_git_no_longer_detects(repo):
     base = repo.commit({"a": numbered(20)})
     first = await check_commits(repo, base, repo.commit({"a": None, "b": numbered(20) + SECRET}))
     second = await check_commits(repo, base, repo.commit({"b": None, "c": SECRET}), first)
     assert [(finding.id, finding.path) for finding in second] == [(first[0].id, "c")]
 
 
-async def test_only_the_same_secret_in_a_renamed_file_takes_over_an_id(repo):
+async def test_only_the_same_secret_in_a_renamed_file_reuses_an_id(repo):
     base = repo.commit({"other": "x\n"})
     first = await check_commits(repo, base, repo.commit({"m": SECRET, "n": SECRET}))
     files = {"copy": SECRET, "m": "x\n", "n": None, "z/n": SECRET, "b": SECRET.replace(github_token(), github_token(1))}

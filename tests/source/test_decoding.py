@@ -15,8 +15,8 @@ PIECES = [
 ]
 
 
-def rebuilt(text):
-    """The file's bytes, from the lines and from what the scope's note says."""
+def rebuild_bytes(text):
+    """Returns the file's bytes, from the lines and from what the scope's note says."""
     lines = [unescape(line) if text.escaped else line.encode() for line in text.lines]
     ending = b"\r\n" if text.crlf else b"\n"
     ended = [line if line.endswith(b"\n") else line + ending for line in lines]
@@ -31,8 +31,9 @@ def test_any_bytes_can_be_rebuilt_from_what_is_shown(seed):
     for _ in range(500):
         data = b"".join(rng.choices(rng.sample(PIECES, 6), k=rng.randint(0, 12)))
         text = to_text(data, "a")
-        assert rebuilt(text) == data
-        assert len(text.lines) == data.count(b"\n") + (not text.final_newline)
+        assert rebuild_bytes(text) == data
+        unterminated_lines = 0 if text.final_newline else 1
+        assert len(text.lines) == data.count(b"\n") + unterminated_lines
         for number, (shown, stored) in enumerate(zip(text.lines, data.split(b"\n"), strict=False), 1):
             assert shown.replace("\t", "").isprintable()
             assert not text.is_verbatim(number, number) or shown.encode() == stored.removesuffix(b"\r")

@@ -28,12 +28,12 @@ def feature(repo):
     return repo
 
 
-def opened(path, base=None, head=None, whole=False, data_dir=None):
+def open_change(path, base=None, head=None, whole=False, data_dir=None):
     return open_local(path, base=base, head=head, whole=whole, data_dir=data_dir or path / "data", limits=Limits())
 
 
 async def statuses(path, **options):
-    async with opened(path, **options) as local:
+    async with open_change(path, **options) as local:
         return {change.path: change.status for change in local.snapshot.changes}
 
 
@@ -42,7 +42,7 @@ def contents(folder):
 
 
 async def test_a_clean_tree_is_head_against_its_merge_base(feature):
-    async with opened(feature.path / "sub") as local:
+    async with open_change(feature.path / "sub") as local:
         assert local.snapshot.new.commit == feature.git("rev-parse", "HEAD")
         assert local.snapshot.rules.commit == feature.git("rev-parse", "main")
         assert list(by_path(local.snapshot)) == ["b"]
@@ -71,14 +71,14 @@ async def test_the_same_content_has_the_same_id(feature):
     ids = []
     for content in ("x\n", "y\n", "x\n"):
         feature.write({"a": content, "data/db": str(ids)})
-        async with opened(feature.path) as local:
+        async with open_change(feature.path) as local:
             ids.append(local.snapshot.new.commit)
     assert ids[0] == ids[2] != ids[1]
 
 
-async def test_the_data_folder_is_no_source_even_if_committed(feature):
+async def test_the_data_folder_is_left_out_even_if_committed(feature):
     feature.commit({"data/.env": "needle\n", "database": "d\n"})
-    async with opened(feature.path, head="HEAD") as local:
+    async with open_change(feature.path, head="HEAD") as local:
         assert list(by_path(local.snapshot)) == ["b", "database"]
         assert await local.snapshot.new.text("data/.env") is None
         assert await local.snapshot.new.files_containing(["needle"]) == []
@@ -88,7 +88,7 @@ async def test_a_filter_is_not_run_and_what_it_would_hide_is_not_read(feature, t
     feature.git("config", "filter.crypt.clean", f"touch {tmp_path}/ran")
     feature.git("config", "filter.crypt.required", "true")
     feature.write({".gitattributes": "*.key filter=crypt\n", "a.key": "plain\n"})
-    async with opened(feature.path) as local:
+    async with open_change(feature.path) as local:
         assert "filter crypt" in by_path(local.snapshot)["a.key"].unreadable
         assert await local.snapshot.new.text("a.key") is None
     assert not (tmp_path / "ran").exists()
@@ -111,7 +111,7 @@ async def test_files_and_folders_that_swap_kinds(feature):
 async def test_nested_repositories(feature):
     GitRepo(feature.path / "unborn").write({"x": "x\n"})
     GitRepo(feature.path / "nested").commit({"x": "x\n"})
-    async with opened(feature.path) as local:
+    async with open_change(feature.path) as local:
         assert {c.path: c.new_mode for c in local.snapshot.changes} == {"b": "100644", "nested": "160000"}
 
 
@@ -128,7 +128,7 @@ async def test_a_merge_in_progress_shows_its_conflicts_and_not_the_trunk(feature
     feature.git("switch", "feature")
     with pytest.raises(RuntimeError):
         feature.git("merge", "main")
-    async with opened(feature.path) as local:
+    async with open_change(feature.path) as local:
         assert list(by_path(local.snapshot)) == ["b", "on-main"]
         assert (await local.snapshot.new.text("on-main")).lines[0].startswith("<" * 7)
 
@@ -137,7 +137,7 @@ async def test_linked_worktree_and_bare_clone(feature, tmp_path):
     feature.git("worktree", "add", "-b", "other", tmp_path / 'li:n"ked é')
     feature.git("clone", "--bare", ".", tmp_path / 'ba:r"e é')
     (tmp_path / 'li:n"ked é/c').write_text("3\n")
-    async with opened(feature.path) as first, opened(tmp_path / 'li:n"ked é') as second:
+    async with open_change(feature.path) as first, open_change(tmp_path / 'li:n"ked é') as second:
         assert (first.identity, "other") == (second.identity, second.branch)
         assert list(by_path(second.snapshot)) == ["b", "c"]
     assert await statuses(tmp_path / 'ba:r"e é') == {"b": "added"}
@@ -149,7 +149,7 @@ async def test_an_unborn_branch_and_a_whole_audit(repo):
     assert await statuses(repo.path) == {"a": "added"}
     head = repo.commit()
     repo.git("branch", "--move", "odd")
-    async with opened(repo.path, whole=True) as local:
+    async with open_change(repo.path, whole=True) as local:
         assert (list(by_path(local.snapshot)), local.snapshot.rules.commit) == (["a"], head)
     with pytest.raises(UsageError, match="No trunk"):
         await statuses(repo.path)
@@ -168,7 +168,7 @@ async def test_a_partial_clone_fetches_nothing(feature, tmp_path):
     feature.git("config", "uploadpack.allowFilter", "true")
     feature.git("clone", "--filter=blob:none", feature.path.as_uri(), tmp_path / "partial")
     before = contents(tmp_path / "partial")
-    async with opened(tmp_path / "partial", base="origin/main") as local:
+    async with open_change(tmp_path / "partial", base="origin/main") as local:
         assert {c.path: c.unreadable for c in local.snapshot.changes} == {"a": "missing from this clone", "b": None}
     assert contents(tmp_path / "partial") == before
     feature.git("clone", "--filter=tree:0", feature.path.as_uri(), tmp_path / "treeless")

@@ -6,24 +6,25 @@ from bot.source.lockfiles import new_sources, read_sources
 from tests.source.lock_samples import DOWNLOADS, ELSEWHERE, NPM, REPOSITORIES, as_json
 
 
-def news(name, before, after):
-    return [str(source) for source in new_sources(name, *(read_sources(name, t.encode()) for t in (before, after)))]
+def added_sources(name, before, after):
+    old_uses, new_uses = read_sources(name, before.encode()), read_sources(name, after.encode())
+    return [str(source) for source in new_sources(name, old_uses, new_uses)]
 
 
 @pytest.mark.parametrize(("name", "text", "default"), DOWNLOADS)
-def test_only_a_new_host_of_a_package_is_news(name, text, default):
+def test_only_a_new_host_of_a_package_is_reported(name, text, default):
     usual, foreign = (text.replace("@@", address) for address in (default, "https://pkg.evil.example/a-1.tgz"))
-    assert news(name, "", usual) == []
-    assert news(name, usual, usual.replace(ELSEWHERE, "https://other.example")) == []
-    assert news(name, usual, foreign) == news(name, "", foreign) == ["pkg.evil.example"]
-    assert news(name, foreign, foreign.replace("a-1", "b-2")) == []
+    assert added_sources(name, "", usual) == []
+    assert added_sources(name, usual, usual.replace(ELSEWHERE, "https://other.example")) == []
+    assert added_sources(name, usual, foreign) == added_sources(name, "", foreign) == ["pkg.evil.example"]
+    assert added_sources(name, foreign, foreign.replace("a-1", "b-2")) == []
 
 
 @pytest.mark.parametrize(("name", "text"), REPOSITORIES)
-def test_a_new_repository_on_a_known_host_is_news(name, text):
+def test_a_new_repository_on_a_known_host_is_reported(name, text):
     ours, theirs = text.replace("@@", "acme/lib"), text.replace("@@", "mallory/lib")
-    assert news(name, ours, theirs) == ["github.com/mallory/lib"]
-    assert news(name, ours, ours.replace("abc", "def")) == []
+    assert added_sources(name, ours, theirs) == ["github.com/mallory/lib"]
+    assert added_sources(name, ours, ours.replace("abc", "def")) == []
 
 
 @pytest.mark.parametrize(
@@ -40,16 +41,16 @@ def test_a_new_repository_on_a_known_host_is_news(name, text):
     ],
 )
 def test_other_ways_to_name_a_source(name, text, usual, foreign, expected):
-    assert news(name, text.replace("@@", usual), text.replace("@@", foreign)) == [expected]
+    assert added_sources(name, text.replace("@@", usual), text.replace("@@", foreign)) == [expected]
 
 
-def test_another_spelling_of_a_source_is_no_news():
+def test_another_spelling_of_a_source_is_not_reported():
     before = f'resolved "git+ssh://git@github.com/Acme/Lib.git#abc"\nresolved "{NPM}"\n'
     after = 'resolved "https://codeload.github.com/acme/lib/tar.gz/def"\nresolved "https://registry.yarnpkg.com/a"\n'
-    assert news("yarn.lock", before, after + 'resolved "file:../a"\n') == []
+    assert added_sources("yarn.lock", before, after + 'resolved "file:../a"\n') == []
 
 
-def test_a_new_package_from_packagist_is_no_news_but_one_that_moves_is():
+def test_a_packagist_package_is_reported_when_it_moves_but_not_when_it_is_added():
     def lock(**repositories):
         listed = {"notification-url": "https://packagist.org/downloads/"}
         entries = [
@@ -58,5 +59,5 @@ def test_a_new_package_from_packagist_is_no_news_but_one_that_moves_is():
         ]
         return as_json({"packages": entries})
 
-    assert news("composer.lock", lock(a="acme/a"), lock(a="acme/a", b="other/b")) == []
-    assert news("composer.lock", lock(a="acme/a"), lock(a="mallory/a")) == ["github.com/mallory/a"]
+    assert added_sources("composer.lock", lock(a="acme/a"), lock(a="acme/a", b="other/b")) == []
+    assert added_sources("composer.lock", lock(a="acme/a"), lock(a="mallory/a")) == ["github.com/mallory/a"]

@@ -12,8 +12,8 @@ from aiohttp.test_utils import TestServer
 from bot.core.config.limits import Limits
 from bot.core.errors import SourceError, Unavailable
 from bot.source.git import clones, remote
-from bot.source.git.clones import MIRROR_LOCK, folder_size
-from bot.source.git.mirror import Mirror, prune_mirrors, remove_mirror
+from bot.source.git.clones import MIRROR_LOCK, folder_size, prune_mirrors, remove_mirror
+from bot.source.git.mirror import Mirror
 from tests.source.helpers import by_path, noise
 
 TOKEN = noise(40)
@@ -21,40 +21,50 @@ CREDENTIALS = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
 
 
 class Origin:
-    """Serves one repository over git's HTTP protocol. `faults` are statuses for the next requests."""
+    """Serves one repository over git's HTTP protocol. `error_statuses` answer the next requests."""
 
     def __init__(self, repo, folder):
-        self.repo, self.folder = repo, folder
-        self.faults, self.paths, self.sent, self.tokens = [], [], 0, 0
-        self.stall, self.stalled, self.closing = False, asyncio.Event(), asyncio.Event()
+        self.repo = repo
+        self.folder = folder
+        self.error_statuses = []
+        self.requested_paths = []
+        self.bytes_sent = 0
+        self.tokens_issued = 0
+        # With `stall`, a fetch sets `stalled` and then hangs until `closing` is set.
+        self.stall = False
+        self.stalled = asyncio.Event()
+        self.closing = asyncio.Event()
         self.base = repo.commit({"a": "1\n", "bulk": random.Random(0).randbytes(300_000)})
         self.head = repo.commit({"a": "2\n"})
 
     async def handle(self, request):
-        self.paths.append(request.path)
-        if self.faults:
-            return web.Response(status=self.faults.pop(0), headers={"Location": "/elsewhere/info/refs"}, text=TOKEN)
+        self.requested_paths.append(request.path)
+        if self.error_statuses:
+            return web.Response(
+                status=self.error_statuses.pop(0), headers={"Location": "/elsewhere/info/refs"}, text=TOKEN
+            )
         if request.headers.get("Authorization") != f"Basic {CREDENTIALS}":
             return web.Response(status=401)
-        body, listing = await request.read(), request.method == "GET"
+        body, is_listing = await request.read(), request.method == "GET"
         body = gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body
         if self.stall and b"want" in body:
             self.stalled.set()
             await self.closing.wait()
             return web.Response(status=503)
+        options = ["--stateless-rpc", "--advertise-refs"] if is_listing else ["--stateless-rpc"]
         process = await asyncio.create_subprocess_exec(
-            *("git", "upload-pack", "--stateless-rpc", *(["--advertise-refs"] if listing else []), self.repo.path),
+            *("git", "upload-pack", *options, self.repo.path),
             env={"PATH": os.environ["PATH"], "GIT_PROTOCOL": request.headers["Git-Protocol"]},
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
         )
         output, _ = await process.communicate(body)
-        self.sent += len(output)
-        kind = "advertisement" if listing else "result"
+        self.bytes_sent += len(output)
+        kind = "advertisement" if is_listing else "result"
         return web.Response(body=output, content_type=f"application/x-git-upload-pack-{kind}")
 
     async def token(self):
-        self.tokens += 1
+        self.tokens_issued += 1
         return TOKEN
 
     def mirror(self, folder=None, max_fetch_bytes=10**8):
@@ -83,11 +93,12 @@ async def origin(repo, tmp_path, monkeypatch):
 
 async def test_only_what_is_missing_is_fetched_and_no_token_is_stored(origin):
     assert await origin.read() == b"2\n"
-    origin.sent = 0
+    origin.bytes_sent = 0
     assert await origin.read() == b"2\n"
-    assert (origin.sent, origin.tokens) == (0, 1)
+    assert (origin.bytes_sent, origin.tokens_issued) == (0, 1)
     assert await origin.read(origin.repo.commit({"a": "3\n"})) == b"3\n"
-    assert (0 < origin.sent < 5000, origin.tokens) == (True, 2)
+    assert 0 < origin.bytes_sent < 5000
+    assert origin.tokens_issued == 2
     stored = b"".join(path.read_bytes() for path in origin.folder.rglob("*") if path.is_file())
     assert TOKEN.encode() not in stored and CREDENTIALS.encode() not in stored
 
@@ -95,7 +106,7 @@ async def test_only_what_is_missing_is_fetched_and_no_token_is_stored(origin):
 async def test_history_is_not_fetched(origin):
     async with origin.mirror().tree(origin.repo.commit({"bulk": None}), Limits()) as tree:
         assert list(tree.entries) == ["a"]
-    assert origin.sent < 5000
+    assert origin.bytes_sent < 5000
 
 
 async def test_tips_are_exact(origin):
@@ -106,7 +117,7 @@ async def test_tips_are_exact(origin):
 
 async def test_concurrent_tasks_share_one_fetch(origin):
     assert await asyncio.gather(*(origin.read() for _ in range(5))) == [b"2\n"] * 5
-    assert origin.tokens == 1
+    assert origin.tokens_issued == 1
 
 
 async def test_refs_and_packs_stay_bounded_while_a_reader_goes_on(origin, monkeypatch):
@@ -123,9 +134,9 @@ async def test_refs_and_packs_stay_bounded_while_a_reader_goes_on(origin, monkey
 
 @pytest.mark.parametrize("status", [401, 403, 404])
 async def test_a_fresh_token_is_tried_again_and_a_refused_one_is_not_shown(origin, status):
-    origin.faults = [status] * 2
+    origin.error_statuses = [status] * 2
     assert await origin.read() == b"2\n"
-    origin.faults = [status] * 9
+    origin.error_statuses = [status] * 9
     with pytest.raises(Unavailable, match="refused the token"):
         await origin.mirror().tips(["main"])
 
@@ -133,16 +144,16 @@ async def test_a_fresh_token_is_tried_again_and_a_refused_one_is_not_shown(origi
 @pytest.mark.parametrize("status", [301, 429, 500, 503])
 async def test_an_outage_or_redirect_is_unavailable_and_keeps_the_cache(origin, status):
     await origin.read()
-    head, origin.faults, origin.sent = origin.repo.commit({"a": "3\n"}), [status], 0
+    head, origin.error_statuses, origin.bytes_sent = origin.repo.commit({"a": "3\n"}), [status], 0
     with pytest.raises(Unavailable) as caught:
         await origin.read(head)
     assert TOKEN not in caught.value.message
-    assert not any("elsewhere" in path for path in origin.paths)
+    assert not any("elsewhere" in path for path in origin.requested_paths)
     assert await origin.read(head) == b"3\n"
-    assert origin.sent < 5000
+    assert origin.bytes_sent < 5000
 
 
-async def test_a_commit_that_is_gone_or_no_id(origin):
+async def test_a_missing_commit_or_an_invalid_id_is_refused(origin):
     with pytest.raises(SourceError, match="no longer"):
         await origin.read("1" * 40)
     with pytest.raises(SourceError, match="full id"):
@@ -168,7 +179,7 @@ async def test_a_corrupt_mirror_is_rebuilt(origin, pattern, then_fetch):
     assert await origin.read(origin.repo.commit({"a": "2\n"}) if then_fetch else None) == b"2\n"
 
 
-async def test_damage_found_in_mid_review_is_mended_for_the_next(origin):
+async def test_damage_found_during_a_review_is_repaired_for_the_next(origin):
     await origin.read()
     (pack,) = origin.folder.glob("*.git/objects/pack/*.pack")
     data = pack.read_bytes()
@@ -181,7 +192,7 @@ async def test_damage_found_in_mid_review_is_mended_for_the_next(origin):
         assert len(await snapshot.new.data("bulk")) == 300_000
 
 
-async def test_a_stale_git_lock_is_no_obstacle(origin):
+async def test_a_stale_git_lock_does_not_stop_a_fetch(origin):
     await origin.read()
     (next(origin.folder.glob("*.git")) / "shallow.lock").touch()
     assert await origin.read(origin.repo.commit({"a": "3\n"})) == b"3\n"
@@ -199,8 +210,8 @@ async def test_a_cancelled_fetch_leaves_a_working_mirror(origin):
 
 WORKER = """
 import asyncio, pathlib, sys
-from bot.core.limits import Limits
-from bot.source.mirror import Mirror
+from bot.core.config.limits import Limits
+from bot.source.git.mirror import Mirror
 async def main(folder, url, token, commit):
     mirror = Mirror(pathlib.Path(folder), url, lambda: asyncio.sleep(0, token), max_fetch_bytes=10**8)
     async with mirror.tree(commit, Limits()):

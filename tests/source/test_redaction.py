@@ -44,12 +44,12 @@ ONLY_HIDDEN = {
 @pytest.mark.parametrize("name", [*BLOCKING, *ONLY_HIDDEN])
 @pytest.mark.parametrize("start", [b"# plain", b"# caf\xe9 \xff", b"\xef\xbb\xbf# mark", b"\xff\xfe# odd"])
 def test_a_secret_is_hidden_in_place(name, start):
-    frame, value = (BLOCKING | ONLY_HIDDEN)[name]
-    text = to_text(start + f"\r\n{frame.format(value)}\r\nend\r\n".encode(), "a.py")
-    assert text.lines[1:] == (frame.format("[REDACTED]"), "end")
+    template, value = (BLOCKING | ONLY_HIDDEN)[name]
+    text = to_text(start + f"\r\n{template.format(value)}\r\nend\r\n".encode(), "a.py")
+    assert text.lines[1:] == (template.format("[REDACTED]"), "end")
     assert text.redacted == {2}
-    assert [(secret.start, secret.end) for secret in text.secrets] == [(2, 2)] * (name in BLOCKING)
-    assert redact(frame.format(value)) == redact(text.lines[1]) == text.lines[1]
+    assert [(secret.start, secret.end) for secret in text.secrets] == ([(2, 2)] if name in BLOCKING else [])
+    assert redact(template.format(value)) == redact(text.lines[1]) == text.lines[1]
 
 
 @pytest.mark.parametrize(
@@ -124,9 +124,17 @@ def test_lines_end_at_line_feeds_only():
     assert (to_text(b"", "a").lines, to_text(b"\n", "a").lines) == ((), ("",))
 
 
-def test_any_mixture_keeps_its_lines_and_is_redacted_once_and_for_all():
+def test_any_mixture_keeps_its_lines_and_needs_only_one_redaction():
     rng, cases = random.Random(0), [*BLOCKING.values(), *ONLY_HIDDEN.values()]
-    pieces = [frame.format(value) for frame, value in cases] + [KEY, "é", "\0", "[REDACTED]", "token = ", '"', "\ud800"]
+    pieces = [template.format(value) for template, value in cases] + [
+        KEY,
+        "é",
+        "\0",
+        "[REDACTED]",
+        "token = ",
+        '"',
+        "\ud800",
+    ]
     for _ in range(300):
         text = "".join(rng.choice(pieces) + rng.choice([" ", "\n", "\r\n"]) for _ in range(rng.randint(1, 8)))
         once = redact(text)

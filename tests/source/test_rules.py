@@ -46,7 +46,7 @@ async def test_a_link_leads_nowhere_outside_the_tree(repo, tmp_path):
     assert (rules.config, rules.guides_for("x")) == (Config(), ())
 
 
-async def test_a_config_error_holds_no_secret(repo):
+async def test_a_config_error_contains_no_secret(repo):
     with pytest.raises(ConfigError, match=r"line 2.*REDACTED"):
         await rules_of(repo, {CONFIG_PATH: f"mode: advisory\n{github_token()}: x"})
 

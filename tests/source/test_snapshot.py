@@ -17,11 +17,11 @@ AWKWARD_LINES = [
 ]
 
 
-def random_lines(rng, most):
-    return [rng.choice([*AWKWARD_LINES, b"unique %d" % rng.getrandbits(30)]) for _ in range(rng.randint(0, most))]
+def random_lines(rng, max_count):
+    return [rng.choice([*AWKWARD_LINES, b"unique %d" % rng.getrandbits(30)]) for _ in range(rng.randint(0, max_count))]
 
 
-def joined(rng, lines):
+def join_lines(rng, lines):
     return b"\n".join(lines) + rng.choice([b"\n", b"\n", b""])
 
 
@@ -29,14 +29,14 @@ def joined(rng, lines):
 async def test_edits_rebuild_the_new_text_and_counts_match_git(repo, seed):
     rng = random.Random(seed)
     files = {f"d{number % 3}/f {number}": random_lines(rng, rng.choice([3, 60, 900])) for number in range(40)}
-    base = repo.commit({path: joined(rng, lines) for path, lines in files.items()})
+    base = repo.commit({path: join_lines(rng, lines) for path, lines in files.items()})
     for path, lines in files.items():
         for _ in range(rng.randint(0, 6)):
             at = rng.randint(0, len(lines))
             lines[at : at + rng.randint(0, 5)] = random_lines(rng, 5)
-        content, moved = joined(rng, lines), {path: None}
+        content, moved = join_lines(rng, lines), {path: None}
         repo.write(rng.choice([{path: content}, {path: content}, moved, moved | {f"new/{path}": content}]))
-    head = repo.commit({"added": joined(rng, random_lines(rng, 9))})
+    head = repo.commit({"added": join_lines(rng, random_lines(rng, 9))})
     fields, expected = iter(repo.git("diff", "--numstat", "-z", base, head).split("\0")[:-1]), {}
     for record in fields:
         added, deleted, path = record.split("\t")
@@ -130,7 +130,7 @@ async def test_unreadable_files_do_not_stop_the_others(repo):
         assert await snapshot.new.files_containing(["x ", "line"]) == ["new"]
 
 
-async def test_nothing_in_the_repository_bends_the_diff(repo, tmp_path):
+async def test_no_setting_of_the_repository_affects_the_diff(repo, tmp_path):
     base = repo.commit({"a.py": "one\n", ".gitattributes": "*.py -diff\n"})
     head = repo.commit({"a.py": "one\nevil\n"})
     repo.write({".git/info/attributes": "*.py diff=x\n* binary\n"})
