@@ -1,17 +1,23 @@
-"""The geometry of the run page's bars, in per cent of their width."""
+"""Computes the bars on the run page. Positions and widths are in per cent of the chart's width."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bot.core.verdict.report import CallRecord, FileCoverage
-from bot.render import wording
+from bot.render.formatting import format_duration
+from bot.render.wording import LineTotals
 
-STATES = ("reviewed", "reused", "unreviewed", "excluded")
-_THINNEST = 0.4
+COVERAGE_STATES = ("reviewed", "reused", "unreviewed", "excluded")
+_MIN_CALL_WIDTH = 0.4
+# Positions are rounded, so bars that overlap by no more than this still share a lane.
+_OVERLAP_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True, slots=True)
 class Bar:
+    """A rectangle in a chart. `kind` is its CSS class, and `label` its tooltip."""
+
     x: float
     width: float
     kind: str
@@ -20,26 +26,34 @@ class Bar:
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
-    """Each stage has as many lanes as it had calls in flight."""
+    """A run's model calls over time. Each stage has as many lanes of bars as it had calls in flight at once."""
 
     seconds: float
     stages: dict[str, list[list[Bar]]]
 
 
-def total_bars(totals: wording.Totals) -> list[Bar]:
-    lines = {state: getattr(totals, state) for state in STATES}
-    return _stacked((number, state, f"{number:,} {state}") for state, number in lines.items() if number)
+class _Share(NamedTuple):
+    lines: int
+    kind: str
+    label: str
+
+
+def total_bars(totals: LineTotals) -> list[Bar]:
+    """Returns the coverage of the whole change, as a bar for each state."""
+    lines_by_state = {state: getattr(totals, state) for state in COVERAGE_STATES}
+    return _stack([_Share(lines, state, f"{lines:,} {state}") for state, lines in lines_by_state.items() if lines])
 
 
 def file_bars(file: FileCoverage) -> list[Bar]:
-    parts = [
-        (max(scope.changed_lines, 1), str(scope.state), f"{scope_lines(scope.start, scope.end)}: {scope.state}")
+    """Returns the coverage of one file, as a bar for each scope."""
+    shares = [
+        _Share(max(scope.changed_lines, 1), str(scope.state), f"{scope_label(scope.start, scope.end)}: {scope.state}")
         for scope in file.scopes
     ]
-    return _stacked(parts or [(1, file.state, file.state)])
+    return _stack(shares or [_Share(1, file.state, file.state)])
 
 
-def scope_lines(start: int, end: int) -> str:
+def scope_label(start: int, end: int) -> str:
     if not start:
         return "The file itself"
     return f"Lines {start:,} to {end:,}" if end > start else f"Line {start:,}"
@@ -49,31 +63,43 @@ def timeline(calls: Sequence[CallRecord]) -> Timeline:
     seconds = max((call.started + (call.seconds or 0) for call in calls), default=0) or 1
     stages: dict[str, list[list[Bar]]] = {}
     for call in sorted(calls, key=lambda call: call.started):
-        width = max(100 * (call.seconds or 0) / seconds, _THINNEST)
+        width = max(100 * (call.seconds or 0) / seconds, _MIN_CALL_WIDTH)
         x = min(100 * call.started / seconds, 100 - width)
-        answered = call.outcome in ("tool_call", "text")
-        kind = "pending" if call.outcome is None else "failed" if not answered else call.purpose
-        label = f"{call.purpose}, {wording.duration(call.seconds)}, {outcome(call)}"
+        label = f"{call.purpose}, {format_duration(call.seconds)}, {outcome_label(call)}"
+        bar = Bar(round(x, 3), round(width, 3), _call_kind(call), label)
         lanes = stages.setdefault(call.stage.replace("_", " "), [])
-        lane = next((lane for lane in lanes if lane[-1].x + lane[-1].width <= x + 0.01), None)
-        if lane is None:
-            lanes.append(lane := [])
-        lane.append(Bar(round(x, 3), round(width, 3), kind, label))
+        for lane in lanes:
+            if lane[-1].x + lane[-1].width <= x + _OVERLAP_TOLERANCE:
+                lane.append(bar)
+                break
+        else:
+            lanes.append([bar])
     return Timeline(seconds, stages)
 
 
-def outcome(call: CallRecord) -> str:
+def outcome_label(call: CallRecord) -> str:
     return call.outcome.replace("_", " ") if call.outcome else "no reply recorded"
 
 
-def _stacked(parts: Iterable[tuple[int, str, str]]) -> list[Bar]:
-    """A small part is drawn wide enough to see: one unreviewed line in ten thousand matters."""
-    listed = list(parts)
-    least = sum(size for size, _, _ in listed) / 100
-    whole = sum(max(size, least) for size, _, _ in listed)
-    bars, x = [], 0.0
-    for size, kind, label in listed:
-        width = 100 * max(size, least) / whole
-        bars.append(Bar(round(x, 3), round(width, 3), kind, label))
+def _call_kind(call: CallRecord) -> str:
+    if call.outcome is None:
+        return "pending"
+    if call.outcome in ("tool_call", "text"):
+        return call.purpose
+    return "failed"
+
+
+def _stack(shares: Sequence[_Share]) -> list[Bar]:
+    """Returns bars that lie side by side and fill the width.
+
+    Each counts as at least a hundredth of the lines, so that one unreviewed line in ten thousand can still be seen.
+    """
+    min_lines = sum(share.lines for share in shares) / 100
+    total = sum(max(share.lines, min_lines) for share in shares)
+    bars = []
+    x = 0.0
+    for share in shares:
+        width = 100 * max(share.lines, min_lines) / total
+        bars.append(Bar(round(x, 3), round(width, 3), share.kind, share.label))
         x += width
     return bars

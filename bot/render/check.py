@@ -1,4 +1,4 @@
-"""What a check run says."""
+"""The title, summary and text of a check run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from bot.core.verdict.report import Problem, Report
 from bot.render import wording
 from bot.render.document import Block, Group, Link, Paragraph, Prose, Section, Strong
-from bot.render.fit import fit
+from bot.render.fit import fit_check
+from bot.render.formatting import truncate
 from bot.render.links import Links
 from bot.render.sanitize import visible_line
-from bot.render.sections import head, problem_blocks, sections
+from bot.render.sections import problem_blocks, report_header, report_sections
 
-_LONGEST_TITLE = 200
+_MAX_TITLE_CHARS = 200
 
 
 @dataclass(frozen=True, slots=True)
 class CheckText:
-    """`title` is plain text. `text` is empty unless the summary overflowed."""
+    """What a check run says. `title` is plain text. `text` is empty unless the summary overflowed."""
 
     title: str
     summary: str
@@ -24,36 +25,36 @@ class CheckText:
 
 
 def report_check(report: Report, links: Links) -> CheckText:
-    return _check(wording.title(report), head(report, links), sections(report, links), links)
+    """Returns the check of a review that has ended."""
+    title = wording.check_title(report)
+    return _check_text(title, report_header(report, links), report_sections(report, links), links.run_url)
 
 
 def progress_check(report: Report, links: Links) -> CheckText:
+    """Returns the check of a review that is still running."""
     progress = wording.progress(report)
-    blocks = (
-        Paragraph((Strong("Reviewing."), f"{progress}.")),
-        *([Paragraph((wording.spend(report.diagnostics),))] if report.diagnostics.model_calls else []),
-        Paragraph(("Comment `/review cancel` to stop. Finished work is kept.",)),
-        *_run_link("Follow this run", links),
-    )
-    return _check(f"Reviewing · {progress}", Group(blocks), [], links)
+    blocks = [Paragraph((Strong("Reviewing."), f"{progress}."))]
+    if report.diagnostics.model_calls:
+        blocks.append(Paragraph((wording.spend(report.diagnostics),)))
+    blocks.append(Paragraph(("Comment `/review cancel` to stop. Finished work is kept.",)))
+    if links.run_url:
+        blocks.append(Paragraph((Link("Follow this run", links.run_url),)))
+    return _check_text(f"Reviewing · {progress}", Group(tuple(blocks)), [], links.run_url)
 
 
 def notice_check(title: str, problems: Sequence[Problem], links: Links | None) -> CheckText:
-    """For a run that has no report: queued, draft, paused, skipped, cancelled, parked or failed."""
-    first = problems[0] if problems else Problem(text=title)
-    blocks = (
-        Prose("", first.text),
-        *([Prose("What to do", first.remedy)] if first.remedy else []),
-        *_run_link("Open this run", links),
-    )
-    more = [Section("Also", problem_blocks(problems[1:]), urgent=True)] if problems[1:] else []
-    return _check(title, Group(blocks), more, links)
+    """Returns the check of a run that has no report: queued, draft, paused, skipped, cancelled, parked or failed."""
+    run_url = links.run_url if links else None
+    first, *others = problems or [Problem(text=title)]
+    blocks: list[Block] = [Prose("", first.text)]
+    if first.remedy:
+        blocks.append(Prose("What to do", first.remedy))
+    if run_url:
+        blocks.append(Paragraph((Link("Open this run", run_url),)))
+    sections = [Section("Also", problem_blocks(others), urgent=True)] if others else []
+    return _check_text(title, Group(tuple(blocks)), sections, run_url)
 
 
-def _run_link(text: str, links: Links | None) -> tuple[Block, ...]:
-    return (Paragraph((Link(text, links.run_url),)),) if links and links.run_url else ()
-
-
-def _check(title: str, opening: Block, body: Sequence[Section], links: Links | None) -> CheckText:
-    shown = wording.clip(visible_line(title), _LONGEST_TITLE)
-    return CheckText(shown, *fit(opening, body, links.run_url if links else None))
+def _check_text(title: str, header: Block, sections: Sequence[Section], run_url: str | None) -> CheckText:
+    summary, text = fit_check(header, sections, run_url)
+    return CheckText(truncate(visible_line(title), _MAX_TITLE_CHARS), summary, text)

@@ -8,106 +8,121 @@ from bot.core.findings.finding import Severity
 from bot.core.ledger.facts import ThreadAnswered
 from bot.core.verdict.report import Report, ReportedFinding
 from bot.render import findings, sanitize, wording
-from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Prose, Strong, dotted
-from bot.render.fit import size, within
+from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Prose, Strong, join_with_dots
+from bot.render.fit import byte_size, fit_block
+from bot.render.formatting import format_count, short_sha
 from bot.render.links import Links
 
 # A comment has three parts: what is wrong, the suggestion and the evidence. They stay under 60,000 bytes together.
-_PART_BYTES = 19_500
+_MAX_PART_BYTES = 19_500
+_MAX_COMMENT_BYTES = 3 * _MAX_PART_BYTES
 
 
 def finding_comment(finding: ReportedFinding, report: Report, links: Links, *, suggest: bool) -> str:
-    footer = dotted(
+    """Returns the comment for an open finding. With `suggest`, it offers the finding's replacement."""
+    footer = join_with_dots(
         Name(finding.id),
-        findings.place(finding, report, links),
+        findings.location(finding, report, links),
         "Blocks the check" if wording.blocks_merge(finding, report) else "Does not block",
         "To dismiss, reply `/review dismiss REASON`",
     )
+    explanation = Group((_heading(finding), *findings.explanation(finding)))
+    evidence = Group((*findings.evidence(finding, report, links), Paragraph(footer, "small")))
     parts = (
-        within(Group((_heading(finding), *findings.explanation(finding))), _PART_BYTES),
+        fit_block(explanation, _MAX_PART_BYTES),
         _suggestion(finding) if suggest else "",
-        within(Group((*findings.evidence(finding, report, links), Paragraph(footer, "small"))), _PART_BYTES),
+        fit_block(evidence, _MAX_PART_BYTES),
     )
     return "\n\n".join(filter(None, parts))
 
 
 def read_open_finding(body: str) -> dict[str, str] | None:
     """Returns the severity, title and explanation that `finding_comment` wrote. None for a closed finding's comment."""
-    paragraphs = [
-        "".join(" " if part.type == "softbreak" else part.content for part in token.children or ()).strip()
-        for token in MarkdownIt().parse(body.partition("\n<details>")[0].partition("\n<sub>")[0])
-        if token.type == "inline"
-    ]
-    severity, _, title = (paragraphs or [""])[0].partition(" · ")
+    before_evidence = body.partition("\n<details>")[0].partition("\n<sub>")[0]
+    heading, *paragraphs = _plain_paragraphs(before_evidence) or [""]
+    severity, _, title = heading.partition(" · ")
     if severity.lower() not in get_args(Severity):
         return None
-    claim, field = {"severity": severity.lower(), "title": title, "trigger": "", "impact": "", "fix": ""}, "trigger"
-    for paragraph in paragraphs[1:]:
+    fields = {"severity": severity.lower(), "title": title, "trigger": "", "impact": "", "fix": ""}
+    # A paragraph without a label continues the field before it.
+    field = "trigger"
+    for paragraph in paragraphs:
         label, _, rest = paragraph.partition(":")
         if label in ("Trigger", "Impact", "Fix"):
             field, paragraph = label.lower(), rest
-        claim[field] = f"{claim[field]} {paragraph.strip()}".strip()
-    return claim
+        fields[field] = f"{fields[field]} {paragraph.strip()}".strip()
+    return fields
 
 
 def closed_comment(finding: ReportedFinding, report: Report, links: Links) -> str:
+    """Returns what replaces a finding's comment once it is closed: the outcome, above the collapsed original."""
     original = (_heading(finding), *findings.explanation(finding), *findings.quotes(finding, report, links))
-    blocks: tuple[Block, ...] = (
-        Paragraph(dotted(_outcome(finding, links), finding.title)),
-        *([Prose("Reason", finding.reason)] if finding.reason else []),
-        Group(original, fold="Original finding"),
-        Paragraph((Name(finding.id),), "small"),
-    )
-    return within(Group(blocks), 3 * _PART_BYTES)
+    blocks: list[Block] = [Paragraph(join_with_dots(_outcome(finding, links), finding.title))]
+    if finding.reason:
+        blocks.append(Prose("Reason", finding.reason))
+    blocks.append(Group(original, collapsed_title="Original finding"))
+    blocks.append(Paragraph((Name(finding.id),), "small"))
+    return fit_block(Group(tuple(blocks)), _MAX_COMMENT_BYTES)
 
 
 def review_body(count: int, report: Report, links: Links) -> str:
-    """For a review that holds `count` comments."""
+    """Returns the body of a review that contains `count` comments."""
     others = len(report.findings) - count
-    line = (
-        Strong("Diffproof"),
-        f"confirmed {wording.count(count, 'finding')} in",
-        Name(wording.short(report.head), links.commit(report.head)),
+    line = join_with_dots(
+        (
+            Strong("Diffproof"),
+            f"confirmed {format_count(count, 'finding')} in",
+            Name(short_sha(report.head), links.commit(report.head)),
+        ),
+        f"{format_count(others, 'other open finding')} in the check" if others > 0 else None,
+        Link("Full report", links.run_url) if links.run_url else None,
     )
-    rest = f"{wording.count(others, 'other open finding')} in the check" if others > 0 else None
-    return within(Paragraph(dotted(line, rest, links.run_url and Link("Full report", links.run_url))), _PART_BYTES)
+    return fit_block(Paragraph(line), _MAX_PART_BYTES)
 
 
 def answer_comment(answered: ThreadAnswered, report: Report, links: Links) -> str:
-    """Empty if there is nothing to say."""
-    cited = [Paragraph(findings.place(span, report, links)) for span in answered.evidence]
-    blocks: list[Block] = [Prose("", answered.answer)] if answered.answer else []
-    blocks += [Group(tuple(cited), fold="Evidence")] if cited and blocks else []
+    """Returns the reply to a person in a finding's thread, or "" if there is nothing to say."""
+    blocks: list[Block] = []
+    if answered.answer:
+        blocks.append(Prose("", answered.answer))
+        if answered.evidence:
+            locations = tuple(Paragraph(findings.location(span, report, links)) for span in answered.evidence)
+            blocks.append(Group(locations, collapsed_title="Evidence"))
     if answered.withdrawal is not None:
         blocks.append(Prose("Withdrawn after a second look at the source", answered.withdrawal))
     elif answered.rechecked:
-        stands = "A second look at the source did not refute the finding, so it stays open."
-        blocks.append(Paragraph((stands, "A writer can close it with `/review dismiss REASON`."), "small"))
-    return within(Group(tuple(blocks)), 3 * _PART_BYTES) if blocks else ""
+        stays_open = "A second look at the source did not refute the finding, so it stays open."
+        blocks.append(Paragraph((stays_open, "A writer can close it with `/review dismiss REASON`."), "small"))
+    return fit_block(Group(tuple(blocks)), _MAX_COMMENT_BYTES) if blocks else ""
 
 
 def no_answer_comment(cause: str) -> str:
-    return within(Prose("Diffproof could not answer", cause), _PART_BYTES)
+    """Returns the reply that says why a question in a thread could not be answered."""
+    return fit_block(Prose("Diffproof could not answer", cause), _MAX_PART_BYTES)
 
 
 def _heading(finding: ReportedFinding) -> Paragraph:
-    return Paragraph(dotted(findings.severity(finding), Strong(finding.title)))
+    return Paragraph(join_with_dots(findings.severity_label(finding), Strong(finding.title)))
 
 
 def _suggestion(finding: ReportedFinding) -> str:
-    """A replacement that cannot be posted exactly is shown as plain code, which no click applies."""
+    """Returns the finding's replacement as a GitHub suggestion, or "" if it has none.
+
+    A replacement that cannot be posted exactly is shown as plain code, which cannot be applied with a click.
+    """
     if finding.replacement is None or not finding.start:
         return ""
-    block = sanitize.suggestion(finding.replacement) if len(finding.replacement) < _PART_BYTES else None
-    if block and size(block) <= _PART_BYTES:
-        return block
-    return within(Group(findings.replacement(finding)), _PART_BYTES)
+    if len(finding.replacement) < _MAX_PART_BYTES:
+        suggestion = sanitize.suggestion(finding.replacement)
+        if suggestion and byte_size(suggestion) <= _MAX_PART_BYTES:
+            return suggestion
+    return fit_block(Group(findings.replacement(finding)), _MAX_PART_BYTES)
 
 
 def _outcome(finding: ReportedFinding, links: Links) -> Line:
     match finding.status:
         case "fixed" if finding.fixed_in:
-            return (Strong("Fixed"), "in", *findings.fixed_in(finding, links))
+            return (Strong("Fixed"), "in", *findings.fixing_commit(finding, links))
         case "dismissed" if finding.dismissed_by:
             return (Strong("Dismissed"), "by", Name(finding.dismissed_by))
         case "refuted":
@@ -117,4 +132,14 @@ def _outcome(finding: ReportedFinding, links: Links) -> Line:
         case "duplicate":
             return (Strong("Duplicate"), "of another finding")
         case _:
-            return (Strong(wording.STATUSES[finding.status]),)
+            return (Strong(wording.STATUS_LABELS[finding.status]),)
+
+
+def _plain_paragraphs(markdown: str) -> list[str]:
+    """Returns the text of each paragraph on one line, without markup."""
+    paragraphs = []
+    for token in MarkdownIt().parse(markdown):
+        if token.type == "inline":
+            texts = [" " if child.type == "softbreak" else child.content for child in token.children or ()]
+            paragraphs.append("".join(texts).strip())
+    return paragraphs

@@ -1,4 +1,7 @@
-"""What is said, apart from how it is written out. Every string here is plain text until a writer makes it safe."""
+"""A document model that is independent of the output format: sections of blocks, and lines of parts.
+
+Every string here is plain text. The writers in `markdown` and `terminal` sanitize it.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -7,7 +10,7 @@ Tone = Literal["plain", "good", "warn", "bad"]
 
 
 class Name(NamedTuple):
-    """A path, an id or a commit. `suffix` follows it at once, as line numbers do a path."""
+    """A path, an id or a commit, shown as code. `suffix` follows without a space, as line numbers do after a path."""
 
     text: str
     url: str | None = None
@@ -15,11 +18,15 @@ class Name(NamedTuple):
 
 
 class Link(NamedTuple):
+    """Text that links to `url`, or plain text if there is none."""
+
     text: str
     url: str | None
 
 
 class Strong(NamedTuple):
+    """Bold text. `tone` gives its colour, in the formats that have colours."""
+
     text: str
     tone: Tone = "plain"
 
@@ -37,13 +44,15 @@ class Paragraph:
 
 @dataclass(frozen=True, slots=True)
 class Prose:
+    """Free text after a bold label, which may be empty. The text can have paragraphs, lists and code."""
+
     label: str
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
-    """`start` is 0 for code that has no place in the file."""
+class CodeBlock:
+    """Code from the file at `path`. `start` is its first line's number, or 0 if the code is not in the file."""
 
     text: str
     path: str
@@ -52,7 +61,7 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """Neighbouring rows with the same columns make one table."""
+    """A row of a table. Neighbouring rows with the same columns make one table."""
 
     columns: tuple[str, ...]
     cells: tuple[Line, ...]
@@ -60,23 +69,29 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """Blocks that stay together, folded away under `fold` if that is set. `fold` is never outside text."""
+    """Blocks that stay together. With a `collapsed_title`, they are hidden until the reader expands them.
+
+    That title is not sanitized, so it must never be untrusted text.
+    """
 
     blocks: tuple["Block", ...]
-    fold: str = ""
+    collapsed_title: str = ""
 
 
-Block = Paragraph | Prose | Source | Row | Group
+Block = Paragraph | Prose | CodeBlock | Row | Group
 
 
 @dataclass(frozen=True, slots=True)
 class Section:
-    """`title` and `note` are never outside text. An `urgent` section is one that the reader has to act on."""
+    """A titled part of a report. An `urgent` section is one that the reader has to act on.
+
+    `title` and `note` are not sanitized, so they must never be untrusted text.
+    """
 
     title: str
     blocks: tuple[Block, ...]
     note: str = ""
-    folded: bool = False
+    collapsed: bool = False
     urgent: bool = False
 
 
@@ -84,9 +99,16 @@ def bullet(*parts: Part) -> Paragraph:
     return Paragraph(parts, "bullet")
 
 
-def dotted(*lines: Line | Part | None) -> Line:
-    """Those that are not empty, with a dot between them."""
+def join_with_dots(*items: Line | Part | None) -> Line:
+    """Joins lines and parts into one line, with a dot between them. Empty items are skipped."""
     parts: list[Part] = []
-    for each in filter(None, lines):
-        parts += ["·", *((each,) if isinstance(each, Part) else each)]
-    return tuple(parts[1:])
+    for item in items:
+        if not item:
+            continue
+        if parts:
+            parts.append("·")
+        if isinstance(item, Part):
+            parts.append(item)
+        else:
+            parts.extend(item)
+    return tuple(parts)

@@ -1,85 +1,116 @@
 """Fits a document to GitHub's byte limits.
 
-Written Markdown is never cut. Whole sections move, then whole rows are left out, and a single row that is too
-large is written again from shorter texts. So no character, fence, table or fold is ever left open.
+A check has two fields, the summary and the text below it. Whole sections move from the summary to the text first.
+Then whole rows are left out, where a row is one of a section's blocks. A single row that is too large is written
+again from shorter texts. Written Markdown is never cut, so no character, fence, table or `<details>` is left open.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bot.render.document import Block, Section
-from bot.render.wording import count
-from bot.render.writing import Writer, framed, with_leads
+from bot.render.formatting import format_count
+from bot.render.markdown import MarkdownWriter, with_prefixes, wrap_section
 
-FIELD_BYTES = 64_000
-_HEAD_BYTES = 6_000
-_ROW_BYTES = 40_000
-# The least room for the first rows of a section that fits nowhere whole.
-_EXCERPT_BYTES = 2_500
-# Kept free for the notes that say what went where.
+_MAX_FIELD_BYTES = 64_000
+_MAX_HEADER_BYTES = 6_000
+_MAX_ROW_BYTES = 40_000
+# Reserved for the first rows of each section that fits in neither field whole.
+_MIN_EXCERPT_BYTES = 2_500
+# Reserved for the note that says which sections moved to the text.
 _NOTE_BYTES = 800
+# A block's texts are never shortened to less than this.
+_MIN_TEXT_CHARS = 16
+_GAP = "\n\n"
 
 
-def size(text: str) -> int:
+def byte_size(text: str) -> int:
     return len(text.encode())
 
 
-def within(block: Block, room: int) -> str:
-    """The block in at most `room` bytes, with its longest texts shortened if need be. Empty if nothing helps."""
-    longest = room
-    while longest >= 16:
-        writer = Writer(longest)
-        if writer.weight(block) <= room and size(written := writer.block(block)) <= room:
-            return written
-        longest //= 3
+def fit_block(block: Block, max_bytes: int) -> str:
+    """Writes the block in at most `max_bytes`, shortening its longest texts if need be. Returns "" if it cannot fit."""
+    max_chars = max_bytes
+    while max_chars >= _MIN_TEXT_CHARS:
+        writer = MarkdownWriter(max_chars)
+        if writer.text_length(block) <= max_bytes:
+            written = writer.write(block)
+            if byte_size(written) <= max_bytes:
+                return written
+        max_chars //= 3
     return ""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Draft:
-    """A section with its rows, written only until it is clear that they overflow a field."""
+    """A section with its written rows and their size in bytes. Writing stops once the rows overflow a field."""
 
     section: Section
     rows: list[str]
     size: int
 
 
-def fit(head: Block, sections: Sequence[Section], full_report: str | None) -> tuple[str, str]:
-    """The summary and the text of a check. `head` always opens the summary."""
-    opening = within(head, _HEAD_BYTES)
-    drafts = [_draft(section) for section in sections]
-    summary_room = FIELD_BYTES - size(opening) - _NOTE_BYTES
-    summary, text, cut = list(drafts), list[_Draft](), list[_Draft]()
+@dataclass(slots=True)
+class _Layout:
+    """Which sections go whole into the summary, which into the text, and which are cut to an excerpt.
 
-    def spare(whole: list[_Draft], room: int) -> int:
-        excerpts = sum(draft.section.urgent == (whole is summary) for draft in cut)
-        return room - sum(draft.size for draft in whole) - excerpts * _EXCERPT_BYTES
+    An urgent section's excerpt goes into the summary, and any other's into the text.
+    """
 
+    max_summary_bytes: int
+    summary: list[_Draft]
+    text: list[_Draft] = field(default_factory=list)
+    excerpts: list[_Draft] = field(default_factory=list)
+
+    def free_summary_bytes(self) -> int:
+        reserved = sum(_MIN_EXCERPT_BYTES for draft in self.excerpts if draft.section.urgent)
+        return self.max_summary_bytes - sum(draft.size for draft in self.summary) - reserved
+
+    def free_text_bytes(self) -> int:
+        reserved = sum(_MIN_EXCERPT_BYTES for draft in self.excerpts if not draft.section.urgent)
+        return _MAX_FIELD_BYTES - sum(draft.size for draft in self.text) - reserved
+
+    def is_in_summary(self, draft: _Draft) -> bool:
+        return draft in self.summary or (draft in self.excerpts and draft.section.urgent)
+
+
+def fit_check(header: Block, sections: Sequence[Section], report_url: str | None) -> tuple[str, str]:
+    """Returns the summary and the text of a check. `header` always opens the summary."""
+    opening = fit_block(header, _MAX_HEADER_BYTES)
+    drafts = [_draft_section(section) for section in sections]
+    layout = _lay_out(drafts, _MAX_FIELD_BYTES - byte_size(opening) - _NOTE_BYTES)
+    in_summary = [draft for draft in drafts if layout.is_in_summary(draft)]
+    in_text = [draft for draft in drafts if not layout.is_in_summary(draft)]
+
+    summary = [opening, *_write_sections(in_summary, layout.excerpts, layout.free_summary_bytes(), report_url)]
+    if in_text:
+        summary.append(f"Continued below: {'; '.join(draft.section.title for draft in in_text)}.")
+    text = _write_sections(in_text, layout.excerpts, layout.free_text_bytes(), report_url)
+    return _GAP.join(summary), _GAP.join(text)
+
+
+def _draft_section(section: Section) -> _Draft:
+    rows = []
+    size = byte_size(wrap_section(section, "")) + len(_GAP)
+    for prefix, block in with_prefixes(section.blocks):
+        row = prefix + fit_block(block, _MAX_ROW_BYTES)
+        rows.append(row)
+        size += byte_size(row)
+        if size > _MAX_FIELD_BYTES:
+            break
+    return _Draft(section, rows, size)
+
+
+def _lay_out(drafts: list[_Draft], max_summary_bytes: int) -> _Layout:
+    """Starts with every section in the summary, and moves the largest ones on until both fields fit."""
+    layout = _Layout(max_summary_bytes, summary=list(drafts))
     while True:
-        if summary and spare(summary, summary_room) < 0:
-            _move_largest(summary, text)
-        elif text and spare(text, FIELD_BYTES) < 0:
-            _move_largest(text, cut)
+        if layout.summary and layout.free_summary_bytes() < 0:
+            _move_largest(layout.summary, layout.text)
+        elif layout.text and layout.free_text_bytes() < 0:
+            _move_largest(layout.text, layout.excerpts)
         else:
-            break
-
-    above = [draft for draft in drafts if draft in summary or (draft in cut and draft.section.urgent)]
-    below = [draft for draft in drafts if draft not in above]
-    moved = [f"Continued below: {'; '.join(draft.section.title for draft in below)}."] if below else []
-    return (
-        "\n\n".join([opening, *_write(above, cut, spare(summary, summary_room), full_report), *moved]),
-        "\n\n".join(_write(below, cut, spare(text, FIELD_BYTES), full_report)),
-    )
-
-
-def _draft(section: Section) -> _Draft:
-    rows, total = [], size(framed(section, "")) + 2
-    for lead, block in with_leads(section.blocks):
-        rows.append(lead + within(block, _ROW_BYTES))
-        total += size(rows[-1])
-        if total > FIELD_BYTES:
-            break
-    return _Draft(section, rows, total)
+            return layout
 
 
 def _move_largest(source: list[_Draft], target: list[_Draft]) -> None:
@@ -88,33 +119,41 @@ def _move_largest(source: list[_Draft], target: list[_Draft]) -> None:
     target.append(largest)
 
 
-def _write(drafts: list[_Draft], cut: list[_Draft], spare: int, full_report: str | None) -> list[str]:
-    """The spare room goes to the earliest of the sections that are cut."""
+def _write_sections(drafts: list[_Draft], excerpts: list[_Draft], free_bytes: int, report_url: str | None) -> list[str]:
+    """Writes the sections of one field. The field's free bytes go to its earliest excerpts."""
     written = []
     for draft in drafts:
-        if draft in cut:
-            written.append(_excerpt(draft, spare + _EXCERPT_BYTES - 2, full_report))
-            spare += _EXCERPT_BYTES - 2 - size(written[-1])
+        if draft in excerpts:
+            free_bytes += _MIN_EXCERPT_BYTES - len(_GAP)
+            excerpt = _write_excerpt(draft, free_bytes, report_url)
+            free_bytes -= byte_size(excerpt)
+            written.append(excerpt)
         else:
-            written.append(framed(draft.section, "".join(draft.rows)))
+            written.append(wrap_section(draft.section, "".join(draft.rows)))
     return written
 
 
-def _excerpt(draft: _Draft, room: int, full_report: str | None) -> str:
+def _write_excerpt(draft: _Draft, max_bytes: int, report_url: str | None) -> str:
+    """Writes as many of the section's first rows as fit. If none does, it shortens the first."""
     section = draft.section
-    room -= size(framed(section, _left_out(len(section.blocks), full_report))) + 4
+    without_rows = wrap_section(section, _left_out_note(len(section.blocks), report_url))
+    # Without rows, `wrap_section` strips the gap before the note, so some bytes are set aside for that.
+    free_bytes = max_bytes - byte_size(without_rows) - 2 * len(_GAP)
     kept: list[str] = []
     for row in draft.rows:
-        if size(row) > room:
+        if byte_size(row) > free_bytes:
             break
         kept.append(row)
-        room -= size(row)
+        free_bytes -= byte_size(row)
     if not kept:
-        lead, first = next(with_leads(section.blocks))
-        kept = [lead + shorter] if (shorter := within(first, room - size(lead))) else []
-    return framed(section, "".join(kept) + _left_out(len(section.blocks) - len(kept), full_report))
+        prefix, first = next(with_prefixes(section.blocks))
+        if shortened := fit_block(first, free_bytes - byte_size(prefix)):
+            kept.append(prefix + shortened)
+    return wrap_section(section, "".join(kept) + _left_out_note(len(section.blocks) - len(kept), report_url))
 
 
-def _left_out(rows: int, full_report: str | None) -> str:
-    where = f" See the [full report]({full_report})." if full_report else ""
-    return f"\n\n{count(rows, 'more row')} left out for lack of room.{where}" if rows else ""
+def _left_out_note(rows: int, report_url: str | None) -> str:
+    if not rows:
+        return ""
+    link = f" See the [full report]({report_url})." if report_url else ""
+    return f"{_GAP}{format_count(rows, 'more row')} left out for lack of room.{link}"

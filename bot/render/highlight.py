@@ -1,4 +1,4 @@
-"""Source as lines of tokens, each with a class of the style sheet."""
+"""Syntax highlighting for the web pages."""
 
 from functools import lru_cache
 
@@ -9,10 +9,12 @@ from pygments.util import ClassNotFound
 
 from bot.render.sanitize import visible
 
-# Some lexers take far more than linear time, and the text is not ours.
-_LONGEST_TEXT = 4_000
-_LONGEST_LINE = 400
-_CLASSES = (
+# Some lexers take far more than linear time, and the text is untrusted, so a long text is not highlighted.
+_MAX_TEXT_CHARS = 4_000
+_MAX_LINE_CHARS = 400
+# Only the end of a file's name is used to choose the lexer.
+_MAX_FILE_NAME_CHARS = 80
+_CSS_CLASSES = (
     (Comment, "c"),
     (Keyword, "k"),
     (Operator.Word, "k"),
@@ -26,22 +28,30 @@ _CLASSES = (
 )
 
 
-def highlighted(text: str, path: str) -> list[list[tuple[str, str]]]:
+def highlight(text: str, path: str) -> list[list[tuple[str, str]]]:
+    """Returns the code's lines, each as pairs of a CSS class and a token. Plain text has the class ""."""
     text = visible(text).removesuffix("\n")
-    plain = text.split("\n")
-    if len(text) > _LONGEST_TEXT or max(map(len, plain)) > _LONGEST_LINE:
-        return [[("", line)] for line in plain]
+    plain_lines = text.split("\n")
+    if len(text) <= _MAX_TEXT_CHARS and max(map(len, plain_lines)) <= _MAX_LINE_CHARS:
+        file_name = path.rpartition("/")[2]
+        lines = _tokenize(text, _lexer(file_name[-_MAX_FILE_NAME_CHARS:]))
+        # A few lexers drop or rewrite what they do not understand.
+        if ["".join(token for _, token in line) for line in lines] == plain_lines:
+            return lines
+    return [[("", line)] for line in plain_lines]
+
+
+def _tokenize(text: str, lexer: Lexer) -> list[list[tuple[str, str]]]:
     lines: list[list[tuple[str, str]]] = [[]]
-    for kind, token in _lexer(path.rpartition("/")[2][-80:]).get_tokens(text + "\n"):
-        name = next((name for parent, name in _CLASSES if is_token_subtype(kind, parent)), "")
+    for kind, token in lexer.get_tokens(text + "\n"):
+        css_class = next((name for parent, name in _CSS_CLASSES if is_token_subtype(kind, parent)), "")
         for index, piece in enumerate(token.split("\n")):
-            if index:
+            if index > 0:
                 lines.append([])
             if piece:
-                lines[-1].append((name, piece))
-    # A few lexers drop or rewrite what they do not understand.
-    intact = ["".join(piece for _, piece in line) for line in lines[:-1]] == plain
-    return lines[:-1] if intact else [[("", line)] for line in plain]
+                lines[-1].append((css_class, piece))
+    # The line end that was added above has opened one line too many.
+    return lines[:-1]
 
 
 @lru_cache(maxsize=256)

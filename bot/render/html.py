@@ -12,20 +12,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bot.core.verdict.report import Problem, Report, Verdict
-from bot.render import charts, coverage, diagnostics, document, findings, sanitize, sections, wording
-from bot.render.highlight import highlighted
+from bot.render import charts, coverage, diagnostics, document, findings, formatting, sanitize, sections, wording
+from bot.render.highlight import highlight
 from bot.render.links import Links
 
 FILES_PER_PAGE = 200
 _STYLE = files("bot.render").joinpath("templates", "style.css").read_text(encoding="utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
-_SOURCES = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; base-uri 'none'"
+_BASE_POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; base-uri 'none'"
 
 
 def content_security_policy(*form_targets: str) -> str:
-    """The header for a page whose forms may also go, or be redirected, to these origins."""
+    """Returns the Content-Security-Policy of a page whose forms may also go, or be redirected, to these origins."""
     targets = " ".join(("'self'", *form_targets))
-    return f"{_SOURCES}; form-action {targets}; frame-ancestors 'none'"
+    return f"{_BASE_POLICY}; form-action {targets}; frame-ancestors 'none'"
 
 
 CONTENT_SECURITY_POLICY = content_security_policy()
@@ -33,7 +33,7 @@ CONTENT_SECURITY_POLICY = content_security_policy()
 
 @dataclass(frozen=True, slots=True)
 class RunRow:
-    """A run in a list. `state` is shown where there is no `verdict`; `title` is its check's."""
+    """A run in a list. `state` is shown where there is no `verdict`. `title` says why it ran or stopped."""
 
     url: str
     repository: str = ""
@@ -62,8 +62,8 @@ class RunView:
     """What a server knows about a run besides its report.
 
     `page` counts from 1 and is asked for as `?page=N`. Without it the page is a stand-alone file with every file on
-    it. `problems` say why a run is waiting or has stopped. With `halted`, `state` stands in place of the verdict, as
-    it does in the check. `rounds` are the pull request's earlier runs.
+    it. `problems` say why a run is waiting or has stopped. With `halted`, `state` is shown instead of the verdict, as
+    it is in the check. `rounds` are the pull request's earlier runs.
     """
 
     repository: str = ""
@@ -82,42 +82,44 @@ class RunView:
 
 
 def run_page(report: Report | None, view: RunView) -> str:
-    listed = coverage.by_attention(report) if report else []
+    """Returns a run's page. `report` is None for a run that has not begun its review."""
+    listed_files = coverage.files_by_priority(report) if report else []
     page = pages = 1
     if view.page is not None:
-        pages = max(math.ceil(len(listed) / FILES_PER_PAGE), 1)
+        pages = max(math.ceil(len(listed_files) / FILES_PER_PAGE), 1)
         page = min(max(view.page, 1), pages)
-        listed = listed[(page - 1) * FILES_PER_PAGE : page * FILES_PER_PAGE]
+        listed_files = listed_files[(page - 1) * FILES_PER_PAGE : page * FILES_PER_PAGE]
     return render_template(
         "run.html",
         report=report,
         view=view,
         links=view.links,
         headline=_headline(report, view),
-        files=listed,
+        files=listed_files,
         page=page,
         pages=pages,
         viewer=view.viewer,
         index_url=view.index_url,
         sign_out_url=view.sign_out_url,
-        # A meta tag cannot hold `frame-ancestors`.
-        policy=f"{_SOURCES}; form-action 'none'" if view.page is None else None,
+        # A stand-alone file has its policy in a meta tag, where `frame-ancestors` is not allowed.
+        policy=f"{_BASE_POLICY}; form-action 'none'" if view.page is None else None,
     )
 
 
 def index_page(
     runs: Sequence[RunRow], spend: Sequence[SpendRow], viewer: str | None, sign_out_url: str | None = None
 ) -> str:
+    """Returns the page that lists recent runs and today's spend."""
     return render_template("index.html", runs=runs, spend=spend, viewer=viewer, sign_out_url=sign_out_url)
 
 
 def message_page(title: str, text: str, link: tuple[str, str] | None = None) -> str:
-    """`link` is a label and an address."""
+    """Returns a page with one message. `link` is a label and an address."""
     return render_template("message.html", title=title, text=text, link=link)
 
 
 def render_template(name: str, /, **values: object) -> str:
-    """A template may extend `base.html` and fill its `title` and `main` blocks."""
+    """Renders a file in `templates/`. It may extend `base.html` and fill its `title` and `main` blocks."""
     return _environment().get_template(name).render(values)
 
 
@@ -129,7 +131,8 @@ def _headline(report: Report | None, view: RunView) -> wording.Headline:
     return wording.headline(report)
 
 
-def _shown(value: object) -> object:
+def _escape_invisible_in(value: object) -> object:
+    """Spells out the invisible characters in a value that a template prints."""
     return sanitize.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
@@ -139,7 +142,7 @@ def _environment() -> Environment:
         loader=PackageLoader("bot.render"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_shown,
+        finalize=_escape_invisible_in,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
@@ -154,7 +157,8 @@ def _environment() -> Environment:
         coverage=coverage,
         diagnostics=diagnostics,
         findings=findings,
-        highlighted=highlighted,
+        formatting=formatting,
+        highlight=highlight,
         sanitize=sanitize,
         sections=sections,
         wording=wording,

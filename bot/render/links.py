@@ -7,14 +7,17 @@ from urllib.parse import quote
 from bot.core.findings.finding import Span
 from bot.core.verdict.report import Report
 
-_LONGEST_PATH = 4096
+_MAX_PATH_CHARS = 4096
 # GitHub shows these rendered, with no lines to point at, unless it is asked for the source.
-_RENDERED = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".csv", ".tsv", ".svg", ".ipynb")
+_RENDERED_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".csv", ".tsv", ".svg", ".ipynb")
 
 
 @dataclass(frozen=True, slots=True)
 class Links:
-    """`comments` maps a finding's id to its review comment's. `last_pass` is the last head that passed."""
+    """Builds the addresses for one pull request.
+
+    `comments` maps a finding's id to its review comment's id. `last_pass` is the last head that passed.
+    """
 
     repository_url: str
     pull: int
@@ -27,6 +30,7 @@ class Links:
         return self._url(f"pull/{self.pull}")
 
     def thread(self, finding_id: str) -> str | None:
+        """Returns the address of the finding's thread, or None if it has no comment."""
         comment = self.comments.get(finding_id)
         return None if comment is None else f"{self.pull_url}#discussion_r{comment}"
 
@@ -34,21 +38,26 @@ class Links:
         return self._url(f"commit/{sha}")
 
     def since_last_pass(self, head: str) -> str | None:
+        """Returns the address of the diff from the last head that passed, or None if there is no such diff."""
+        if not self.last_pass or not head or self.last_pass == head:
+            return None
         # Two dots compare the trees themselves, which still works after a force-push.
-        differs = self.last_pass and head and self.last_pass != head
-        return self._url(f"compare/{self.last_pass}..{head}") if differs else None
+        return self._url(f"compare/{self.last_pass}..{head}")
 
     def source(self, span: Span, report: Report) -> str | None:
+        """Returns a permalink to the span's lines, or None if its path is too long."""
         commit, path = report.head, span.path
         if span.side == "old":
-            commit, path = report.base, next((file.old_path for file in report.files if file.path == path), path)
-        if len(path) > _LONGEST_PATH:
+            commit = report.base
+            path = next((file.old_path for file in report.files if file.path == span.path), span.path)
+        if len(path) > _MAX_PATH_CHARS:
             return None
         url = self._url(f"blob/{commit}/{path}")
         if not span.start:
             return url
-        query = "?plain=1" if path.lower().endswith(_RENDERED) else ""
-        return f"{url}{query}#L{span.start}" + (f"-L{span.end}" if span.end > span.start else "")
+        query = "?plain=1" if path.lower().endswith(_RENDERED_SUFFIXES) else ""
+        lines = f"L{span.start}-L{span.end}" if span.end > span.start else f"L{span.start}"
+        return f"{url}{query}#{lines}"
 
     def _url(self, path: str) -> str:
         return f"{self.repository_url.rstrip('/')}/{quote(path, errors='replace')}"

@@ -1,35 +1,45 @@
 """The report as SARIF 2.1.0, for code scanning and editors."""
 
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from bot.core.findings.finding import Origin, Span
 from bot.core.value import digest
 from bot.core.verdict.report import Problem, Report, ReportedFinding
 from bot.render import wording
-from bot.render.findings import cited
+from bot.render.findings import cited_spans, explanation
+from bot.render.formatting import line_suffix
 from bot.render.sanitize import visible
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
-# Each rule's id, what it reports, and what to do about it.
-_RULES: dict[Origin, tuple[str, str, str]] = {
-    "model": (
+
+
+class _Rule(NamedTuple):
+    id: str
+    description: str
+    advice: str
+
+
+_RULES: dict[Origin, _Rule] = {
+    "model": _Rule(
         "defect",
         "A fault that a model found and a second conversation confirmed.",
         "The message gives the trigger, the impact and a fix. Check them against the quoted lines.",
     ),
-    "secret": ("secret", "The change adds a secret.", "Revoke the secret, and take it out of the change's history."),
-    "conflict": (
+    "secret": _Rule(
+        "secret", "The change adds a secret.", "Revoke the secret, and take it out of the change's history."
+    ),
+    "conflict": _Rule(
         "conflict-marker",
         "The change leaves a merge conflict marker.",
         "Finish resolving the conflict, and remove the markers.",
     ),
-    "config": (
+    "config": _Rule(
         "broken-config",
         "The change breaks Diffproof's configuration.",
         "Correct the file. `diffproof doctor` checks it.",
     ),
-    "dependency": (
+    "dependency": _Rule(
         "new-package-source",
         "A lock file takes packages from a new address.",
         "Make sure that the address is meant and trusted, or lock the packages from the usual registry.",
@@ -38,8 +48,11 @@ _RULES: dict[Origin, tuple[str, str, str]] = {
 
 
 def report_sarif(report: Report) -> dict[str, Any]:
-    """Results are the confirmed, open findings. What is undecided or unreviewed is told in the invocation."""
-    rules = [_rule(*rule) for rule in _RULES.values()]
+    """Returns the report as a SARIF log.
+
+    Its results are the confirmed, open findings. What is undecided or unreviewed becomes a notification.
+    """
+    rules = [_rule_descriptor(rule) for rule in _RULES.values()]
     old_paths = {file.path: file.old_path for file in report.files}
     run = {
         "tool": {"driver": {"name": "Diffproof", "version": report.diagnostics.version, "rules": rules}},
@@ -51,23 +64,24 @@ def report_sarif(report: Report) -> dict[str, Any]:
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
-def _rule(name: str, text: str, advice: str) -> dict[str, Any]:
+def _rule_descriptor(rule: _Rule) -> dict[str, Any]:
     return {
-        "id": name,
-        "shortDescription": {"text": text},
-        "fullDescription": {"text": f"{text} {advice}"},
-        "help": {"text": advice},
+        "id": rule.id,
+        "shortDescription": {"text": rule.description},
+        "fullDescription": {"text": f"{rule.description} {rule.advice}"},
+        "help": {"text": rule.advice},
     }
 
 
 def _result(finding: ReportedFinding, old_paths: dict[str, str]) -> dict[str, Any]:
-    fields = (("Trigger", finding.trigger), ("Impact", finding.impact), ("Fix", finding.fix))
-    removed = [f"On removed code: {_old_place(finding, old_paths)}"] if finding.side == "old" else []
-    text = "\n\n".join([finding.title, *removed, *(f"{label}: {text}" for label, text in fields if text)])
+    paragraphs = [finding.title]
+    if finding.side == "old":
+        paragraphs.append(f"On removed code: {_old_location_text(finding, old_paths)}")
+    paragraphs += [f"{field.label}: {field.text}" for field in explanation(finding)]
     result: dict[str, Any] = {
-        "ruleId": _RULES[finding.origin][0],
+        "ruleId": _RULES[finding.origin].id,
         "level": _LEVELS[finding.severity],
-        "message": _message(text),
+        "message": _message("\n\n".join(paragraphs)),
         "locations": [_location(finding)],
         # A finding keeps its id when its code moves or its wording changes. Code scanning reads only the line hash.
         "partialFingerprints": {
@@ -76,68 +90,67 @@ def _result(finding: ReportedFinding, old_paths: dict[str, str]) -> dict[str, An
         },
         "properties": {"severity": finding.severity, "blocking": finding.serious},
     }
-    if related := cited(finding):
-        result["relatedLocations"] = [
-            {
-                "id": number,
-                **_location(span),
-                "message": _message("Evidence" if span.side == "new" else f"Evidence: {_old_place(span, old_paths)}"),
-            }
-            for number, span in enumerate(related, 1)
-        ]
+    related = []
+    for number, span in enumerate(cited_spans(finding), 1):
+        text = "Evidence" if span.side == "new" else f"Evidence: {_old_location_text(span, old_paths)}"
+        related.append({"id": number, **_location(span), "message": _message(text)})
+    if related:
+        result["relatedLocations"] = related
     return result
 
 
 def _invocation(report: Report) -> dict[str, Any]:
     unfinished = wording.is_unfinished(report)
-    notifications = [
-        *([_notification("error", f"The review is incomplete: {wording.totals(report)}.")] if unfinished else []),
-        *(_notification("error", _told(problem)) for problem in report.problems),
-        *(_notification("warning", _told(problem)) for problem in report.warnings),
-        *(
-            _notification("warning", f"{wording.STATUSES[finding.status]}: {finding.title}", finding.path)
-            for finding in wording.with_status(report, *wording.UNDECIDED)
-        ),
-        *(
-            _notification("warning", f"Not reviewed: {file.reason}" if file.reason else "Not reviewed.", file.path)
-            for file in report.files
-            if wording.is_unreviewed(file)
-        ),
-    ]
+    notifications = []
+    if unfinished:
+        notifications.append(_notification("error", f"The review is incomplete: {wording.line_totals(report)}."))
+    for problem in report.problems:
+        notifications.append(_notification("error", _problem_text(problem)))
+    for problem in report.warnings:
+        notifications.append(_notification("warning", _problem_text(problem)))
+    for finding in wording.findings_with_status(report, *wording.UNDECIDED):
+        text = f"{wording.STATUS_LABELS[finding.status]}: {finding.title}"
+        notifications.append(_notification("warning", text, finding.path))
+    for file in filter(wording.is_unreviewed, report.files):
+        text = f"Not reviewed: {file.reason}" if file.reason else "Not reviewed."
+        notifications.append(_notification("warning", text, file.path))
     return {"executionSuccessful": not unfinished, "toolExecutionNotifications": notifications}
 
 
 def _notification(level: str, text: str, path: str = "") -> dict[str, Any]:
-    where = {"locations": [{"physicalLocation": _file(path)}]} if path else {}
-    return {"level": level, "message": _message(text), **where}
+    notification: dict[str, Any] = {"level": level, "message": _message(text)}
+    if path:
+        notification["locations"] = [{"physicalLocation": _artifact_location(path)}]
+    return notification
 
 
-def _told(problem: Problem) -> str:
+def _problem_text(problem: Problem) -> str:
     return f"{problem.text} {problem.remedy}".strip()
 
 
-def _old_place(span: Span, old_paths: dict[str, str]) -> str:
-    return f"{old_paths.get(span.path, span.path)}{wording.line_suffix(span)} before the change"
+def _old_location_text(span: Span, old_paths: dict[str, str]) -> str:
+    return f"{old_paths.get(span.path, span.path)}{line_suffix(span)} before the change"
 
 
 def _location(span: Span) -> dict[str, Any]:
-    return {"physicalLocation": _file(span.path) | {"region": _region(span)}}
+    return {"physicalLocation": _artifact_location(span.path) | {"region": _region(span)}}
 
 
 def _region(span: Span) -> dict[str, Any]:
-    """Returns the span's lines in the head. One that has none gets the file's start, as a region is required."""
+    """Returns the span's lines in the head. A span with none gets the file's start, as a region is required."""
     if not span.start or span.side == "old":
         return {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1}
     last_line = span.quote.removesuffix("\n").rpartition("\n")[2]
+    # The log declares that its columns count UTF-16 code units.
     width = len(last_line.encode("utf-16-le", errors="replace")) // 2
     lines = {"startLine": span.start, "startColumn": 1, "endLine": span.end, "endColumn": width + 1}
     return {**lines, "snippet": {"text": span.quote}}
 
 
-def _file(path: str) -> dict[str, Any]:
+def _artifact_location(path: str) -> dict[str, Any]:
     return {"artifactLocation": {"uri": quote(path, errors="replace"), "uriBaseId": "%SRCROOT%"}}
 
 
 def _message(text: str) -> dict[str, str]:
-    # Even SARIF's plain text has `[text](target)` links.
+    # Even SARIF's plain text has `[text](target)` links, so they are broken up.
     return {"text": visible(text).replace("](", "] (")}

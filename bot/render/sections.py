@@ -1,6 +1,6 @@
 """The content of a report, in reading order. The check, the Markdown file and the terminal all show this."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from bot.core.findings.finding import Span
 from bot.core.verdict.report import (
@@ -15,15 +15,29 @@ from bot.core.verdict.report import (
 from bot.render import findings, wording
 from bot.render.coverage import coverage_sections
 from bot.render.diagnostics import diagnostics_section
-from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Prose, Row, Section, Strong, bullet, dotted
+from bot.render.document import (
+    Block,
+    Group,
+    Line,
+    Link,
+    Name,
+    Paragraph,
+    Prose,
+    Row,
+    Section,
+    Strong,
+    bullet,
+    join_with_dots,
+)
+from bot.render.formatting import format_bytes, format_count, format_money, format_time, short_sha
 from bot.render.links import Links
-from bot.render.wording import count, with_status
+from bot.render.wording import findings_with_status
 
-_PATHS_NAMED = 4
+_MAX_LISTED_PATHS = 4
 
 
-def head(report: Report, links: Links | None) -> Group:
-    """The verdict, what to do next, and the totals."""
+def report_header(report: Report, links: Links | None) -> Group:
+    """Returns the verdict, what to do next, and the totals."""
     headline = wording.headline(report)
     lines: list[Line] = [(Strong(f"{headline.word}.", headline.tone), headline.sentence)]
     if report.estimate:
@@ -35,42 +49,47 @@ def head(report: Report, links: Links | None) -> Group:
             lines.append(decision_line(report.accepted))
         if links and (step := next_step(report)):
             lines.append((step,))
-        lines.append(dotted(*_finding_counts(report), str(wording.totals(report)), count(len(report.files), "file")))
-    lines.append(_commits(report, links))
+        files = format_count(len(report.files), "file")
+        lines.append(join_with_dots(*_finding_counts(report), str(wording.line_totals(report)), files))
+    lines.append(_commits_and_links(report, links))
     return Group(tuple(Paragraph(line) for line in lines if line))
 
 
-def sections(report: Report, links: Links | None, *, brief: bool = False) -> list[Section]:
-    """`brief` lists only the files that need attention in a big change, and leaves out the diagnostics."""
-    missed, covered = coverage_sections(report, brief=brief)
+def report_sections(report: Report, links: Links | None, *, compact: bool = False) -> list[Section]:
+    """Returns the sections that follow the header, without the empty ones.
+
+    `compact` lists only the files that need attention in a big change, and leaves out the diagnostics.
+    """
+    unreviewed_files, other_files = coverage_sections(report, compact=compact)
     if report.estimate:
-        found = [
-            *_open_findings(report, links),
+        sections = [
+            *_open_finding_sections(report, links),
             Section("Warnings", problem_blocks(report.warnings)),
-            missed,
-            covered,
-            _segments(report.estimate),
+            unreviewed_files,
+            other_files,
+            _segments_section(report.estimate),
         ]
     else:
-        found = [
+        sections = [
             Section("Why the review is incomplete", problem_blocks(report.problems), urgent=True),
-            *_open_findings(report, links),
-            *_other_findings(report, links),
-            missed,
+            *_open_finding_sections(report, links),
+            *_other_finding_sections(report, links),
+            unreviewed_files,
             Section("Warnings", problem_blocks(report.warnings), urgent=True),
-            _requirements(report, links),
-            _counted("Risks checked", map(_risk, report.risks), folded=True),
+            _requirements_section(report, links),
+            _section_with_count("Risks checked", [_risk_block(risk) for risk in report.risks], collapsed=True),
             Section("What could not be checked", tuple(map(bullet, report.limitations))),
             Section("Decisions", tuple(bullet(*decision_line(decision)) for decision in report.decisions)),
-            covered,
-            Section("About this review", tuple(_about(report))),
-            *([] if brief else [diagnostics_section(report.diagnostics)]),
+            other_files,
+            Section("About this review", tuple(_about_blocks(report))),
         ]
-    return [section for section in found if section.blocks]
+        if not compact:
+            sections.append(diagnostics_section(report.diagnostics))
+    return [section for section in sections if section.blocks]
 
 
 def next_step(report: Report) -> str:
-    """What to do on the pull request."""
+    """Returns what a person should now do on the pull request, or "" if nothing is needed."""
     if report.verdict == "blocked":
         return "Push a fix, or close a finding that does not apply with `/review dismiss ID REASON`."
     if wording.is_unfinished(report) and not report.accepted:
@@ -79,141 +98,165 @@ def next_step(report: Report) -> str:
 
 
 def commit_range(report: Report) -> Line:
-    """Empty for a run that stopped before it had read the change."""
+    """Returns "From BASE to HEAD". The line is empty for a run that stopped before it had read the change."""
     if not report.head:
         return ()
-    head = Name(wording.short(report.head))
-    return ("From", Name(wording.short(report.base)), "to", head) if report.base else ("At", head)
+    head = Name(short_sha(report.head))
+    return ("From", Name(short_sha(report.base)), "to", head) if report.base else ("At", head)
 
 
 def estimate_totals(report: Report, estimate: Estimate) -> str:
+    """Returns one line with what a dry run would send, and the least that it would cost."""
     return " · ".join(
         (
-            count(len(report.files), "file"),
-            count(len(estimate.segments), "segment"),
-            f"{wording.data(estimate.request_bytes)} to send",
-            f"least cost {wording.money(estimate.least_cost_usd)}",
+            format_count(len(report.files), "file"),
+            format_count(len(estimate.segments), "segment"),
+            f"{format_bytes(estimate.request_bytes)} to send",
+            f"least cost {format_money(estimate.least_cost_usd)}",
         )
     )
 
 
 def problem_blocks(problems: Sequence[Problem]) -> tuple[Block, ...]:
-    return tuple(bullet(problem.text, *_remedy(problem)) for problem in problems)
+    """Returns a bullet for each problem, with its remedy."""
+    blocks = []
+    for problem in problems:
+        if problem.remedy:
+            blocks.append(bullet(problem.text, Strong("What to do:"), problem.remedy))
+        else:
+            blocks.append(bullet(problem.text))
+    return tuple(blocks)
 
 
 def decision_line(decision: Decision) -> Line:
-    action = wording.ACTIONS.get(decision.action, decision.action)
+    """Returns who decided what, when and why."""
+    action = wording.ACTION_LABELS.get(decision.action, decision.action)
     subject = Name(decision.subject) if decision.action in ("dismiss", "withdraw", "reinstate") else ""
-    return dotted((Name(decision.by), action, subject), wording.moment(decision.at), decision.reason)
+    return join_with_dots((Name(decision.by), action, subject), format_time(decision.at), decision.reason)
 
 
-def _remedy(problem: Problem) -> Line:
-    return (Strong("What to do:"), problem.remedy) if problem.remedy else ()
-
-
-def _counted(
-    title: str, blocks: Iterable[Block], note: str = "", *, folded: bool = False, urgent: bool = False
+def _section_with_count(
+    title: str, blocks: Sequence[Block], note: str = "", *, collapsed: bool = False, urgent: bool = False
 ) -> Section:
-    rows = tuple(blocks)
-    return Section(f"{title} ({len(rows):,})", rows, note, folded, urgent)
+    return Section(f"{title} ({len(blocks):,})", tuple(blocks), note, collapsed, urgent)
 
 
 def _finding_counts(report: Report) -> list[str]:
     earlier = sum(finding.earlier for finding in report.findings)
     new = len(report.findings) - earlier
+    if new:
+        first = format_count(new, "new finding")
+    elif earlier:
+        first = "No new findings"
+    else:
+        first = "No findings"
     counts = {
         "still open": earlier,
-        "fixed": len(with_status(report, "fixed")),
-        "undecided": len(with_status(report, *wording.UNDECIDED)),
+        "fixed": len(findings_with_status(report, "fixed")),
+        "undecided": len(findings_with_status(report, *wording.UNDECIDED)),
     }
-    first = count(new, "new finding") if new else "No new findings" if earlier else "No findings"
-    return [first, *(f"{number:,} {name}" for name, number in counts.items() if number)]
+    return [first, *(f"{number:,} {label}" for label, number in counts.items() if number)]
 
 
-def _commits(report: Report, links: Links | None) -> Line:
+def _commits_and_links(report: Report, links: Links | None) -> Line:
     commits = commit_range(report)
     if not links:
         return commits
-    since = links.since_last_pass(report.head)
-    return dotted(
+    compare_url = links.since_last_pass(report.head)
+    return join_with_dots(
         commits,
-        since and Link("Changes since the last pass", since),
-        links.run_url and Link("Full report", links.run_url),
+        Link("Changes since the last pass", compare_url) if compare_url else None,
+        Link("Full report", links.run_url) if links.run_url else None,
     )
 
 
-def _open_findings(report: Report, links: Links | None) -> Iterator[Section]:
-    def told(group: list[ReportedFinding]) -> Iterator[Block]:
-        threads = links.comments if links else {}
-        if links:
-            yield from (findings.open_row(finding, report, links) for finding in group if finding.id in threads)
-        yield from (findings.in_full(finding, report, links) for finding in group if finding.id not in threads)
-
-    yield _counted("New findings", told([each for each in report.findings if not each.earlier]), urgent=True)
-    yield _counted("Still open", told([each for each in report.findings if each.earlier]), urgent=True)
+def _open_finding_sections(report: Report, links: Links | None) -> list[Section]:
+    new = [finding for finding in report.findings if not finding.earlier]
+    earlier = [finding for finding in report.findings if finding.earlier]
+    return [
+        _section_with_count("New findings", _open_finding_blocks(new, report, links), urgent=True),
+        _section_with_count("Still open", _open_finding_blocks(earlier, report, links), urgent=True),
+    ]
 
 
-def _other_findings(report: Report, links: Links | None) -> Iterator[Section]:
-    def full(*statuses: str) -> Iterator[Block]:
-        return (findings.in_full(finding, report, links) for finding in with_status(report, *statuses))
+def _open_finding_blocks(open_findings: list[ReportedFinding], report: Report, links: Links | None) -> list[Block]:
+    """Returns a table row for each finding that has a thread, followed by the others in full."""
+    rows: list[Block] = []
+    descriptions: list[Block] = []
+    for finding in open_findings:
+        if links and finding.id in links.comments:
+            rows.append(findings.open_row(finding, report, links))
+        else:
+            descriptions.append(findings.full_description(finding, report, links))
+    return rows + descriptions
 
-    def rows(status: str) -> Iterator[Block]:
-        return (findings.closed_row(finding, links) for finding in with_status(report, status))
 
-    yield _counted("Fixed", rows("fixed"))
-    yield _counted("Undecided", full(*wording.UNDECIDED), "These are claims only. They may be wrong.", urgent=True)
-    yield _counted("Pre-existing", full("pre_existing"), "This change did not cause these, so they do not block.")
-    yield _counted("Dismissed", rows("dismissed"))
+def _other_finding_sections(report: Report, links: Links | None) -> list[Section]:
+    def descriptions(*statuses: str) -> list[Block]:
+        return [findings.full_description(each, report, links) for each in findings_with_status(report, *statuses)]
+
+    def rows(status: str) -> list[Block]:
+        return [findings.closed_row(each, links) for each in findings_with_status(report, status)]
+
+    undecided_note = "These are claims only. They may be wrong."
+    pre_existing_note = "This change did not cause these, so they do not block."
+    return [
+        _section_with_count("Fixed", rows("fixed")),
+        _section_with_count("Undecided", descriptions(*wording.UNDECIDED), undecided_note, urgent=True),
+        _section_with_count("Pre-existing", descriptions("pre_existing"), pre_existing_note),
+        _section_with_count("Dismissed", rows("dismissed")),
+    ]
 
 
-def _requirements(report: Report, links: Links | None) -> Section:
-    def places(spans: Sequence[Span]) -> Line:
-        return dotted(*(findings.place(span, report, links) for span in spans))
+def _requirements_section(report: Report, links: Links | None) -> Section:
+    def locations(spans: Sequence[Span]) -> Line:
+        return join_with_dots(*(findings.location(span, report, links) for span in spans))
 
     def row(requirement: ReportedRequirement) -> Row:
-        status = wording.REQUIREMENT_STATUSES[requirement.status]
+        status = wording.REQUIREMENT_LABELS[requirement.status]
         no_test = ("No test found",) if requirement.status == "met" else ()
         return Row(
             ("Status", "Requirement", "Code", "Tests"),
             (
                 (Strong(status, "warn") if requirement.status == "unmet" else status,),
                 (Strong(requirement.text), requirement.note),
-                places(requirement.code),
-                places(requirement.tests) or no_test,
+                locations(requirement.code),
+                locations(requirement.tests) or no_test,
             ),
         )
 
     unmet_first = sorted(report.requirements, key=lambda requirement: requirement.status != "unmet")
-    return _counted("Requirements", map(row, unmet_first), "These advise and never block.")
+    return _section_with_count("Requirements", [row(each) for each in unmet_first], "These advise and never block.")
 
 
-def _risk(risk: ReportedRisk) -> Block:
+def _risk_block(risk: ReportedRisk) -> Block:
     answers = [Prose("Answer", answer) for answer in risk.answers or ("None was given.",)]
-    return Group((Paragraph(dotted(Strong(risk.question), _paths(risk.paths))), *answers))
+    return Group((Paragraph(join_with_dots(Strong(risk.question), _path_list(risk.paths))), *answers))
 
 
-def _paths(paths: Sequence[str]) -> Line:
-    more = len(paths) - _PATHS_NAMED
-    return (*map(Name, paths[:_PATHS_NAMED]), *([f"and {more:,} more"] if more > 0 else []))
+def _path_list(paths: Sequence[str]) -> Line:
+    names = tuple(Name(path) for path in paths[:_MAX_LISTED_PATHS])
+    unlisted = len(paths) - len(names)
+    return (*names, f"and {unlisted:,} more") if unlisted else names
 
 
-def _segments(estimate: Estimate) -> Section:
-    columns = ("Segment", "Scopes", "Size", "Files")
-    rows = (
-        Row(columns, ((str(number),), (str(each.scopes),), (wording.data(each.request_bytes),), _paths(each.paths)))
-        for number, each in enumerate(estimate.segments, 1)
-    )
-    return _counted("Segments", rows)
+def _segments_section(estimate: Estimate) -> Section:
+    rows = []
+    for number, segment in enumerate(estimate.segments, 1):
+        size = format_bytes(segment.request_bytes)
+        cells = ((str(number),), (str(segment.scopes),), (size,), _path_list(segment.paths))
+        rows.append(Row(("Segment", "Scopes", "Size", "Files"), cells))
+    return _section_with_count("Segments", rows)
 
 
-def _about(report: Report) -> Iterator[Block]:
+def _about_blocks(report: Report) -> Iterator[Block]:
     diagnostics = report.diagnostics
     if diagnostics.model:
         verifier = Name(diagnostics.verifier or diagnostics.model)
         yield bullet("Reviewer", Name(diagnostics.model), "·", "verifier", verifier)
-        yield bullet(wording.independence(diagnostics))
-    if refuted := len(with_status(report, "refuted")):
-        yield bullet(f"The verifier refuted {count(refuted, 'candidate')}.")
+        yield bullet(wording.independence_note(diagnostics))
+    if refuted := len(findings_with_status(report, "refuted")):
+        yield bullet(f"The verifier refuted {format_count(refuted, 'candidate')}.")
     if report.inputs:
-        yield bullet("Besides the change, the review had:", *dotted(*report.inputs))
+        yield bullet("Besides the change, the review had:", *join_with_dots(*report.inputs))
     yield bullet(wording.spend(diagnostics))

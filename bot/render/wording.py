@@ -1,18 +1,25 @@
-"""The plain words and figures that every format shares."""
+"""The words and totals that every output format uses to describe a report."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import TypeVar
 
-from bot.core.findings.finding import Span
 from bot.core.verdict.report import Diagnostics, FileCoverage, Report, ReportedFinding
 from bot.render.document import Tone
+from bot.render.formatting import (
+    UNKNOWN,
+    format_bytes,
+    format_count,
+    format_duration,
+    format_money,
+    format_number,
+    truncate,
+)
 
-_Amount = TypeVar("_Amount", int, float)
+_Number = TypeVar("_Number", int, float)
+_MAX_LOGIN_CHARS = 60
 
-UNKNOWN = "unknown"
-STATUSES = {
+STATUS_LABELS = {
     "open": "Confirmed",
     "fixed": "Fixed",
     "refuted": "Refuted",
@@ -24,8 +31,8 @@ STATUSES = {
     "duplicate": "Duplicate",
 }
 UNDECIDED = ("uncertain", "unverified", "unlocatable")
-REQUIREMENT_STATUSES = {"met": "Met", "unmet": "Not met", "not_checkable": "Not checkable", "unchecked": "Not checked"}
-ACTIONS = {
+REQUIREMENT_LABELS = {"met": "Met", "unmet": "Not met", "not_checkable": "Not checkable", "unchecked": "Not checked"}
+ACTION_LABELS = {
     "dismiss": "dismissed",
     "withdraw": "withdrew",
     "reinstate": "reinstated",
@@ -38,64 +45,9 @@ ACTIONS = {
 }
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def figure(number: int | None) -> str:
-    return UNKNOWN if number is None else f"{number:,}"
-
-
-def money(usd: float | None) -> str:
-    if usd is None:
-        return UNKNOWN
-    if 0 < usd < 0.0001:
-        return "under US$0.0001"
-    return f"US${usd:.4f}" if 0 < usd < 0.01 else f"US${usd:,.2f}"
-
-
-def data(size: int) -> str:
-    if size < 1000:
-        return count(size, "byte")
-    return f"{size / 1000:.1f} kB" if size < 999_950 else f"{size / 1_000_000:,.1f} MB"
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return UNKNOWN
-    if seconds < 59.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if rest else f"{minutes} min"
-
-
-def moment(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M UTC")
-
-
-def short(commit: str) -> str:
-    return commit[:7] if len(commit) in (40, 64) else commit
-
-
-def clip(text: str, longest: int) -> str:
-    spare = len(text) - longest
-    return f"{text[:longest]}… ({count(spare, 'more character')})" if spare > 0 else text
-
-
-def tally(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} {number:,}" for name, number in counts.items())
-
-
-def line_suffix(span: Span) -> str:
-    """Empty for a whole file."""
-    if not span.start:
-        return ""
-    return f":{span.start}-{span.end}" if span.end > span.start else f":{span.start}"
-
-
 @dataclass(frozen=True, slots=True)
-class Totals:
-    """Changed lines. `total` leaves out the excluded ones."""
+class LineTotals:
+    """How many changed lines are in each coverage state. `total` leaves out the excluded ones."""
 
     reviewed: int
     reused: int
@@ -112,15 +64,20 @@ class Totals:
 
     def __str__(self) -> str:
         excluded = f" · {self.excluded:,} excluded" if self.excluded else ""
-        return f"{self.done:,} of {count(self.total, 'line')} reviewed{excluded}"
+        return f"{self.done:,} of {format_count(self.total, 'line')} reviewed{excluded}"
 
 
-def totals(report: Report) -> Totals:
-    names = ("reviewed", "reused", "unreviewed", "excluded")
-    return Totals(*(sum(getattr(file, name) for file in report.files) for name in names))
+def line_totals(report: Report) -> LineTotals:
+    return LineTotals(
+        reviewed=sum(file.reviewed for file in report.files),
+        reused=sum(file.reused for file in report.files),
+        unreviewed=sum(file.unreviewed for file in report.files),
+        excluded=sum(file.excluded for file in report.files),
+    )
 
 
 def is_unreviewed(file: FileCoverage) -> bool:
+    """Returns whether all or part of the file was not reviewed."""
     return file.state == "unreviewed" or file.unreviewed > 0
 
 
@@ -128,12 +85,12 @@ def is_unfinished(report: Report) -> bool:
     return report.verdict == "incomplete" or not report.complete
 
 
-def title(report: Report) -> str:
-    """Plain text, for the title of a check."""
-    findings = count(len(report.findings), "finding") if report.findings else "No findings"
-    parts = [findings, str(totals(report))]
+def check_title(report: Report) -> str:
+    """Returns the title of a finished review's check, as plain text."""
+    findings = format_count(len(report.findings), "finding") if report.findings else "No findings"
+    parts = [findings, str(line_totals(report))]
     if report.accepted:
-        parts.insert(0, f"Accepted by {clip(report.accepted.by, 60)}")
+        parts.insert(0, f"Accepted by {truncate(report.accepted.by, _MAX_LOGIN_CHARS)}")
     elif is_unfinished(report):
         parts.insert(0, "Incomplete")
     if report.advisory:
@@ -142,14 +99,19 @@ def title(report: Report) -> str:
 
 
 def progress(report: Report) -> str:
+    """Returns one line that says how far a running review has come."""
     if not report.files:
         return "Reading the change"
-    waiting = len(with_status(report, "unverified"))
-    return str(totals(report)) + (f" · {count(waiting, 'candidate')} to verify" if waiting else "")
+    text = str(line_totals(report))
+    if unverified := len(findings_with_status(report, "unverified")):
+        text += f" · {format_count(unverified, 'candidate')} to verify"
+    return text
 
 
 @dataclass(frozen=True, slots=True)
 class Headline:
+    """A run's result as one word, such as "Blocked", and one sentence."""
+
     word: str
     sentence: str
     tone: Tone
@@ -159,7 +121,7 @@ def headline(report: Report) -> Headline:
     if report.estimate:
         return Headline("Dry run", "Nothing was sent to a model.", "plain")
     if report.verdict == "blocked":
-        blocking = count(sum(finding.serious for finding in report.findings), "confirmed finding")
+        blocking = format_count(sum(finding.serious for finding in report.findings), "confirmed finding")
         unfinished = " The review is also incomplete." if is_unfinished(report) else ""
         effect = "would block the merge" if report.advisory else "to fix before merging"
         return Headline("Blocked", f"{blocking} {effect}.{unfinished}", "bad")
@@ -168,7 +130,8 @@ def headline(report: Report) -> Headline:
     if is_unfinished(report):
         return Headline("Incomplete", "The review did not finish, so it is not a pass.", "warn")
     if report.findings:
-        return Headline("Passed", f"Nothing blocks, with {count(len(report.findings), 'finding')} to look at.", "good")
+        findings = format_count(len(report.findings), "finding")
+        return Headline("Passed", f"Nothing blocks, with {findings} to look at.", "good")
     if not report.files:
         return Headline("Passed", "There is no change to review.", "good")
     if all(file.state == "excluded" for file in report.files):
@@ -181,24 +144,27 @@ def blocks_merge(finding: ReportedFinding, report: Report) -> bool:
 
 
 def reason_label(finding: ReportedFinding) -> str:
+    """Returns the label for the finding's `reason`, which depends on who gave that reason."""
     if finding.status == "dismissed":
         return "Reason for dismissal"
     return "Verifier" if finding.origin == "model" and finding.status != "unverified" else "Note"
 
 
-def with_status(report: Report, *statuses: str) -> list[ReportedFinding]:
+def findings_with_status(report: Report, *statuses: str) -> list[ReportedFinding]:
+    """Returns the findings that have one of these statuses. Open findings are not searched."""
     return [finding for finding in report.other_findings if finding.status in statuses]
 
 
-def independence(diagnostics: Diagnostics) -> str:
+def independence_note(diagnostics: Diagnostics) -> str:
+    """Returns a sentence on whether the verifier's model is of another family than the reviewer's."""
     if diagnostics.independent_verification:
         return "Verification is independent: it uses a model of another family."
     return "Verification is not independent: it uses a fresh conversation, but no model of another family."
 
 
 @dataclass(frozen=True, slots=True)
-class Budget:
-    """`share` is None where the spend is unknown."""
+class BudgetMeter:
+    """One limit and the spend against it, formatted. `share` is from 0 to 1, or None if the spend is unknown."""
 
     name: str
     spent: str
@@ -206,26 +172,33 @@ class Budget:
     share: float | None
 
 
-def budget(name: str, spent: _Amount | None, limit: _Amount, show: Callable[[_Amount], str]) -> Budget:
+def budget_meter(name: str, spent: _Number | None, limit: _Number, formatter: Callable[[_Number], str]) -> BudgetMeter:
     if spent is None:
-        return Budget(name, UNKNOWN, show(limit), None)
-    return Budget(name, show(spent), show(limit), min(spent / limit, 1) if limit else float(spent > 0))
+        return BudgetMeter(name, UNKNOWN, formatter(limit), None)
+    if limit:
+        share = min(spent / limit, 1)
+    elif spent > 0:
+        share = 1.0
+    else:
+        share = 0.0
+    return BudgetMeter(name, formatter(spent), formatter(limit), share)
 
 
-def budgets(diagnostics: Diagnostics) -> list[Budget]:
+def budget_meters(diagnostics: Diagnostics) -> list[BudgetMeter]:
     limits = diagnostics.limits
     return [
-        budget("Cost", diagnostics.cost_usd, limits.max_cost_usd, money),
-        budget("Model calls", diagnostics.model_calls, limits.max_calls, figure),
-        budget("Sent", diagnostics.request_bytes, limits.max_run_bytes, data),
-        budget("Time", diagnostics.seconds, limits.max_seconds, duration),
+        budget_meter("Cost", diagnostics.cost_usd, limits.max_cost_usd, format_money),
+        budget_meter("Model calls", diagnostics.model_calls, limits.max_calls, format_number),
+        budget_meter("Sent", diagnostics.request_bytes, limits.max_run_bytes, format_bytes),
+        budget_meter("Time", diagnostics.seconds, limits.max_seconds, format_duration),
     ]
 
 
 def spend(diagnostics: Diagnostics) -> str:
+    """Returns one line with the run's spend against each of its limits."""
     if not diagnostics.model_calls:
         return "No model call was made."
     return " · ".join(
-        f"{budget.name} {UNKNOWN}" if budget.share is None else f"{budget.name} {budget.spent} of {budget.limit}"
-        for budget in budgets(diagnostics)
+        f"{meter.name} {UNKNOWN}" if meter.share is None else f"{meter.name} {meter.spent} of {meter.limit}"
+        for meter in budget_meters(diagnostics)
     )

@@ -96,7 +96,7 @@ def call(stage, started, seconds, purpose="first", outcome="tool_call"):
     )
 
 
-def dry_run():
+def dry_run_report():
     segment = SegmentEstimate(paths=("shop/refunds.py",), scopes=3, request_bytes=48_200)
     return report(
         verdict="incomplete",
@@ -106,8 +106,8 @@ def dry_run():
     )
 
 
-def busy():
-    """A later round of a pull request, with something in every section."""
+def busy_report():
+    """Returns a later round of a pull request, with something in every section."""
     test = Span(path="tests/test_refunds.py", start=12, end=13, quote="def test_partial(order):\n    refund(order, 40)")
     windows = (
         ScopeCoverage(id="s7", start=1, end=210, changed_lines=210, state="reviewed"),
@@ -264,8 +264,8 @@ def busy():
     )
 
 
-def filled(text, rng, *, files=4, findings=8):
-    """A report with `text()` wherever outside text can be."""
+def report_filled_with(text, rng, *, files=4, findings=8):
+    """Returns a report with `text()` wherever untrusted text can be."""
 
     def span():
         return Span(path=text(), side=rng.choice(["new", "old"]), start=3, end=4, quote=text())

@@ -4,8 +4,8 @@ import pytest
 
 from bot.core.verdict.report import Decision, Diagnostics, Problem
 from bot.render.check import notice_check, progress_check, report_check
-from tests.render.oracle import assert_harmless, shown
-from tests.render.samples import EARLIER, HEAD, LINKS, NOON, RUN_URL, busy, file, finding, report
+from tests.render.oracle import assert_harmless, displayed_text
+from tests.render.samples import EARLIER, HEAD, LINKS, NOON, RUN_URL, busy_report, file, finding, report
 
 ACCEPTED = Decision(action="accept", by="maintainer", at=NOON, reason="Only data is left.")
 UNFINISHED = {"verdict": "incomplete", "complete": False, "files": (file("a", 4), file("b", 6, "unreviewed"))}
@@ -32,8 +32,8 @@ def test_titles(changes, title):
     assert report_check(report(**changes), LINKS).title == title
 
 
-def test_the_summary_holds_everything():
-    check = report_check(busy(), replace(LINKS, last_pass=EARLIER))
+def test_the_summary_contains_everything():
+    check = report_check(busy_report(), replace(LINKS, last_pass=EARLIER))
     assert check.summary.startswith("**Blocked.**") and check.text == ""
     for expected in (
         "Raise `DIFFPROOF_MAX_OUTPUT_TOKENS`", "New findings (1)", "Still open (1)", "Fixed (1)", "**Uncertain**",
@@ -55,7 +55,7 @@ def test_a_finding_is_a_row_only_if_it_has_a_thread():
 
 
 @pytest.mark.parametrize("status", ["unverified", "uncertain", "unlocatable"])
-def test_an_undecided_finding_is_told_in_full_but_never_as_confirmed(status):
+def test_an_undecided_finding_is_shown_in_full_but_never_as_confirmed(status):
     claim = finding(status=status, reason="", replacement="x")
     summary = report_check(report(**UNFINISHED, other_findings=(claim,)), LINKS).summary
     assert claim.trigger in summary and "Possibly high" in summary
@@ -75,7 +75,7 @@ def test_a_run_that_never_read_the_change_names_no_commits():
 
 
 def test_progress_gives_no_verdict():
-    check = progress_check(busy(), LINKS)
+    check = progress_check(busy_report(), LINKS)
     assert check.title == "Reviewing · 1,012 of 1,092 lines reviewed · 300 excluded"
     assert "Model calls 7 of 200" in check.summary and RUN_URL in check.summary
     assert "Blocked" not in check.summary and "ncomplete" not in check.summary
@@ -85,5 +85,7 @@ def test_a_notice_gives_each_problem_and_remedy():
     problems = [Problem(text="Paused by @someone.", remedy="Comment `/review resume`."), Problem(text="<img src=x>")]
     check = notice_check("Paused", problems, None)
     assert_harmless(check.summary)
-    assert all(text in shown(check.summary) for text in ("Paused by @someone.", "/review resume", "<img src=x>"))
+    assert all(
+        text in displayed_text(check.summary) for text in ("Paused by @someone.", "/review resume", "<img src=x>")
+    )
     assert notice_check("Queued", [], LINKS).summary.startswith("Queued")

@@ -8,8 +8,8 @@ import pytest
 from bot.core.verdict.report import Problem
 from bot.render import wording
 from bot.render.check import notice_check, report_check
-from tests.render.oracle import assert_harmless, hostile, shown
-from tests.render.samples import LINKS, REPOSITORY, RUN_URL, file, filled, finding, report
+from tests.render.oracle import assert_harmless, displayed_text, hostile_text
+from tests.render.samples import LINKS, REPOSITORY, RUN_URL, file, finding, report, report_filled_with
 
 
 def assert_valid(check):
@@ -23,7 +23,7 @@ def many_files(number, state="reviewed"):
     return tuple(file(f"src/{state}/module_{index:04}.py", 3, state) for index in range(number))
 
 
-def left_out(text):
+def rows_left_out(text):
     return sum(int(number.replace(",", "")) for number in re.findall(r"([\d,]+) more rows? left out", text))
 
 
@@ -33,7 +33,7 @@ def test_the_largest_section_moves_on_whole_before_any_row_is_left_out():
     assert_valid(check)
     assert check.summary.count("**Trigger:**") == 25 and "Continued below: Coverage" in check.summary
     assert check.text.count("src/reviewed/") == 1000
-    assert left_out(check.summary + check.text) == 0
+    assert rows_left_out(check.summary + check.text) == 0
 
 
 @pytest.mark.parametrize("run_url", [RUN_URL, None])
@@ -43,8 +43,8 @@ def test_rows_that_fit_nowhere_are_counted(run_url):
     check = report_check(sample, replace(LINKS, run_url=run_url))
     assert_valid(check)
     assert check.summary.count("src/unreviewed/") == 3
-    assert 30 < check.summary.count("**Trigger:**") == 500 - left_out(check.summary)
-    assert 1000 < check.text.count("src/reviewed/") == 3497 - left_out(check.text)
+    assert 30 < check.summary.count("**Trigger:**") == 500 - rows_left_out(check.summary)
+    assert 1000 < check.text.count("src/reviewed/") == 3497 - rows_left_out(check.text)
     assert (RUN_URL in check.text) == bool(run_url)
 
 
@@ -52,16 +52,19 @@ def test_rows_that_fit_nowhere_are_counted(run_url):
 def test_any_report_gives_a_valid_check_quickly(seed):
     rng = random.Random(seed)
     lengths = [(0,), (0, 300), (0, 3_000), (0, 0, 30_000, 1_000_000)][seed % 4]
-    pool = [(text := hostile(rng)) * (1 + rng.choice(lengths) // len(text)) for _ in range(40)]
+    pool = []
+    for _ in range(40):
+        text = hostile_text(rng)
+        pool.append(text * (1 + rng.choice(lengths) // len(text)))
     files, findings = [(3500, 500), (300, 30), (3, 8)][seed % 3]
-    sample = filled(lambda: rng.choice(pool), rng, files=files, findings=findings)
+    sample = report_filled_with(lambda: rng.choice(pool), rng, files=files, findings=findings)
     links = replace(LINKS, comments={each.id: 1 for each in sample.findings if rng.random() < 0.2})
     started = time.process_time()
     check = report_check(sample, links)
     assert time.process_time() - started < 5
     assert_valid(check)
     assert check.summary.startswith("**Blocked.**")
-    assert str(wording.totals(sample)) in shown(check.summary)
+    assert str(wording.line_totals(sample)) in displayed_text(check.summary)
 
 
 def test_a_huge_notice_fits():

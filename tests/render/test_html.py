@@ -7,7 +7,7 @@ import pytest
 
 from bot.core.verdict.report import Problem
 from bot.render import charts
-from bot.render.highlight import highlighted
+from bot.render.highlight import highlight
 from bot.render.html import (
     CONTENT_SECURITY_POLICY,
     RunRow,
@@ -19,8 +19,20 @@ from bot.render.html import (
     run_page,
 )
 from bot.render.sanitize import visible
-from tests.render.oracle import UNSEEN, hostile
-from tests.render.samples import EARLIER, LINKS, NOON, REPOSITORY, busy, call, dry_run, file, filled, finding, report
+from tests.render.oracle import INVISIBLE, hostile_text
+from tests.render.samples import (
+    EARLIER,
+    LINKS,
+    NOON,
+    REPOSITORY,
+    busy_report,
+    call,
+    dry_run_report,
+    file,
+    finding,
+    report,
+    report_filled_with,
+)
 
 ROUND = RunRow("/runs/r0", "acme/shop", 482, EARLIER, "done", "pass", "No findings", NOON, 0.21)
 VIEW = RunView("acme/shop", 482, LINKS, page=1, json_url="/runs/r1.json", viewer="maintainer", rounds=[ROUND])
@@ -32,7 +44,7 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.open, self.text, self.style, self.links, self.ids, self.meta = [], "", "", [], set(), {}
-        assert not UNSEEN.search(html)
+        assert not INVISIBLE.search(html)
         self.feed(html)
         assert self.open == []
         assert {link[1:] for link in self.links if link.startswith("#")} <= self.ids
@@ -60,8 +72,8 @@ class Page(HTMLParser):
             self.text += data
 
 
-def test_the_run_page_tells_the_whole_run():
-    page = Page(run_page(busy(), VIEW))
+def test_the_run_page_shows_the_whole_run():
+    page = Page(run_page(busy_report(), VIEW))
     for expected in (
         "Blocked", "DIFFPROOF_MAX_OUTPUT_TOKENS", "raise RefundTooLarge(order.id)", "passes the amount on unchecked",
         "def refundable", "Lines 331 to 410", "Each refund is in the audit log", "select_for_update",
@@ -73,7 +85,7 @@ def test_the_run_page_tells_the_whole_run():
 
 
 def test_the_policy_admits_the_style_sheet_and_nothing_else():
-    page = Page(run_page(busy(), RunView()))
+    page = Page(run_page(busy_report(), RunView()))
     digest = base64.b64encode(hashlib.sha256(page.style.encode()).digest()).decode()
     for policy in (CONTENT_SECURITY_POLICY, page.meta["Content-Security-Policy"]):
         assert policy.startswith(f"default-src 'none'; style-src 'sha256-{digest}';")
@@ -82,7 +94,7 @@ def test_the_policy_admits_the_style_sheet_and_nothing_else():
 
 
 def test_a_running_run_refreshes_and_gives_no_verdict():
-    page = Page(run_page(busy(), RunView(running=True, page=1)))
+    page = Page(run_page(busy_report(), RunView(running=True, page=1)))
     assert "refresh" in page.meta
     assert "Reviewing" in page.text and "Blocked" not in page.text and "DIFFPROOF_MAX" not in page.text
 
@@ -93,7 +105,7 @@ def test_a_run_without_a_report_says_why():
 
 
 def test_a_dry_run_has_no_verdict():
-    text = Page(run_page(dry_run(), RunView())).text
+    text = Page(run_page(dry_run_report(), RunView())).text
     assert "least cost US$0.04" in text and "ncomplete" not in text
 
 
@@ -111,14 +123,14 @@ def test_files_are_paged_with_the_unreviewed_first():
     assert pages[-1] == pages[1] and pages[99] == pages[3]
 
 
-def test_outside_text_stays_text():
+def test_untrusted_text_stays_text():
     rng = random.Random(4)
     for _ in range(10):
-        text = hostile(rng) + "<script>"
+        text = hostile_text(rng) + "<script>"
         row = RunRow("/runs/r0", text, 1, text, text, None, text)
         view = RunView(text, 1, LINKS, text, problems=[Problem(text=text, remedy=text)], viewer=text, rounds=[row])
         for html in (
-            run_page(filled(lambda: hostile(rng), rng), view),
+            run_page(report_filled_with(lambda: hostile_text(rng), rng), view),
             index_page([row], [SpendRow(text, None, 100, 0, 1)], text),
             message_page(text, text, (text, "/login")),
         ):
@@ -135,13 +147,13 @@ def test_the_index_lists_runs_and_spend():
 def test_highlighting_changes_no_character(path):
     rng = random.Random(path)
     for _ in range(30):
-        text = hostile(rng)
-        lines = ("".join(token for _, token in line) for line in highlighted(text, path))
+        text = hostile_text(rng)
+        lines = ("".join(token for _, token in line) for line in highlight(text, path))
         assert "\n".join(lines) == visible(text).removesuffix("\n")
 
 
 def test_code_is_highlighted_by_class():
-    assert highlighted("return 1", "a.py") == [[("k", "return"), ("", " "), ("n", "1")]]
+    assert highlight("return 1", "a.py") == [[("k", "return"), ("", " "), ("n", "1")]]
 
 
 def test_calls_in_flight_together_get_their_own_lanes():

@@ -2,7 +2,7 @@ import json
 import re
 
 from bot.render.sarif import report_sarif
-from tests.render.samples import busy, finding, report
+from tests.render.samples import busy_report, finding, report
 
 
 def run_of(sample):
@@ -17,7 +17,7 @@ def result_of(**changes):
 
 
 def test_results_are_the_confirmed_findings():
-    run = run_of(busy())
+    run = run_of(busy_report())
     assert [result["level"] for result in run["results"]] == ["error", "warning"]
     assert {result["ruleId"] for result in run["results"]} <= {rule["id"] for rule in run["tool"]["driver"]["rules"]}
     region = run["results"][0]["locations"][0]["physicalLocation"]["region"]
@@ -31,7 +31,7 @@ def test_a_fingerprint_survives_moving_and_rewording():
 
 
 def test_everything_that_code_scanning_requires_is_there():
-    run = run_of(busy())
+    run = run_of(busy_report())
     for rule in run["tool"]["driver"]["rules"]:
         assert all(0 < len(rule[part]["text"]) <= 1024 for part in ("shortDescription", "fullDescription", "help"))
     for result in run["results"]:
@@ -56,13 +56,13 @@ def test_what_has_no_lines_in_the_head_is_placed_at_the_start_of_its_file():
     assert "shop/refunds.py:41-43 before the change" in result_of(side="old")["message"]["text"]
 
 
-def test_messages_hold_no_links():
+def test_messages_contain_no_links():
     assert "](" not in result_of(title="[x](https://evil.example)")["message"]["text"]
 
 
 def test_an_incomplete_review_is_not_a_clean_one():
     assert run_of(report())["invocations"] == [{"executionSuccessful": True, "toolExecutionNotifications": []}]
-    (invocation,) = run_of(busy())["invocations"]
+    (invocation,) = run_of(busy_report())["invocations"]
     assert invocation["executionSuccessful"] is False
-    told = [notification["message"]["text"] for notification in invocation["toolExecutionNotifications"]]
-    assert "Not reviewed: the reply was cut" in told and any(text.startswith("Uncertain:") for text in told)
+    messages = [notification["message"]["text"] for notification in invocation["toolExecutionNotifications"]]
+    assert "Not reviewed: the reply was cut" in messages and any(text.startswith("Uncertain:") for text in messages)

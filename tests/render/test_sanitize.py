@@ -5,50 +5,52 @@ import time
 import pytest
 
 from bot.render import sanitize
-from tests.render.oracle import PARSER, assert_harmless, hostile, shown, tokens
+from tests.render.oracle import PARSER, assert_harmless, displayed_text, hostile_text, tokens
 
 PLAIN = {"inline", "text", "code_inline", "softbreak", "fence", "paragraph", "bullet_list", "ordered_list", "list_item"}
 
 
-def kinds(markdown):
+def token_types(markdown):
     return {re.sub("_(open|close)$", "", token.type) for token in tokens(markdown)}
 
 
-def squeezed(text):
+def without_spaces(text):
     return "".join(text.replace("\u2060", "").split())
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_prose_does_nothing(seed):
+def test_sanitized_prose_triggers_nothing(seed):
     rng = random.Random(seed)
     for _ in range(500):
-        text = hostile(rng)
+        text = hostile_text(rng)
         assert_harmless(sanitize.prose(text))
-        assert kinds(sanitize.prose(text)) <= PLAIN, text
+        assert token_types(sanitize.prose(text)) <= PLAIN, text
 
 
 @pytest.mark.parametrize("write", [sanitize.line, sanitize.code])
 def test_a_line_keeps_to_its_cell_or_heading_and_loses_nothing(write):
     rng = random.Random(1)
     for _ in range(600):
-        text = hostile(rng)
+        text = hostile_text(rng)
         written = write(text)
         table = f"| a | b |\n| - | - |\n| {written} | end |"
         assert "\n" not in written
         assert_harmless(table)
         assert "<td>end</td>" in PARSER.render(table)
-        assert kinds(written) <= {"paragraph", "inline", "text", "code_inline"}, text
-        assert squeezed(shown(table)) == f"ab{squeezed(shown(written))}end"
-        assert squeezed(shown(f"## {written}")) == squeezed(shown(written))
+        assert token_types(written) <= {"paragraph", "inline", "text", "code_inline"}, text
+        assert without_spaces(displayed_text(table)) == f"ab{without_spaces(displayed_text(written))}end"
+        assert without_spaces(displayed_text(f"## {written}")) == without_spaces(displayed_text(written))
         expected = sanitize.visible_line(text) if write is sanitize.code else sanitize.visible(text)
-        assert squeezed(shown(written)).replace("`", "") == squeezed(expected).replace("`", ""), text
+        assert without_spaces(displayed_text(written)).replace("`", "") == without_spaces(expected).replace("`", ""), (
+            text
+        )
 
 
-def test_a_fence_holds_all_of_its_text():
+def test_a_fence_contains_all_of_its_text():
     rng = random.Random(2)
     for _ in range(500):
-        text = hostile(rng)
-        written = sanitize.fenced(text, hostile(rng, 2))
+        text = hostile_text(rng)
+        written = sanitize.fenced(text, hostile_text(rng, 2))
         assert_harmless(written)
         (fence,) = PARSER.parse(written)
         assert fence.content.replace("\u2060", "") == sanitize.visible(text).removesuffix("\n") + "\n"
@@ -66,7 +68,7 @@ def test_a_fence_holds_all_of_its_text():
     ],
 )
 def test_ordinary_text_reads_as_it_was_written(text):
-    assert shown(sanitize.prose(text)).strip() == text
+    assert displayed_text(sanitize.prose(text)).strip() == text
 
 
 @pytest.mark.parametrize(
@@ -78,7 +80,7 @@ def test_ordinary_text_reads_as_it_was_written(text):
         "`@someone`님에게 문의",
     ],
 )
-def test_in_text_without_spaces_only_the_live_token_becomes_code(expected):
+def test_in_text_without_spaces_only_the_active_word_becomes_code(expected):
     assert sanitize.prose(expected.replace("`", "")) == expected
 
 
