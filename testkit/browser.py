@@ -7,11 +7,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import aiohttp
-import pytest
 from yarl import URL
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on the PATH")
 _OFFLINE = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
 
 

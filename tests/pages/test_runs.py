@@ -8,21 +8,22 @@ import pytest_asyncio
 from bot.app.settings import Settings
 from bot.core.runs.run import PullRequestKey, Run
 from bot.core.verdict.report import Problem
-from bot.server.pages.sign_in import SESSION
+from bot.server.pages.sign_in import SESSION_COOKIE
 from bot.store.database import database_url, open_database
 from bot.store.runs import Runs
-from testkit.browser import Visitor, allow_sign_in, chromium, needs_chromium, scrolls_sideways, tab_to, watched_page
+from testkit.browser import Visitor, allow_sign_in, chromium, scrolls_sideways, tab_to, watched_page
 from testkit.github import FakeGitHub
 from testkit.harness import Server, World, until
 from testkit.model import FakeModel, stall
 from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
+from tests.pages.marks import needs_chromium
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 
-def script(seen):
-    return stall() if "STALL" in seen.opening else reviewer(seen, impact=HOSTILE)
+def script(request):
+    return stall() if "STALL" in request.opening else reviewer(request, impact=HOSTILE)
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -53,13 +54,13 @@ async def blocked_pull(world, **options):
     return pull, (await pull.wait_for_check(timeout=90))["details_url"]
 
 
-async def when_done(world, visitor, url):
-    """A run ends a moment after its check does."""
+async def open_when_done(world, visitor, url):
+    """Signs in and opens the page once the run has ended, which is a moment after its check completes."""
     await world.server.command("runs", "wait", url.rpartition("/")[2], "--timeout", "30")
     return await visitor.sign_in(url)
 
 
-async def store(world, repository, **fields):
+async def store_run(world, repository, **fields):
     run = Run(
         id=f"r{time.time_ns()}",
         pull_key=PullRequestKey(repository=str(repository), pull="1"),
@@ -107,10 +108,10 @@ async def test_forbidden_unknown_and_command_line_runs_look_the_same(world, url,
     own = world.repo()
     own.grant("bob", "read")
     refused = await visitor.sign_in(url, "bob")
-    others = (f"{url}.json", f"{world.server.url}/runs/none", await store(world, own.id, state="done"))
+    others = (f"{url}.json", f"{world.server.url}/runs/none", await store_run(world, own.id, state="done"))
     for other in others:
-        seen = await visitor.open(other)
-        assert (seen.status, seen.text) == (404, refused.text)
+        shown = await visitor.open(other)
+        assert (shown.status, shown.text) == (404, refused.text)
     index = await visitor.open(world.server.url)
     assert "No runs yet" in index.text
     assert "Spend" not in index.text
@@ -135,16 +136,18 @@ async def test_the_json_and_the_headers(url, visitor):
     assert (await visitor.sign_in(f"{url}?page=9")).url.query["page"] == "9"
     report = await visitor.open(f"{url}.json")
     assert json.loads(report.text)["findings"][0]["impact"] == HOSTILE
-    for seen in (report, await visitor.open(f"{url}?page=²"), await visitor.open(f"{url}/nothing")):
-        assert seen.status in (200, 404)
-        assert "default-src 'none'" in seen.headers["Content-Security-Policy"]
-        assert (seen.headers["Cache-Control"], seen.headers["X-Content-Type-Options"]) == ("no-store", "nosniff")
+    for shown in (report, await visitor.open(f"{url}?page=²"), await visitor.open(f"{url}/nothing")):
+        assert shown.status in (200, 404)
+        assert "default-src 'none'" in shown.headers["Content-Security-Policy"]
+        assert (shown.headers["Cache-Control"], shown.headers["X-Content-Type-Options"]) == ("no-store", "nosniff")
 
 
-async def test_a_session_hides_the_token_holds_on_another_host_and_ends(world, url, visitor):
+async def test_a_session_hides_the_token_is_valid_on_another_host_and_expires(world, url, visitor):
     await visitor.sign_in(url)
     github, cookie = world.github, visitor.cookies["diffproof_session"]
-    another_host = SESSION.cipher(Settings(client_secret=github.client_secret, webhook_secret=github.webhook_secret))
+    another_host = SESSION_COOKIE.cipher(
+        Settings(client_secret=github.client_secret, webhook_secret=github.webhook_secret)
+    )
     content = another_host.decrypt(cookie)
     token = json.loads(content)["token"]
     assert token not in cookie + (await visitor.open(url)).text + world.server.log
@@ -163,46 +166,46 @@ async def test_a_session_hides_the_token_holds_on_another_host_and_ends(world, u
 
 async def test_a_sign_in_is_finished_only_where_it_began_and_stays_on_this_server(world, visitor):
     form = await visitor.open(f"{world.server.url}/sign-in?next=//127.0.0.1:{world.server.port}/healthz")
-    way_back = (await visitor.submit(form, False)).headers["Location"]
+    callback_url = (await visitor.submit(form, False)).headers["Location"]
     async with Visitor() as other:
         await other.open(f"{world.server.url}/sign-in")
-        assert (await other.open(way_back)).status == 400
-    assert (await visitor.open(way_back)).url.path == "/"
+        assert (await other.open(callback_url)).status == 400
+    assert (await visitor.open(callback_url)).url.path == "/"
 
 
-async def test_a_held_run_shows_its_notice_and_is_an_earlier_round(world, visitor):
-    pull, held = await blocked_pull(world, draft=True)
-    seen = await when_done(world, visitor, held)
-    assert "<h1>Not reviewed</h1>" in seen.text
-    assert "is a draft" in seen.text
+async def test_a_skipped_run_shows_its_notice_and_is_an_earlier_round(world, visitor):
+    pull, draft_url = await blocked_pull(world, draft=True)
+    shown = await open_when_done(world, visitor, draft_url)
+    assert "<h1>Not reviewed</h1>" in shown.text
+    assert "is a draft" in shown.text
     await pull.mark_ready()
     later = await visitor.open((await pull.wait_for_check(2))["details_url"])
-    assert held in later.text.partition("Earlier rounds")[2]
+    assert draft_url in later.text.partition("Earlier rounds")[2]
 
 
-async def test_a_restating_run_shows_the_review_with_the_decision(world, visitor):
+async def test_a_run_that_refreshes_a_check_shows_the_review_with_the_decision(world, visitor):
     pull, url = await blocked_pull(world)
     await visitor.sign_in(url)
     finding = json.loads((await visitor.open(f"{url}.json")).text)["findings"][0]["id"]
     await pull.comment(f"/review dismiss {finding} It is a discount")
     restated = (await pull.wait_for_check(2))["external_id"].partition(":")[2]
     assert restated not in url
-    seen = await visitor.open(f"{world.server.url}/runs/{restated}")
-    assert "<h1>Passed</h1>" in seen.text
-    assert "It is a discount" in seen.text
+    shown = await visitor.open(f"{world.server.url}/runs/{restated}")
+    assert "<h1>Passed</h1>" in shown.text
+    assert "It is a discount" in shown.text
 
 
 async def test_a_running_page_refreshes_until_the_run_is_cancelled(world, visitor):
     pull = await world.repo({"shop.py": SHOP}).open_pull({"shop.py": f"{SHOP}STALL = 1\n"})
-    await until(lambda: any("STALL" in seen.opening for seen in world.model.requests))
-    seen = await visitor.sign_in(pull.checks[0]["details_url"])
-    assert "<h1>Reviewing</h1>" in seen.text
-    assert 'http-equiv="refresh"' in seen.text
+    await until(lambda: any("STALL" in request.opening for request in world.model.requests))
+    shown = await visitor.sign_in(pull.checks[0]["details_url"])
+    assert "<h1>Reviewing</h1>" in shown.text
+    assert 'http-equiv="refresh"' in shown.text
     await pull.comment("/review cancel")
     visitor.session.cookie_jar.clear()
-    seen = await when_done(world, visitor, (await pull.wait_for_check())["details_url"])
-    assert "<h1>Cancelled</h1>" in seen.text
-    assert 'http-equiv="refresh"' not in seen.text
+    shown = await open_when_done(world, visitor, (await pull.wait_for_check())["details_url"])
+    assert "<h1>Cancelled</h1>" in shown.text
+    assert 'http-equiv="refresh"' not in shown.text
 
 
 @pytest.mark.parametrize(
@@ -215,6 +218,6 @@ async def test_a_running_page_refreshes_until_the_run_is_cancelled(world, visito
 async def test_a_parked_or_failed_run_says_so(world, visitor, fields, headline, notice):
     repo = world.repo()
     repo.grant("dave", "read")
-    seen = await visitor.sign_in(await store(world, repo.id, installation=repo.installation_id, **fields), "dave")
-    assert f"<h1>{headline}</h1>" in seen.text
-    assert notice in seen.text
+    shown = await visitor.sign_in(await store_run(world, repo.id, installation=repo.installation_id, **fields), "dave")
+    assert f"<h1>{headline}</h1>" in shown.text
+    assert notice in shown.text

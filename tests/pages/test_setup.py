@@ -8,11 +8,12 @@ import pytest
 
 from bot.app.settings import read_env_file
 from bot.server.pages.saving import save_settings
-from testkit.browser import Visitor, chromium, needs_chromium, scrolls_sideways, tab_to, watched_page
+from testkit.browser import Visitor, chromium, scrolls_sideways, tab_to, watched_page
 from testkit.github import FakeGitHub
 from testkit.harness import Server, until
 from testkit.model import FakeModel, Window
 from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
+from tests.pages.marks import needs_chromium
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -28,11 +29,11 @@ async def world(tmp_path):
         yield SimpleNamespace(github=github, model=model, server=server, visitor=visitor, stranger=stranger)
 
 
-def link_of(server):
+def setup_link(server):
     return re.findall(r"^  (http\S+/setup\?token=\S+)$", server.log, re.MULTILINE)[-1]
 
 
-def saved(server):
+def saved_settings(server):
     return {line.key: line.value for line in read_env_file(server.data_dir / ".env") if line.key}
 
 
@@ -54,7 +55,7 @@ async def test_from_the_printed_link_to_a_first_review_by_keyboard(world):
             await page.get_by_text(heading).first.wait_for()
 
         # As with a tunnel, the browser's address for the server is not the public one.
-        await page.goto(link_of(server).replace("127.0.0.1", "localhost"))
+        await page.goto(setup_link(server).replace("127.0.0.1", "localhost"))
         assert "token" not in page.url
         await fill("Public address", f"{server.url}/")
         await fill("Organisation", "acme")
@@ -69,7 +70,7 @@ async def test_from_the_printed_link_to_a_first_review_by_keyboard(world):
         await fill("API key", "wrong")
         await fill("Provider's address", model.url)
         await press("Test and save", "refused the key")
-        assert "DIFFPROOF_MODEL" not in saved(server)
+        assert "DIFFPROOF_MODEL" not in saved_settings(server)
         await fill("API key", model.key)
         await press("Test and save", "Install the App")
         assert len(model.requests) == 1
@@ -93,7 +94,7 @@ async def test_only_the_invited_browser_gets_through_and_a_restart_loses_nothing
     env_file.write_text(before)
     world.server.settings["ANTHROPIC_API_KEY"] = model.key
     async with world.server as server:
-        link, answers = link_of(server), {"public_url": server.url, "github_url": github.url}
+        link, answers = setup_link(server), {"public_url": server.url, "github_url": github.url}
         assert f'"link": "{link}"' in server.log
         for path in ("/setup", "/setup?token=", "/setup?token=é", "/setup/confirm", "/setup/created?code=1&state="):
             assert (await stranger.open(server.url + path)).status == 403
@@ -108,22 +109,22 @@ async def test_only_the_invited_browser_gets_through_and_a_restart_loses_nothing
 
         confirmation = await visitor.submit(form, **answers)
         assert json.loads(confirmation.fields["manifest"])["default_permissions"]["contents"] == "read"
-        way_back = (await visitor.submit(await visitor.submit(confirmation), False)).headers["Location"]
-        assert (await visitor.open(re.sub(r"state=[\w-]+", "state=other", way_back))).status == 400
-        assert (await stranger.open(way_back)).status == 403
+        callback_url = (await visitor.submit(await visitor.submit(confirmation), False)).headers["Location"]
+        assert (await visitor.open(re.sub(r"state=[\w-]+", "state=other", callback_url))).status == 400
+        assert (await stranger.open(callback_url)).status == 403
 
         await server.kill()
         await server.start()
         github.fail("PATCH", "/app/hook/config", status=422)
-        assert (await visitor.open(way_back)).status == 400
-        assert saved(server)["DIFFPROOF_PRIVATE_KEY"] == github.private_key
+        assert (await visitor.open(callback_url)).status == 400
+        assert saved_settings(server)["DIFFPROOF_PRIVATE_KEY"] == github.private_key
 
         await server.kill()
         await server.start()
-        form = await stranger.open(link_of(server))
+        form = await stranger.open(setup_link(server))
         assert "Choose the model" in form.text
         assert (await visitor.open(f"{server.url}/setup")).status == 403
-        assert github.webhook_secret == saved(server)["DIFFPROOF_WEBHOOK_SECRET"]
+        assert github.webhook_secret == saved_settings(server)["DIFFPROOF_WEBHOOK_SECRET"]
 
         answers = {"provider": "anthropic", "name": model.name, "model_url": model.url}
         assert "never sent to a new address" in (await stranger.submit(form, **answers)).text
@@ -132,7 +133,7 @@ async def test_only_the_invited_browser_gets_through_and_a_restart_loses_nothing
         done = await stranger.submit(form, **answers, model_key=model.key, model_headers="X-Team: night-owls")
         assert "Install the App" in done.text and "context window cuts" in done.text
         assert (model.requests[0].headers["x-team"], "night-owls" in done.text) == ("night-owls", False)
-        assert saved(server)["DIFFPROOF_MODEL_HEADERS"] == "X-Team: night-owls"
+        assert saved_settings(server)["DIFFPROOF_MODEL_HEADERS"] == "X-Team: night-owls"
         assert (await stranger.submit(form, **answers, model_key=model.key)).status == 404
         assert (await (await server.request("GET", "/healthz")).json())["configured"]
         assert env_file.read_text().startswith(f"{before}\n")
@@ -146,13 +147,13 @@ async def test_an_app_from_the_environment_never_opens_the_page_and_no_sign_in_s
         assert "/setup" not in server.log
         assert (await world.visitor.open(f"{server.url}/setup?token=")).status == 404
         for path in ("/", "/runs/1", "/runs/1.json", "/sign-in", "/sign-in/callback"):
-            seen = await world.visitor.open(server.url + path)
-            assert (seen.status, "Sign-in is not set up" in seen.text) == (403, True)
+            shown = await world.visitor.open(server.url + path)
+            assert (shown.status, "Sign-in is not set up" in shown.text) == (403, True)
 
 
 async def test_a_waiting_process_takes_up_what_another_saves_and_its_own_page_closes(world):
     async with world.server as server:
-        form = await world.visitor.open(link_of(server))
+        form = await world.visitor.open(setup_link(server))
         variables = world.github.env() | world.model.env()
         save_settings(server.data_dir / ".env", {k.removeprefix("DIFFPROOF_"): v for k, v in variables.items()})
         await until(lambda: "Took new settings" in server.log)

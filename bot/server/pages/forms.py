@@ -15,11 +15,13 @@ from bot.model.providers import PROVIDERS, split_name
 
 Form = Mapping[str, str]
 _HOST = re.compile(r"[\w.:-]+", re.ASCII)
+_MAX_FIELD_CHARS = 4096
 
 
 def app_changes(form: Form, settings: Settings) -> dict[str, str]:
-    github = Hosts.of(str(_address(_text(form, "github_url") or "github.com", "GitHub's address"))).web
-    public = _address(_text(form, "public_url"), "The public address")
+    """Returns the settings that the App form changes."""
+    github = Hosts.of(str(_parse_url(_read_field(form, "github_url") or "github.com", "GitHub's address"))).web
+    public = _parse_url(_read_field(form, "public_url"), "The public address")
     if github == "https://github.com" and _is_local(public.host or ""):
         raise UsageError(
             "GitHub cannot reach that address, which exists only on this machine or its network.",
@@ -28,43 +30,67 @@ def app_changes(form: Form, settings: Settings) -> dict[str, str]:
     changes = {"public_url": str(public).rstrip("/").removesuffix("/webhook")}
     if github != Hosts.of(settings.github_url).web:
         changes["github_url"] = github
-    return _effective(changes, settings)
+    return _without_environment_settings(changes, settings)
 
 
-def organization_of(form: Form) -> str:
-    """Takes the name, @name or the organisation's address."""
-    name = _text(form, "organization").rstrip("/").rpartition("/")[2].removeprefix("@")
+def read_organization(form: Form) -> str:
+    """Returns the organisation's name. It may be typed as the name, as @name or as the organisation's address."""
+    name = _read_field(form, "organization").rstrip("/").rpartition("/")[2].removeprefix("@")
     if not re.fullmatch(r"[\w-]{0,100}", name, re.ASCII):
         raise UsageError("That is not the name of an organisation.", "Write it as it stands in the organisation's URL.")
     return name
 
 
 def model_changes(form: Form, settings: Settings) -> dict[str, str]:
-    provider, name, url, key = (_text(form, field) for field in ("provider", "name", "model_url", "model_key"))
+    """Returns the settings that the model form changes. An empty key or headers field keeps the stored value."""
+    provider, name = _read_field(form, "provider"), _read_field(form, "name")
+    url, key = _read_field(form, "model_url").rstrip("/"), _read_field(form, "model_key")
     if provider not in PROVIDERS or not name:
         raise UsageError("The model is missing.", "Choose a provider, and give the model's name.")
-    if split_name(name)[0] == provider:
-        name = split_name(name)[1]
-    url = url.rstrip("/")
-    row, headers = PROVIDERS[provider], _text(form, "model_headers")
-    from_environment = url and (row.cloud_library or os.environ.get(row.key_variable or ""))
-    if url != settings.model_url and not key and (settings.model_key.get_secret_value() or from_environment):
+    typed_provider, bare_name = split_name(name)
+    if typed_provider == provider:
+        name = bare_name
+    headers = _read_field(form, "model_headers")
+
+    changes = {"model": f"{provider}:{name}", "model_url": url}
+    if key:
+        changes["model_key"] = key
+    else:
+        _check_stored_key_can_be_kept(provider, url, settings)
+    if headers:
+        changes["model_headers"] = headers
+    else:
+        _check_stored_headers_can_be_kept(provider, url, settings)
+    return _without_environment_settings(changes, settings)
+
+
+def _check_stored_key_can_be_kept(provider: str, url: str, settings: Settings) -> None:
+    """Raises UsageError if a key from the settings or the environment would be sent to a new address."""
+    details = PROVIDERS[provider]
+    has_provider_key = details.cloud_library or os.environ.get(details.key_variable or "")
+    # The provider's own key may go to the provider's own address, which is used when `url` is empty.
+    if url != settings.model_url and (settings.model_key.get_secret_value() or (url and has_provider_key)):
         raise UsageError(
             "A key that this server already has is never sent to a new address.", "Type the key for this address."
         )
-    has_moved = url != settings.model_url or (not url and split_name(settings.model)[0] not in ("", provider))
-    if has_moved and not headers and settings.model_headers.get_secret_value():
+
+
+def _check_stored_headers_can_be_kept(provider: str, url: str, settings: Settings) -> None:
+    """Raises UsageError if stored headers would be sent to a new address, or to another provider's."""
+    is_new_provider = split_name(settings.model)[0] not in ("", provider)
+    is_new_address = url != settings.model_url or (not url and is_new_provider)
+    if is_new_address and settings.model_headers.get_secret_value():
         raise UsageError(
             "Headers that this server already has are never sent to a new address.",
             "Type the headers for this address.",
         )
-    secrets = {field: value for field, value in (("model_key", key), ("model_headers", headers)) if value}
-    changes = {"model": f"{provider}:{name}", "model_url": url} | secrets
-    return _effective(changes, settings)
 
 
-def _effective(changes: dict[str, str], settings: Settings) -> dict[str, str]:
-    """The environment wins over the file, so what it sets can only be left as it is."""
+def _without_environment_settings(changes: dict[str, str], settings: Settings) -> dict[str, str]:
+    """Drops the changes to settings that the environment sets, or raises UsageError if one has another value there.
+
+    The environment overrides the settings file, so saving such a change would have no effect.
+    """
     current = {field: value.get_secret_value() if isinstance(value, SecretStr) else value for field, value in settings}
     for field, value in changes.items():
         if in_environment(field) and value != current[field]:
@@ -75,26 +101,28 @@ def _effective(changes: dict[str, str], settings: Settings) -> dict[str, str]:
     return {field: value for field, value in changes.items() if not in_environment(field)}
 
 
-def _text(form: Form, field: str) -> str:
+def _read_field(form: Form, field: str) -> str:
     value = form.get(field, "").strip()
-    if len(value) > 4096 or not value.isprintable():
+    if len(value) > _MAX_FIELD_CHARS or not value.isprintable():
         raise UsageError("A field is too long, or holds a line break or an invisible character.", "Type it again.")
     return value
 
 
-def _address(text: str, what: str) -> URL:
-    mistake = UsageError(f"{what} is not a web address.", "Write it as `https://HOST`, with no user name or query.")
+def _parse_url(text: str, label: str) -> URL:
+    """Parses a typed web address, in which `https://` is optional. Raises a UsageError that names it by `label`."""
+    invalid = UsageError(f"{label} is not a web address.", "Write it as `https://HOST`, with no user name or query.")
     try:
         url = URL(text if "://" in text else f"https://{text}")
     except ValueError:
-        raise mistake from None
+        raise invalid from None
     extras = url.user or url.password or url.query_string or url.fragment
     if url.scheme not in ("http", "https") or not _HOST.fullmatch(url.raw_host or "") or extras:
-        raise mistake
+        raise invalid
     return url
 
 
 def _is_local(host: str) -> bool:
+    """Returns whether the host can be reached only from this machine or its network."""
     try:
         return not ip_address(host).is_global
     except ValueError:

@@ -8,25 +8,31 @@ import yaml
 
 from bot.server.pages.sign_in import CALLBACK_PATH
 
-_LONGEST_NAME = 34
+_MAX_APP_NAME_CHARS = 34
 
 
 def read_manifest() -> dict[str, Any]:
-    """The wheel carries a copy of the file that a checkout has at its top."""
+    """Returns the content of app.yml. It is inside the package in a wheel, and at the top of a checkout."""
     packaged = files("bot.server") / "app.yml"
     source = packaged if packaged.is_file() else Path(__file__).parents[3] / "app.yml"
     return dict(yaml.safe_load(source.read_bytes()))
 
 
-def manifest_for(public_url: str, return_url: str, suffix: str, write_contents: bool) -> dict[str, Any]:
-    """An App's name is unique on its GitHub, hence the `suffix`."""
+def build_manifest(public_url: str, return_url: str, suffix: str, write_contents: bool) -> dict[str, Any]:
+    """Returns the manifest from which GitHub creates this server's App.
+
+    `suffix` is added to the App's name, which must be unique on its GitHub.
+    """
     manifest = read_manifest()
+    permissions = dict(manifest["default_permissions"])
+    if write_contents:
+        permissions["contents"] = "write"
     return manifest | {
-        "name": f"{manifest['name']} {suffix}"[:_LONGEST_NAME],
+        "name": f"{manifest['name']} {suffix}"[:_MAX_APP_NAME_CHARS],
         "url": public_url,
         "hook_attributes": {"url": f"{public_url}/webhook", "active": True},
         "redirect_url": return_url,
         "callback_urls": [public_url + CALLBACK_PATH],
         "setup_url": f"{public_url}/installed",
-        "default_permissions": manifest["default_permissions"] | ({"contents": "write"} if write_contents else {}),
+        "default_permissions": permissions,
     }

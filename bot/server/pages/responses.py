@@ -1,10 +1,10 @@
-"""Pages, redirects and cookies, and the headers that go with every answer."""
+"""Builds pages, redirects and cookies, and adds the security headers that go with every response."""
 
 from aiohttp import web
 
 from bot.render.html import CONTENT_SECURITY_POLICY, content_security_policy, message_page
 
-_HEADERS = {
+_SECURITY_HEADERS = {
     "Content-Security-Policy": CONTENT_SECURITY_POLICY,
     "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -15,15 +15,16 @@ _HEADERS = {
 }
 
 
-class Refusal(Exception):
+class PageError(Exception):
     """Ends a request with a page that says why. `link` is a label and an address."""
 
     def __init__(self, status: int, title: str, text: str, link: tuple[str, str] | None = None) -> None:
         super().__init__(title)
-        self.response = page(message_page(title, text, link), status)
+        self.response = html_response(message_page(title, text, link), status)
 
 
-def page(html: str, status: int = 200, form_target: str | None = None) -> web.Response:
+def html_response(html: str, status: int = 200, form_target: str | None = None) -> web.Response:
+    """Returns a page. `form_target` is another origin to which its forms may be sent."""
     headers = {"Content-Security-Policy": content_security_policy(form_target)} if form_target else None
     return web.Response(text=html, content_type="text/html", status=status, headers=headers)
 
@@ -33,10 +34,10 @@ def redirect(url: str) -> web.Response:
 
 
 def set_cookie(response: web.Response, name: str, value: str, seconds: int, *, secure: bool, path: str = "/") -> None:
-    # Lax, as it must come along when GitHub sends the browser back.
+    # Lax, because the browser must send the cookie when GitHub redirects it back here.
     response.set_cookie(name, value, max_age=seconds, path=path, secure=secure, httponly=True, samesite="Lax")
 
 
-async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
-    for name, value in _HEADERS.items():
+async def add_security_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _SECURITY_HEADERS.items():
         response.headers.setdefault(name, value)

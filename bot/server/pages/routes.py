@@ -10,47 +10,46 @@ from bot.app.logs import log
 from bot.core.errors import DiffproofError, Unavailable
 from bot.render.html import message_page, render_template
 from bot.server.pages import runs, sign_in
-from bot.server.pages.responses import Refusal, add_headers, page
+from bot.server.pages.responses import PageError, add_security_headers, html_response
 from bot.server.pages.setup import Setup
 from bot.server.runtime import Runtime
 
 
 def add_pages(app: web.Application, runtime: Runtime, setup: Setup) -> None:
-    app.on_response_prepare.append(add_headers)
-    viewed = {
-        "/": runs.index,
-        r"/runs/{id:[\w-]+}.json": runs.run_json,
-        r"/runs/{id:[\w-]+}": runs.run,
-    }
+    """Registers the routes of all pages."""
+    app.on_response_prepare.append(add_security_headers)
     routes: list[tuple[str, str, Handler]] = [
-        *(("GET", path, partial(sign_in.for_viewer, runtime, view)) for path, view in viewed.items()),
+        ("GET", "/", partial(sign_in.require_viewer, runtime, runs.show_index)),
+        ("GET", r"/runs/{id:[\w-]+}.json", partial(sign_in.require_viewer, runtime, runs.show_run_json)),
+        ("GET", r"/runs/{id:[\w-]+}", partial(sign_in.require_viewer, runtime, runs.show_run)),
         ("GET", "/sign-in", partial(sign_in.begin, runtime)),
         ("GET", sign_in.CALLBACK_PATH, partial(sign_in.finish, runtime)),
         ("POST", "/sign-out", partial(sign_in.sign_out, runtime)),
-        ("GET", "/setup", setup.show),
-        ("POST", "/setup/app", setup.take_app),
-        ("GET", "/setup/confirm", setup.confirm),
-        ("GET", "/setup/created", setup.created),
-        ("POST", "/setup/model", setup.take_model),
-        ("GET", "/installed", _installed),
+        ("GET", "/setup", setup.show_current_step),
+        ("POST", "/setup/app", setup.submit_app_form),
+        ("GET", "/setup/confirm", setup.show_confirmation),
+        ("GET", "/setup/created", setup.save_created_app),
+        ("POST", "/setup/model", setup.submit_model_form),
+        ("GET", "/installed", _show_installed),
     ]
     for method, path, handler in routes:
-        app.router.add_route(method, path, partial(_explaining, handler))
+        app.router.add_route(method, path, partial(_with_error_pages, handler))
 
 
-async def _installed(request: web.Request) -> web.Response:
-    """Where GitHub sends anyone who installs the App. It says nothing that is particular to this server."""
-    return page(render_template("setup/installed.html"))
+async def _show_installed(request: web.Request) -> web.Response:
+    """Shows the page to which GitHub sends anyone who installs the App. It reveals nothing about this server."""
+    return html_response(render_template("setup/installed.html"))
 
 
-async def _explaining(handler: Handler, request: web.Request) -> web.StreamResponse:
+async def _with_error_pages(handler: Handler, request: web.Request) -> web.StreamResponse:
+    """Runs the handler, and turns the errors that it is expected to raise into pages."""
     try:
         return await handler(request)
-    except Refusal as refusal:
-        return refusal.response
+    except PageError as error:
+        return error.response
     except DiffproofError as error:
         text = f"{error.message} {error.remedy}"
-        return page(message_page("That did not work", text), 503 if isinstance(error, Unavailable) else 400)
+        return html_response(message_page("That did not work", text), 503 if isinstance(error, Unavailable) else 400)
     except SQLAlchemyError:
         log.exception("A page could not be read from the database")
-        return page(message_page("That did not work", "The database is not answering. Try again later."), 503)
+        return html_response(message_page("That did not work", "The database is not answering. Try again later."), 503)

@@ -2,71 +2,113 @@
 
 import asyncio
 import re
+from collections.abc import Collection
 
 from aiohttp import web
+from sqlalchemy import func, select
 
+from bot.app.settings import Settings
 from bot.core.findings.lifecycle import FindingTracker
 from bot.core.runs.run import Run
-from bot.render.html import RunView, index_page, run_page
-from bot.server.pages import presenting
-from bot.server.pages.responses import Refusal, page
+from bot.render.html import RunView, SpendRow, index_page, run_page
+from bot.server.pages import run_display
+from bot.server.pages.responses import PageError, html_response
 from bot.server.pages.sign_in import Viewer
-from bot.server.pages.spend import spend_today
 from bot.server.runtime import Runtime
+from bot.store import tables
+from bot.store.database import Database
+from bot.store.runs import Runs
+from bot.store.spending import today
 from bot.workflow.checks import links_of
 from bot.workflow.verdicts import load_report
 
-MOST_LISTED = 50
+_MAX_LISTED_RUNS = 50
+# More are read than are listed, because some, such as replies in threads, are left out.
+_MAX_READ_RUNS = 4 * _MAX_LISTED_RUNS
 
 
-async def index(runtime: Runtime, viewer: Viewer, request: web.Request) -> web.Response:
-    readable, public = await viewer.repositories(), runtime.settings.public_url
-    recent = filter(presenting.is_listed, await runtime.runs.recent(4 * MOST_LISTED, readable))
-    rows = [presenting.row_of(each, public) for each in recent][:MOST_LISTED]
-    spend = await spend_today(runtime, readable)
-    return page(await asyncio.to_thread(index_page, rows, spend, viewer.login, f"{public}/sign-out"))
+async def show_index(runtime: Runtime, viewer: Viewer, request: web.Request) -> web.Response:
+    """Lists recent runs and today's spend, in the repositories that the viewer can read."""
+    repository_ids = await viewer.readable_repository_ids()
+    public_url = runtime.settings.public_url
+    recent = await runtime.runs.recent(_MAX_READ_RUNS, repository_ids)
+    rows = [run_display.list_row(run, public_url) for run in recent if run_display.is_listed(run)][:_MAX_LISTED_RUNS]
+    spend = await _spend_today(runtime.database, runtime.runs, runtime.settings, repository_ids)
+    return html_response(await asyncio.to_thread(index_page, rows, spend, viewer.login, f"{public_url}/sign-out"))
 
 
-async def run(runtime: Runtime, viewer: Viewer, request: web.Request) -> web.Response:
-    shown, siblings = await _find(runtime, viewer, request)
-    report, public = await load_report(runtime.facts, shown), runtime.settings.public_url
-    earlier = presenting.before(shown, siblings)
-    passes = [each.head for each in earlier if each.outcome == "pass" and each.head != shown.head]
+async def show_run(runtime: Runtime, viewer: Viewer, request: web.Request) -> web.Response:
+    public_url = runtime.settings.public_url
+    shown, pull_runs = await _find_run(runtime.runs, viewer, request.match_info["id"], public_url)
+    report = await load_report(runtime.facts, shown)
+    earlier = run_display.runs_before(shown, pull_runs)
+    passes = [run.head for run in earlier if run.outcome == "pass" and run.head != shown.head]
     posted = FindingTracker.of(entry.fact for entry in await runtime.facts.history(shown.pull_key)).comments
     comments = {finding: comment.comment_id for finding, comment in posted.items()}
-    number = request.query.get("page", "")
+    page_number = request.query.get("page", "")
     view = RunView(
         repository=shown.repository_name,
         pull=int(shown.pull_key.pull),
         links=links_of(runtime, shown, comments, passes[-1] if passes else None),
-        state=presenting.state_of(shown),
+        state=run_display.state_label(shown),
         running=shown.state != "done",
-        halted=shown.state != "running" and not presenting.has_verdict(shown),
-        problems=presenting.notices_of(shown),
-        page=int(number) if re.fullmatch(r"[0-9]{1,9}", number) else 1,
-        json_url=f"{public}/runs/{shown.id}.json",
-        index_url=f"{public}/",
+        halted=shown.state != "running" and run_display.verdict_of(shown) is None,
+        problems=run_display.notices_of(shown),
+        page=int(page_number) if re.fullmatch(r"[0-9]{1,9}", page_number) else 1,
+        json_url=f"{public_url}/runs/{shown.id}.json",
+        index_url=f"{public_url}/",
         viewer=viewer.login,
-        sign_out_url=f"{public}/sign-out",
-        rounds=[presenting.row_of(each, public) for each in reversed(earlier) if each.request.kind == "review"],
+        sign_out_url=f"{public_url}/sign-out",
+        rounds=[run_display.list_row(run, public_url) for run in reversed(earlier) if run.request.kind == "review"],
     )
     has_begun = shown.request.kind == "review" and (shown.reviewed or report.files)
-    return page(await asyncio.to_thread(run_page, report if has_begun else None, view))
+    return html_response(await asyncio.to_thread(run_page, report if has_begun else None, view))
 
 
-async def run_json(runtime: Runtime, viewer: Viewer, request: web.Request) -> web.Response:
-    shown, _ = await _find(runtime, viewer, request)
+async def show_run_json(runtime: Runtime, viewer: Viewer, request: web.Request) -> web.Response:
+    shown, _ = await _find_run(runtime.runs, viewer, request.match_info["id"], runtime.settings.public_url)
     report = await load_report(runtime.facts, shown)
     return web.json_response(text=await asyncio.to_thread(report.model_dump_json, indent=2))
 
 
-async def _find(runtime: Runtime, viewer: Viewer, request: web.Request) -> tuple[Run, list[Run]]:
-    """The run to show, and all runs of its pull request."""
-    found = await runtime.runs.get(request.match_info["id"])
-    # A command-line run has no installation. GitHub is asked in any case, so that no answer tells which ids exist.
-    repository = int(found.pull_key.repository) if found and found.installation else 0
-    if not await viewer.can_read(repository) or not (found and repository):
+async def _find_run(runs: Runs, viewer: Viewer, run_id: str, public_url: str) -> tuple[Run, list[Run]]:
+    """Returns the run to show for an id, and all runs of its pull request.
+
+    An unknown run, a run that the viewer cannot read and a command-line run, which has no installation, all give the
+    same 404. GitHub is asked in each case, so that no answer reveals which ids exist.
+    """
+    run = await runs.get(run_id)
+    repository_id = int(run.pull_key.repository) if run and run.installation else 0
+    can_read = await viewer.can_read(repository_id)
+    if run is None or not repository_id or not can_read:
         text = f"There is no such run in the repositories that `{viewer.login}` can read. Old runs are deleted in time."
-        raise Refusal(404, "Run not found", text, ("See the runs that you can read", f"{runtime.settings.public_url}/"))
-    siblings = await runtime.runs.of(found.pull_key)
-    return presenting.shown_for(found, siblings), siblings
+        raise PageError(404, "Run not found", text, ("See the runs that you can read", f"{public_url}/"))
+    pull_runs = await runs.of(run.pull_key)
+    return run_display.run_to_show(run, pull_runs), pull_runs
+
+
+async def _spend_today(
+    database: Database, runs: Runs, settings: Settings, repository_ids: Collection[str]
+) -> list[SpendRow]:
+    """Returns today's spend in these repositories, by account.
+
+    An account's whole spend would reveal activity in repositories that the viewer cannot read.
+    """
+    charges = tables.charges
+    # One run of each installation is selected too, to learn the account's name.
+    query = (
+        select(func.max(tables.runs.c.id), func.sum(charges.c.usd), func.sum(charges.c.sent))
+        .join_from(charges, tables.runs, charges.c.run == tables.runs.c.id)
+        .where(charges.c.day == today(), tables.runs.c.repository.in_(repository_ids))
+        .group_by(charges.c.installation)
+    )
+    async with database.read() as connection:
+        totals = (await connection.execute(query)).all()
+    rows = []
+    for run_id, usd, sent in totals:
+        if run := await runs.get(run_id):
+            account = run.repository_name.partition("/")[0]
+            # A model with no known price is charged 0, which is shown as unknown.
+            cost = usd or None
+            rows.append(SpendRow(account, cost, settings.max_daily_cost_usd, int(sent), settings.max_daily_bytes))
+    return sorted(rows, key=lambda row: row.name.lower())

@@ -1,4 +1,4 @@
-"""Writing secrets to the data folder."""
+"""Writes settings and secrets to the data folder."""
 
 import os
 from collections.abc import Mapping
@@ -15,11 +15,11 @@ def save_settings(file: Path, changes: Mapping[str, str]) -> None:
     kept = "".join(line.original.string for line in read_env_file(file) if (line.key or "").upper() not in new)
     if kept and not kept.endswith("\n"):
         kept += "\n"
-    write_private(file, kept + "".join(f"{name}={_quoted(value)}\n" for name, value in new.items() if value))
+    write_private_file(file, kept + "".join(f"{name}={_quote(value)}\n" for name, value in new.items() if value))
 
 
-def write_private(file: Path, text: str) -> None:
-    """All or nothing, and with mode 0600 from the first byte. A link stays a link."""
+def write_private_file(file: Path, text: str) -> None:
+    """Replaces the file atomically, with mode 0600 from the first byte. If it is a symlink, its target is replaced."""
     file = file.resolve()
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -36,5 +36,6 @@ def write_private(file: Path, text: str) -> None:
         raise UsageError(f"{file} cannot be written: {error.strerror}.", remedy) from None
 
 
-def _quoted(value: str) -> str:
+def _quote(value: str) -> str:
+    """Quotes a value for a .env file, so that nothing in it is interpreted."""
     return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"

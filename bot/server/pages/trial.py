@@ -1,4 +1,4 @@
-"""One request of full size, to learn whether a model's settings work and whether its window holds a review."""
+"""Tests a model with one request of full size: whether its settings work, and whether a review fits its window."""
 
 import asyncio
 import secrets
@@ -17,11 +17,11 @@ from bot.review.records import strings
 MOST_WAIT_SECONDS = 15
 FIRST_WAIT_SECONDS = 1.0
 _SMALL_OUTPUT_TOKENS = 2048
-# The filler takes a token for about this many bytes. A lower count may be a thrifty tokenizer's, or a cut.
+# The filler takes one token for about this many bytes. Fewer tokens can mean an efficient tokenizer or a cut prompt.
 _USUAL_BYTES_PER_TOKEN = 4
-_SCOPES = 8
+_SCOPE_COUNT = 8
 _SYSTEM = "This tests the connection. The code is filler: do not review it."
-_ASK = "Call `record_review` now, with the id of every scope above in `completed`."
+_INSTRUCTION = "Call `record_review` now, with the id of every scope above in `completed`."
 _TOOL = Tool(
     "record_review",
     "Records which scopes arrived.",
@@ -33,9 +33,9 @@ _FILLER = "    remaining_balance = subtract_payment(customer_account, outstandin
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """What a model that works did with the request.
+    """The result of the test, for a model whose settings work.
 
-    It has a remedy if the request did not arrive whole. That `is_warning` if only a rate limit stood in its way.
+    `remedy` is set if the request did not arrive whole. `is_warning` is set if the only cause was a rate limit.
     """
 
     text: str
@@ -45,11 +45,11 @@ class Trial:
 
 async def try_model(model: Model, limits: Limits) -> Trial:
     """Sends the largest request that a review may, with a tool and a limit on output. Raises ModelError."""
-    ids = [f"s{secrets.token_hex(3)}" for _ in range(_SCOPES)]
-    request = _filled_request(model, ids, limits.max_request_bytes, limits.usual_output_tokens)
+    ids = [f"s{secrets.token_hex(3)}" for _ in range(_SCOPE_COUNT)]
+    request = _filler_request(model, ids, limits.max_request_bytes, limits.usual_output_tokens)
     size = model.size(request)
     try:
-        return _judge(model.name, ids, size, await _send(model, request, limits.max_call_seconds))
+        return _judge_reply(model.name, ids, size, await _send_with_retries(model, request, limits.max_call_seconds))
     except ModelError as error:
         if not error.is_for_rate and error.kind != "overflow":
             raise
@@ -57,27 +57,31 @@ async def try_model(model: Model, limits: Limits) -> Trial:
     refused = Trial(f"{refusal.message} The request had {size:,} bytes.", refusal.remedy)
     if not refusal.is_for_rate:
         return refused
-    small = _filled_request(model, ids, 0, min(_SMALL_OUTPUT_TOKENS, limits.usual_output_tokens))
-    await _send(model, small, limits.max_call_seconds)
+    # A rate limit refused the large request. A small one shows whether the model works at all.
+    small = _filler_request(model, ids, 0, min(_SMALL_OUTPUT_TOKENS, limits.usual_output_tokens))
+    await _send_with_retries(model, small, limits.max_call_seconds)
     return replace(refused, text=f"{refused.text} A small one was answered, so reviews may be slow.", is_warning=True)
 
 
-def _filled_request(model: Model, ids: Sequence[str], most_bytes: int, output_tokens: int) -> Request:
+def _filler_request(model: Model, ids: Sequence[str], max_bytes: int, output_tokens: int) -> Request:
+    """Returns a request with a scope for each id, filled with lines up to `max_bytes`."""
+
     def request(code: str) -> Request:
         scopes = [wrap("scope", code, id=id_, path=f"filler_{number}.py") for number, id_ in enumerate(ids)]
-        return Request(_SYSTEM, (_TOOL,), (Prompt("\n\n".join([*scopes, _ASK])),), output_tokens)
+        return Request(_SYSTEM, (_TOOL,), (Prompt("\n\n".join([*scopes, _INSTRUCTION])),), output_tokens)
 
-    room = (most_bytes - model.size(request("-"))) // len(ids)
+    free_bytes = (max_bytes - model.size(request("-"))) // len(ids)
     lines = []
     for number in count(1):
         line = f"{number} + {_FILLER}\n"
-        if (room := room - sent_size(line)) < 0:
+        free_bytes -= sent_size(line)
+        if free_bytes < 0:
             break
         lines.append(line)
     return request("".join(lines).rstrip() or "-")
 
 
-async def _send(model: Model, request: Request, timeout: float) -> Reply:
+async def _send_with_retries(model: Model, request: Request, timeout: float) -> Reply:
     """Sends the request, and again after a short rate limit or a refused setting that a review would correct too."""
     waited, backoff = 0.0, FIRST_WAIT_SECONDS
     while True:
@@ -94,22 +98,26 @@ async def _send(model: Model, request: Request, timeout: float) -> Reply:
                 raise
 
 
-def _judge(name: str, ids: Sequence[str], size: int, reply: Reply) -> Trial:
-    """Judges by the two signs that a review has: the server's count of tokens, and the ids that come back."""
+def _judge_reply(name: str, ids: Sequence[str], size: int, reply: Reply) -> Trial:
+    """Decides whether the request arrived whole.
+
+    It uses the same two signs as a review: the server's count of tokens, and the ids that come back.
+    """
     window = Window()
     is_cut = window.observe(size, reply)
-    given = " ".join(
-        [reply.text, *(each for call in reply.calls for each in strings(call.arguments or {}, "completed"))]
-    )
-    arrived = sum(id_ in given for id_ in ids)
+    texts = [reply.text]
+    for call in reply.calls:
+        texts += strings(call.arguments or {}, "completed")
+    reply_text = " ".join(texts)
+    arrived = sum(id_ in reply_text for id_ in ids)
     if is_cut or (0 < arrived < len(ids) and reply.ending == "whole"):
         counted = f"counted {reply.usage.input_tokens:,} tokens and " if window.counts_tokens else ""
-        fitting = window.safe_bytes or size * max(arrived - 1, 1) // len(ids)
+        suggested_bytes = window.safe_bytes or size * max(arrived - 1, 1) // len(ids)
         return Trial(
             f"{name} answers, but its context window cuts a request of {size:,} bytes: "
             f"it {counted}named {arrived} of the {len(ids)} parts.",
             "Give the model a larger context window (num_ctx in Ollama), or set DIFFPROOF_MAX_REQUEST_BYTES to "
-            f"{max(fitting, SMALLEST_REQUEST_BYTES)}.",
+            f"{max(suggested_bytes, SMALLEST_REQUEST_BYTES)}.",
         )
     if arrived == len(ids) or (reply.usage.input_tokens or 0) >= reply.request_bytes // _USUAL_BYTES_PER_TOKEN:
         return Trial(f"{name} answers, and reads a request of {size:,} bytes whole.")

@@ -6,16 +6,18 @@ from typing import Self
 from pydantic import ValidationError
 
 from bot.core.value import Value
-from bot.server.pages.saving import write_private
+from bot.server.pages.saving import write_private_file
 
 
-class Progress(Value):
-    # The digest of the cookie of the one browser that may go on, and when that ends.
+class SetupProgress(Value):
+    """The content of `setup.json`."""
+
+    # The digest of the cookie of the one browser that may use the set-up page, and when it expires.
     browser: str = ""
     expires: float = 0
     # Where that browser finds this server, which need not be the public address.
     origin: str = ""
-    # What GitHub must bring back with the new App's code.
+    # A random value that GitHub must send back with the new App's code.
     state: str = ""
     organization: str = ""
     write_contents: bool = False
@@ -27,10 +29,11 @@ class Progress(Value):
 
     @classmethod
     def load(cls, file: Path) -> Self:
+        """Reads the file. If it is missing or damaged, set-up starts from the beginning."""
         try:
             return cls.model_validate_json(file.read_bytes())
         except (OSError, ValidationError):
             return cls()
 
     def save(self, file: Path) -> None:
-        write_private(file, self.model_dump_json())
+        write_private_file(file, self.model_dump_json())
