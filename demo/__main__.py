@@ -20,39 +20,40 @@ from bot.app.settings import Settings
 from bot.core.errors import UsageError
 from demo import sample
 from demo.pictures import take_pictures
-from demo.recording import RECORDING, replaying
-from demo.scene import reviewed_sample
+from demo.recording import RECORDING, replay_model
+from demo.review import review_sample
 from testkit.browser import CHROMIUM
 from testkit.harness import ROOT
 
-# What a model needs. Nothing of a real App or database gets into the demo.
+# The environment variables that a model needs. No setting of a real App or database is passed to the demo.
 _PASSED_ON = re.compile(
     r"DIFFPROOF_(\w*MODEL\w*|REASONING_EFFORT|MAX_\w+)|\w+_API_KEY|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)"
 )
 
 
-def options():
+def parse_arguments():
     parser = argparse.ArgumentParser(prog="make demo", description=__doc__)
     parser.add_argument("--record", action="store_true", help="write the recording from a run with DIFFPROOF_MODEL")
     parser.add_argument("--recording", type=Path, default=RECORDING, metavar="FILE", help="the recording's file")
     parser.add_argument(
         "--pictures", type=Path, nargs="?", const=ROOT / "docs/images", metavar="DIR", help="remake docs/images"
     )
-    given = parser.parse_args()
+    arguments = parser.parse_args()
     if os.environ.get("DIFFPROOF_MODEL"):
         try:
             ModelPool(Settings())
-        except UsageError as mistake:
-            parser.error(f"{mistake.message} {mistake.remedy}")
-    elif given.record or not given.recording.exists():
-        cause = "--record needs a model" if given.record else f"there is no recording at {given.recording}"
+        except UsageError as error:
+            parser.error(f"{error.message} {error.remedy}")
+    elif arguments.record or not arguments.recording.exists():
+        cause = "--record needs a model" if arguments.record else f"there is no recording at {arguments.recording}"
         parser.error(f"{cause}. Set DIFFPROOF_MODEL and DIFFPROOF_MODEL_KEY.")
-    if given.pictures and not CHROMIUM:
+    if arguments.pictures and not CHROMIUM:
         parser.error("--pictures needs chromium on the PATH.")
-    return given
+    return arguments
 
 
-async def demonstrate(given):
+async def demonstrate(arguments):
+    """Runs the demo, and returns the exit code."""
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
     console = Console(highlight=False, markup=False)
     async with AsyncExitStack() as stack:
@@ -61,42 +62,43 @@ async def demonstrate(given):
             settings = {name.upper(): value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name.upper())}
             source = f"The model is {model}, and its calls are real."
         else:
-            recording = json.loads(given.recording.read_text(encoding="utf-8"))
-            settings = (await stack.enter_async_context(replaying(recording))).env()
+            recording = json.loads(arguments.recording.read_text(encoding="utf-8"))
+            settings = (await stack.enter_async_context(replay_model(recording))).env()
             source = (
                 f"No model is called: this replays what a language model ({recording['model']}) replied on "
                 f"{recording['date']}, so the time and cost shown are not that model's. "
                 "Set DIFFPROOF_MODEL for a live review."
             )
         print(f'Opening "{sample.TITLE}" in {sample.REPOSITORY}, on a local stand-in for GitHub.\n{source}', flush=True)
-        scene = await stack.enter_async_context(reviewed_sample(folder, settings))
-        show(scene, console)
-        print(f"\n{source}\nThe run page: {scene.run_url}")
-        if given.record:
-            text = json.dumps(await scene.recording(), indent=2, ensure_ascii=False)
-            given.recording.write_text(f"{text}\n", encoding="utf-8")
-            print(f"Wrote {given.recording}")
-        for picture in await take_pictures(scene, given.pictures) if given.pictures else ():
-            print(f"Wrote {picture}")
-        if sys.stdout.isatty() and not (given.record or given.pictures):
+        review = await stack.enter_async_context(review_sample(folder, settings))
+        print_result(review, console)
+        print(f"\n{source}\nThe run page: {review.run_url}")
+        if arguments.record:
+            text = json.dumps(await review.recording(), indent=2, ensure_ascii=False)
+            arguments.recording.write_text(f"{text}\n", encoding="utf-8")
+            print(f"Wrote {arguments.recording}")
+        if arguments.pictures:
+            for picture in await take_pictures(review, arguments.pictures):
+                print(f"Wrote {picture}")
+        if sys.stdout.isatty() and not (arguments.record or arguments.pictures):
             print("Open it, and press Authorize on the stand-in's sign-in page. Ctrl-C ends the demo.", flush=True)
             await asyncio.Event().wait()
         else:
             print("The page goes when the demo ends. Run it in a terminal to keep it up.")
-        return int(scene.check["conclusion"] == "action_required")
+        return 1 if review.check["conclusion"] == "action_required" else 0
 
 
-def show(scene, console):
-    output = scene.check["output"]
-    parts = [(f"Comment on {each['path']}:{each['line']}", each["body"]) for each in scene.pull.review_comments]
-    parts.append((f"Check: {scene.check['conclusion']} · {output['title']}", output["summary"]))
+def print_result(review, console):
+    output = review.check["output"]
+    parts = [(f"Comment on {each['path']}:{each['line']}", each["body"]) for each in review.pull.review_comments]
+    parts.append((f"Check: {review.check['conclusion']} · {output['title']}", output["summary"]))
     for title, markdown in parts:
         console.print()
         console.rule(Text(title, "bold"), align="left")
-        # A terminal cannot fold a section, and would drop its heading.
+        # A terminal cannot collapse a section, and would drop its heading.
         console.print(Markdown(re.sub(r"<summary>(.*?)</summary>", r"\n\n#### \1\n\n", markdown)))
 
 
 if __name__ == "__main__":
     with suppress(KeyboardInterrupt, asyncio.CancelledError):
-        sys.exit(asyncio.run(demonstrate(options())))
+        sys.exit(asyncio.run(demonstrate(parse_arguments())))

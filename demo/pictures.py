@@ -27,18 +27,20 @@ blockquote { margin: 12px 0; padding: 0 14px; border-left: 4px solid #d1d9e0; co
 """
 
 
-async def take_pictures(scene, folder):
+async def take_pictures(review, folder):
+    """Writes screenshots of the run page, the check and the first comment, and returns their paths."""
     folder.mkdir(parents=True, exist_ok=True)
-    output = scene.check["output"]
-    cards = {"check": (f"<b>{escape(scene.check['name'])}</b> · {escape(output['title'])}", output["summary"])}
-    for comment in scene.pull.review_comments[:1]:
-        place = escape(f"{comment['path']}, line {comment['line']}")
-        cards["comment"] = (f"<b>{escape(comment['user']['login'])}</b> commented on {place}", comment["body"])
+    output = review.check["output"]
+    cards = {"check": (f"<b>{escape(review.check['name'])}</b> · {escape(output['title'])}", output["summary"])}
+    if review.pull.review_comments:
+        comment = review.pull.review_comments[0]
+        location = escape(f"{comment['path']}, line {comment['line']}")
+        cards["comment"] = (f"<b>{escape(comment['user']['login'])}</b> commented on {location}", comment["body"])
     async with chromium() as browser:
         page = await browser.new_page(viewport={"width": 1120, "height": 1000}, device_scale_factor=1.5)
-        await page.goto(scene.run_url)
+        await page.goto(review.run_url)
         await page.get_by_role("button", name="Authorize").click()
-        await page.wait_for_url(scene.run_url)
+        await page.wait_for_url(review.run_url)
         await page.screenshot(path=folder / "run.png")
         await page.goto("about:blank")
         for name, (heading, markdown) in cards.items():

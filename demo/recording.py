@@ -12,37 +12,45 @@ RECORDING = Path(__file__).with_name("recording.json")
 
 
 def recording_of(model, exchanges):
-    """From what `diffproof runs show --raw` prints."""
-    replies = [_place(json.loads(each["request"])) | _reply(json.loads(each["response"])) for each in exchanges]
-    replies = [_renamed(reply, _places(reply["items"])) for reply in replies]
+    """Returns a recording, made from what `diffproof runs show --raw` prints."""
+    replies = [
+        _request_key(json.loads(each["request"])) | _read_reply(json.loads(each["response"])) for each in exchanges
+    ]
+    replies = [_replace_ids(reply, _stable_ids(reply["items"])) for reply in replies]
     return {"model": model, "date": f"{datetime.now(UTC):%Y-%m-%d}", "replies": replies}
 
 
-def replaying(recording):
-    def script(seen):
-        turn = sum(each.role == "assistant" for each in seen.turns)
-        places = _places([*seen.scopes, *seen.candidates])
-        found = [reply for reply in recording["replies"] if (reply["stage"], reply["turn"]) == (seen.stage, turn)]
-        assert found, f"The recording has no reply for turn {turn} of the stage {seen.stage}. Record it again."
-        # A stage may hold several conversations.
-        reply = min(found, key=lambda reply: len(set(places.values()) ^ set(reply["items"])))
-        reply = _renamed(reply, {place: name for name, place in places.items()})
+def replay_model(recording):
+    """Returns a fake model that gives the recording's replies."""
+
+    def script(request):
+        turn = sum(each.role == "assistant" for each in request.turns)
+        stable_ids = _stable_ids([*request.scopes, *request.candidates])
+        found = [reply for reply in recording["replies"] if (reply["stage"], reply["turn"]) == (request.stage, turn)]
+        assert found, f"The recording has no reply for turn {turn} of the stage {request.stage}. Record it again."
+        # A stage may have several conversations. Take the one whose scopes or candidates differ least.
+        reply = min(found, key=lambda reply: len(set(stable_ids.values()) ^ set(reply["items"])))
+        reply = _replace_ids(reply, {stable_id: name for name, stable_id in stable_ids.items()})
         return sum((call(each["name"], each["arguments"]) for each in reply["calls"]), text(reply["text"]))
 
     provider, _, name = recording["model"].partition(":")
     return FakeModel(provider if provider in PROTOCOLS else "compatible", script=script, model=name)
 
 
-def _places(ids):
-    """Ids depend on a request's content, so a recording names each scope or candidate by its place: s1, s2, c1."""
+def _stable_ids(ids):
+    """Maps each scope's or candidate's id to one made from its position: s1, s2, c1.
+
+    The real ids depend on a request's content, so a recording cannot use them.
+    """
     return {name: f"{name[0]}{number}" for number, name in enumerate(ids, 1)}
 
 
-def _renamed(reply, names):
+def _replace_ids(reply, names):
     return json.loads(re.sub(r'"(\w+)"', lambda found: f'"{names.get(found[1], found[1])}"', json.dumps(reply)))
 
 
-def _place(request):
+def _request_key(request):
+    """Returns what a reply is looked up by: its request's stage, turn, and scopes or candidates."""
     names = [tool.get("function", tool)["name"] for tool in request["tools"]]
     messages = request.get("messages") or request["input"]
     opening = json.dumps(next(message for message in messages if message.get("role") == "user"))
@@ -57,26 +65,29 @@ def _is_reply(message):
     return message.get("role") == "assistant" or message.get("type") in ("function_call", "reasoning")
 
 
-def _reply(response):
-    """The same from all three wire formats. Reasoning is left out."""
+def _read_reply(response):
+    """Returns a response's text and tool calls, in the same shape for every protocol. Reasoning is left out."""
     if "choices" in response:
         message = response["choices"][0]["message"]
         texts, calls = [message.get("content") or ""], [each["function"] for each in message.get("tool_calls") or ()]
     else:
         items = response.get("content") or response.get("output") or ()
-        parts = [part for item in items for part in (item["content"] if item["type"] == "message" else [item])]
+        parts = []
+        for item in items:
+            parts += item["content"] if item["type"] == "message" else [item]
         texts = [part["text"] for part in parts if part["type"] in ("text", "output_text")]
         calls = [part for part in parts if part["type"] in ("tool_use", "function_call")]
     return {
         "text": "\n".join(texts),
         "calls": [
-            {"name": each["name"], "arguments": _read(each.get("input", each.get("arguments")))} for each in calls
+            {"name": each["name"], "arguments": _parse_arguments(each.get("input", each.get("arguments")))}
+            for each in calls
         ],
     }
 
 
-def _read(arguments):
-    """Broken JSON stays as the model wrote it."""
+def _parse_arguments(arguments):
+    """Parses a tool call's arguments. Broken JSON stays as the model wrote it."""
     try:
         return json.loads(arguments) if isinstance(arguments, str) else arguments
     except ValueError:

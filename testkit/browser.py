@@ -14,7 +14,7 @@ _OFFLINE = ("--disable-gpu", "--disable-quic", "--disable-background-networking"
 
 
 def allow_sign_in(github, url):
-    """The settings of a server at `url` whose viewers sign in through this GitHub."""
+    """Registers a server at `url` with the fake GitHub, and returns the settings that it needs for sign-in."""
     github.callback_urls.append(f"{url}/sign-in/callback")
     return {"public_url": url, "client_id": github.client_id, "client_secret": github.client_secret}
 
@@ -33,11 +33,21 @@ async def chromium():
 
 @asynccontextmanager
 async def watched_page(browser, **options):
-    """Fails if the page breaks its content security policy, or asks another machine for anything."""
-    page, faults = await browser.new_page(**options), []
+    """Yields a page. Leaving fails if it broke its content security policy, or asked another machine for anything."""
+    page = await browser.new_page(**options)
+    faults = []
+
+    def check_console(message):
+        if "Content Security Policy" in message.text:
+            faults.append(message.text)
+
+    def check_request(request):
+        if URL(request.url).host not in ("127.0.0.1", "localhost"):
+            faults.append(request.url)
+
     page.set_default_timeout(120_000)
-    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-    page.on("request", lambda sent: URL(sent.url).host in ("127.0.0.1", "localhost") or faults.append(sent.url))
+    page.on("console", check_console)
+    page.on("request", check_request)
     yield page
     await page.close()
     assert faults == []
@@ -59,6 +69,8 @@ async def scrolls_sideways(page):
 
 @dataclass
 class Page:
+    """A response that a `Visitor` got. `action` and `fields` are those of its form."""
+
     status: int
     url: URL
     headers: dict
@@ -75,6 +87,8 @@ class Page:
 
 
 class Visitor:
+    """An HTTP client that keeps cookies and submits forms."""
+
     async def __aenter__(self):
         self.session = aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True))
         return self

@@ -24,14 +24,14 @@ COMMAND = (sys.executable, "-m", "bot")
 
 
 def environment(data_dir, settings):
-    """Nothing of the developer's own settings or keys gets through."""
+    """Returns the environment for a `diffproof` process, without any of the developer's own settings or keys."""
     kept = {name: value for name, value in os.environ.items() if name in ("PATH", "HOME", "TMPDIR", "LANG")}
     own = {name if name.isupper() else f"DIFFPROOF_{name.upper()}": str(value) for name, value in settings.items()}
     return {**kept, "PYTHONPATH": str(ROOT), "DIFFPROOF_DATA_DIR": str(data_dir), **own}
 
 
 def checkout_of(revision, folder):
-    """Writes the product as an earlier commit had it into a folder. None if this clone lacks the commit."""
+    """Writes the product as an earlier commit had it into a folder. Returns None if this clone lacks it."""
     archive = subprocess.run(["git", "archive", revision, "bot", "app.yml"], cwd=ROOT, capture_output=True, check=False)
     if archive.returncode:
         return None
@@ -67,6 +67,7 @@ class CommandResult:
 
 
 async def diffproof(*arguments, data_dir, cwd=None, **settings):
+    """Runs the command to its end, and returns its exit code and output."""
     pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
     env = environment(data_dir, settings)
     process = await asyncio.create_subprocess_exec(*COMMAND, *map(str, arguments), cwd=cwd, env=env, **pipes)
@@ -123,19 +124,19 @@ class Server:
         return await self.process.wait()
 
     async def idle(self):
-        """Waits until a server on SQLite has no job left, so that all it had to say has been said."""
+        """Waits until a server on SQLite has no job left, and so has posted everything."""
 
         def count(file, query):
             with closing(sqlite3.connect(self.data_dir / file, timeout=30)) as database:
                 return database.execute(f"SELECT count(*) FROM {query}").fetchone()[0]
 
-        # A delayed job of the review queue only comes back to see whether a run is unfinished, and a `look` to see
-        # whether a replica was behind.
+        # Two kinds of delayed job are not waited for: those of the review queue, which only check whether a run is
+        # unfinished, and those with `:look-` in their id, which only check whether a replica was behind.
         delayed = "status = 'DELAYED' AND queue_name = 'events' AND workflow_uuid NOT LIKE '%:look-%'"
         jobs = f"workflow_status WHERE status IN ('ENQUEUED', 'PENDING') OR ({delayed})"
         runs = "runs WHERE state != 'done'"
-        looks = [("jobs.sqlite", jobs), ("ledger.sqlite", runs), ("jobs.sqlite", jobs)]
-        await until(lambda: not any(count(*look) for look in looks))
+        queries = [("jobs.sqlite", jobs), ("ledger.sqlite", runs), ("jobs.sqlite", jobs)]
+        await until(lambda: not any(count(*query) for query in queries))
 
     def back_up(self, folder):
         """Copies the databases of an idle server."""
@@ -148,6 +149,7 @@ class Server:
                 live.backup(copy)
 
     async def restore(self, folder):
+        """Restarts the server on the databases that `back_up` copied."""
         await self.kill()
         for file in self.data_dir.glob("*.sqlite*"):
             file.unlink()
@@ -155,6 +157,7 @@ class Server:
         await self.start()
 
     def freeze(self):
+        """Suspends the process until `thaw`."""
         self.process.send_signal(signal.SIGSTOP)
 
     def thaw(self):
@@ -166,7 +169,7 @@ class Server:
             return answer
 
     async def command(self, *arguments):
-        """Another `diffproof` command with this server's settings."""
+        """Runs another `diffproof` command with this server's settings."""
         return await diffproof(*arguments, data_dir=self.data_dir, **self.settings)
 
 
@@ -178,12 +181,12 @@ class World:
         self._owners = itertools.count(1)
 
     def repo(self, files=None, **options):
-        """Each has an owner, and so an installation and a daily budget, of its own."""
+        """Creates a repository with an owner, and so an installation and a daily budget, of its own."""
         return self.github.create_repo(f"acme{next(self._owners)}/shop", files, **options)
 
     def calls(self):
-        """The stages of the model calls since this was last asked."""
-        stages = [seen.stage for seen in self.model.requests]
+        """Returns the stages of the model calls so far, and forgets those calls."""
+        stages = [request.stage for request in self.model.requests]
         self.model.requests.clear()
         return stages
 

@@ -1,4 +1,4 @@
-"""What stands between Diffproof and its services: TLS under a private authority, and a proxy. All on loopback."""
+"""A network between Diffproof and its services, all on loopback: TLS under a private authority, and a proxy."""
 
 import asyncio
 import base64
@@ -33,8 +33,8 @@ class Network:
         await self._stack.aclose()
 
     def proxy_url(self, scheme, password=PASSWORD):
-        place = f"localhost:{self._tls_proxy_port}" if scheme == "https" else f"127.0.0.1:{self._proxy_port}"
-        return f"{scheme}://{USER}:{quote(password, safe='@')}@{place}"
+        host = f"localhost:{self._tls_proxy_port}" if scheme == "https" else f"127.0.0.1:{self._proxy_port}"
+        return f"{scheme}://{USER}:{quote(password, safe='@')}@{host}"
 
     async def behind_tls(self, url):
         """Returns the https address of a server that speaks plain HTTP."""
@@ -44,12 +44,12 @@ class Network:
         return f"https://localhost:{port}{inner.path}"
 
     async def _listen(self, serve, **options):
-        async def served(reader, writer):
+        async def serve_and_close(reader, writer):
             with suppress(OSError, EOFError, asyncio.CancelledError):
                 await serve(reader, writer)
             writer.close()
 
-        server = await asyncio.start_server(served, "127.0.0.1", 0, **options)
+        server = await asyncio.start_server(serve_and_close, "127.0.0.1", 0, **options)
         self._stack.callback(server.close)
         return server.sockets[0].getsockname()[1]
 
@@ -73,18 +73,18 @@ async def _connect_target(reader, writer):
 
 
 async def _socks_target(reader, writer):
-    async def counted():
+    async def read_counted_bytes():
         return await reader.readexactly((await reader.readexactly(1))[0])
 
-    await counted()
+    await read_counted_bytes()
     writer.write(b"\x05\x02")
     await reader.readexactly(1)
-    is_known = (await counted(), await counted()) == (USER.encode(), PASSWORD.encode())
+    is_known = (await read_counted_bytes(), await read_counted_bytes()) == (USER.encode(), PASSWORD.encode())
     writer.write(b"\x01\x00" if is_known else b"\x01\x01")
     # Where a proxy is needed, its clients often cannot look up outside names, so it takes names only.
     if not is_known or await reader.readexactly(4) != b"\x05\x01\x00\x03":
         return None
-    await counted()
+    await read_counted_bytes()
     return int.from_bytes(await reader.readexactly(2))
 
 
@@ -104,17 +104,17 @@ def _private_tls(authority_file, server_file):
     """Writes a new authority's certificate, and returns a server context that it has signed."""
     authority_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
 
-    def signed(name, public_key, extension):
+    def sign(name, public_key, extension):
         subject, issuer = (x509.Name.from_rfc4514_string(f"CN={each}") for each in (name, "Test authority"))
         start, end = (datetime.now(UTC) + timedelta(days=days) for days in (-1, 1))
         builder = x509.CertificateBuilder(issuer, subject, public_key, x509.random_serial_number(), start, end)
         certificate = builder.add_extension(extension, critical=True).sign(authority_key, hashes.SHA256())
         return certificate.public_bytes(serialization.Encoding.PEM)
 
-    authority_file.write_bytes(signed("Test authority", authority_key.public_key(), x509.BasicConstraints(True, None)))
+    authority_file.write_bytes(sign("Test authority", authority_key.public_key(), x509.BasicConstraints(True, None)))
     pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     names = x509.SubjectAlternativeName([x509.DNSName("localhost")])
-    server_file.write_bytes(signed("localhost", key.public_key(), names) + pem)
+    server_file.write_bytes(sign("localhost", key.public_key(), names) + pem)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(server_file)
     return context

@@ -19,7 +19,7 @@ VARIABLE = "DIFFPROOF_TEST_DATABASE_URL"
 
 
 def _program(name):
-    """Debian keeps the server's programs off the PATH."""
+    """Finds one of the server's programs, which Debian keeps off the PATH."""
     found = shutil.which(name) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
     if found is None:
         raise SystemExit(f"PostgreSQL's {name} was not found. Install the server, or set {VARIABLE}.")
@@ -28,7 +28,7 @@ def _program(name):
 
 @contextmanager
 def running_postgres():
-    """Yields its address. PostgreSQL refuses to run as root, so root runs it as `postgres`."""
+    """Starts a server, and yields its address. PostgreSQL refuses to run as root, so root runs it as `postgres`."""
     user, password, port = "postgres" if os.getuid() == 0 else None, secrets.token_hex(12), free_port()
     with TemporaryDirectory(prefix="diffproof-postgres-") as folder:
 

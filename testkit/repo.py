@@ -25,7 +25,7 @@ class GitRepo:
             self.git("init", "--quiet", "--initial-branch=main")
 
     def git(self, *args, input=None):
-        """Git's output, stripped. A failure raises."""
+        """Runs git, and returns its output, stripped. A failure raises."""
         command = ["git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", *map(str, args)]
         done = subprocess.run(command, cwd=self.path, env=_ENVIRONMENT, input=input, capture_output=True)
         if done.returncode:

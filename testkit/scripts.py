@@ -21,11 +21,11 @@ def average(items):
 '''
 # `BUG` marks a line as faulty. A word after it is the severity.
 BUGGY_SHOP = SHOP.replace("(1 + TAX)", "(1 - TAX)  # BUG")
-_SIDES = {"+": "new", "-": "old"}
 _MARKED = re.compile(r"^(\d+) ([+-]) (.*\b(?:BUG|GUARD)\b ?(\w*).*)$", re.MULTILINE)
 
 
 def finding(path, line, quote, **fields):
+    """Returns a finding as the model would write it."""
     return {
         "path": path,
         "side": "new",
@@ -41,37 +41,41 @@ def finding(path, line, quote, **fields):
     } | fields
 
 
-def marked(seen, **fields):
-    """An added line with BUG is a fault, and so is a deleted one with GUARD."""
-    return [
-        finding(scope.path, int(number), text, side="new" if mark == "+" else "old", severity=severity or "high")
-        | fields
-        for scope in seen.scopes.values()
-        for number, mark, text, severity in _MARKED.findall(scope.text)
-        if ("BUG" if mark == "+" else "GUARD") in text
-    ]
+def marked(request, **fields):
+    """Returns a finding for each added line with BUG in it, and for each deleted line with GUARD."""
+    findings = []
+    for scope in request.scopes.values():
+        for number, sign, text, severity in _MARKED.findall(scope.text):
+            side, marker = ("new", "BUG") if sign == "+" else ("old", "GUARD")
+            if marker in text:
+                findings.append(finding(scope.path, int(number), text, side=side, severity=severity or "high") | fields)
+    return findings
 
 
-def record(seen, findings=(), **more):
-    return call("record_review", {"findings": list(findings), "completed": list(seen.scopes), "limitations": []} | more)
+def record(request, findings=(), **more):
+    """Returns a `record_review` call that completes every scope of the request."""
+    return call(
+        "record_review", {"findings": list(findings), "completed": list(request.scopes), "limitations": []} | more
+    )
 
 
-def verdicts(seen, verdict="supported", **fields):
+def verdicts(request, verdict="supported", **fields):
+    """Returns a `record_verdicts` call that gives every candidate of the request the same verdict."""
     each = {"verdict": verdict, "introduced": True, "reason": "The source shows it.", "evidence": []} | fields
-    return call("record_verdicts", {"verdicts": [{"id": name, **each} for name in seen.candidates]})
+    return call("record_verdicts", {"verdicts": [{"id": name, **each} for name in request.candidates]})
 
 
-def reviewer(seen, **fields):
+def reviewer(request, **fields):
     """Reports the marked lines, and supports a candidate for as long as its mark is there."""
-    if seen.stage == "review":
-        return record(seen, marked(seen, **fields))
-    if seen.stage == "verdicts":
+    if request.stage == "review":
+        return record(request, marked(request, **fields))
+    if request.stage == "verdicts":
         rulings = [
             {"id": name, "verdict": "supported" if _is_marked(candidate) else "fixed", "reason": "The source shows it."}
-            for name, candidate in seen.candidates.items()
+            for name, candidate in request.candidates.items()
         ]
         return call("record_verdicts", {"verdicts": rulings})
-    return clean(seen)
+    return clean(request)
 
 
 def _is_marked(candidate):
@@ -81,7 +85,7 @@ def _is_marked(candidate):
 
 
 def module(name, functions, lines=8):
-    """Python source of a chosen size, in which no two lines are alike."""
+    """Returns Python source of a chosen size, in which no two lines are alike."""
     return "".join(
         f"def {name}_{number}(value):\n"
         + "".join(f"    value = step(value, '{name}', {number}, {line})\n" for line in range(lines))

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from benchmarks.speed.changes import SIZES, seeded
+from benchmarks.speed.changes import SIZES, seeded_change
 from benchmarks.speed.parts import TARGETS
 from benchmarks.speed.rig import fresh_rig
 
@@ -11,7 +11,7 @@ from benchmarks.speed.rig import fresh_rig
 async def test_the_counts_of_the_smallest_change(tmp_path):
     small = SIZES[0]
     async with fresh_rig() as rig:
-        pull = await rig.open(seeded(small, tmp_path))
+        pull = await rig.open(seeded_change(small, tmp_path))
         rig.world.github.git_requests.clear()
         measured = await rig.measure(pull)
         advertisements = [each for each in rig.world.github.git_requests if each.method == "GET"]

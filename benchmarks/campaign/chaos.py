@@ -18,56 +18,62 @@ _RATE_REFUSALS = (error(429, retry_after=1), error(429, message="Please try agai
 
 
 class Chaos:
-    """`chance(name)` gives each source of faults a seeded generator of its own."""
+    """Injects faults, and counts them in `tally`. `make_rng(name)` gives each source its own seeded generator."""
 
-    def __init__(self, github, chance, tally):
+    def __init__(self, github, make_rng, tally):
         self.model_calls = []  # (story's tag, UTC day, bytes)
         self.slowest_stop = 0
-        self._github, self._chance, self._tally = github, chance, tally
-        self._model_chance, self._proxy_chance = chance("model"), chance("proxy")
+        self._github, self._make_rng, self._tally = github, make_rng, tally
+        self._model_rng, self._proxy_rng = make_rng("model"), make_rng("proxy")
         self._model_is_down = False
-        self._calm = asyncio.Event()
+        self._stopped = asyncio.Event()
 
     @asynccontextmanager
-    async def raging(self, processes, pace):
-        """Leaves every process running. `pace` is the usual number of GitHub requests between two process faults."""
-        self._github.random_faults(0.03, self._chance("github").random())
+    async def inject_faults(self, processes, pace):
+        """Injects faults while the block runs, and leaves every process running afterwards.
+
+        `pace` is the usual number of GitHub requests between two process faults.
+        """
+        self._github.random_faults(0.03, self._make_rng("github").random())
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._cause_outages(self._chance("outages"), pace))
+            group.create_task(self._cause_outages(self._make_rng("outages"), pace))
             for number, process in enumerate(processes):
-                group.create_task(self._torment(process, self._chance(f"process {number}"), pace * len(processes)))
+                group.create_task(
+                    self._disrupt_process(process, self._make_rng(f"process {number}"), pace * len(processes))
+                )
             yield
-            self._calm.set()
+            self._stopped.set()
         self._github.random_faults(0)
 
-    async def model(self, seen):
-        luck = self._model_chance.random() + self._calm.is_set()
-        if luck < 0.1:  # A refusal for rate is not a call, so the audit does not hold it against the budget.
+    async def model(self, request):
+        """The fake model's script: a reviewer that sometimes refuses, fails or cuts its stream."""
+        roll = self._roll(self._model_rng)
+        if roll < 0.1:  # A refusal for rate is not a call, so the audit does not count it.
             self._tally["rate refusals"] += 1
-            return self._model_chance.choice(_RATE_REFUSALS)
-        tag = re.search(r"\bchange\d+(?=/)", seen.opening)[0]
-        self.model_calls.append((tag, int(time.time() // 86_400), len(seen.body)))
-        await asyncio.sleep(self._model_chance.uniform(0, 0.6))
-        if self._model_is_down or (not self._calm.is_set() and self._model_chance.random() < 0.08):
+            return self._model_rng.choice(_RATE_REFUSALS)
+        tag = re.search(r"\bchange\d+(?=/)", request.opening)[0]
+        self.model_calls.append((tag, int(time.time() // 86_400), len(request.body)))
+        await asyncio.sleep(self._model_rng.uniform(0, 0.6))
+        if self._model_is_down or (not self._stopped.is_set() and self._model_rng.random() < 0.08):
             self._tally["model errors"] += 1
-            return error(503) if self._model_is_down else self._model_chance.choice(_MODEL_FAULTS)
-        if luck < 0.15:
+            return error(503) if self._model_is_down else self._model_rng.choice(_MODEL_FAULTS)
+        if roll < 0.15:
             self._tally["cut streams"] += 1
-            how = self._model_chance.choice(("close", "abort", "error"))
-            return interrupted(reviewer(seen), how, self._model_chance.uniform(0, 0.7))
-        return reviewer(seen)
+            how = self._model_rng.choice(("close", "abort", "error"))
+            return interrupted(reviewer(request), how, self._model_rng.uniform(0, 0.7))
+        return reviewer(request)
 
     @asynccontextmanager
     async def proxy(self, servers):
         """Yields the address of a reverse proxy that loses some deliveries, and the answers to some others."""
 
         async def forward(request):
-            luck, server = self._proxy_chance.random() + self._calm.is_set(), self._proxy_chance.choice(servers)
+            roll, server = self._roll(self._proxy_rng), self._proxy_rng.choice(servers)
             body, status = await request.read(), 502
             try:
-                if luck > 0.05:
+                if roll > 0.05:
                     async with session.post(f"{server.url}/webhook", data=body, headers=request.headers) as answer:
-                        status = answer.status if luck > 0.08 else 502
+                        status = answer.status if roll > 0.08 else 502
             except (aiohttp.ClientError, TimeoutError):
                 pass
             return web.Response(status=status)
@@ -83,26 +89,34 @@ class Chaos:
             finally:
                 await runner.cleanup()
 
-    async def _lasts(self, seconds):
-        """Whether the storm outlasts this time."""
+    def _roll(self, rng):
+        """Returns a random number, of which a low one means a fault. It is 1 once the faults have stopped."""
+        roll = rng.random()
+        return 1 if self._stopped.is_set() else roll
+
+    async def _is_running_after_seconds(self, seconds):
+        """Waits this long, and returns True. Returns False as soon as the faults are stopped."""
         try:
-            await asyncio.wait_for(self._calm.wait(), seconds)
+            await asyncio.wait_for(self._stopped.wait(), seconds)
         except TimeoutError:
             return True
         return False
 
-    async def _lasts_through(self, requests):
-        """Counting work and not time gives a slow machine as many faults a review as a quick one."""
+    async def _is_running_after_requests(self, requests):
+        """Waits for this many GitHub requests, and returns True. Returns False as soon as the faults are stopped.
+
+        Counting requests instead of seconds gives a slow machine as many faults per review as a quick one.
+        """
         goal = len(self._github.requests) + requests
-        while await self._lasts(0.02):
+        while await self._is_running_after_seconds(0.02):
             if len(self._github.requests) >= goal:
                 return True
         return False
 
-    async def _torment(self, process, chance, pace):
-        while await self._lasts_through(pace * chance.uniform(0.3, 1.7)):
+    async def _disrupt_process(self, process, rng, pace):
+        while await self._is_running_after_requests(pace * rng.uniform(0.3, 1.7)):
             assert process.process.returncode is None, f"A process ended by itself:\n{process.log[-3000:]}"
-            fault = chance.choices(("kills", "stops", "short freezes", "long freezes"), (5, 2, 2, 1.5))[0]
+            fault = rng.choices(("kills", "stops", "short freezes", "long freezes"), (5, 2, 2, 1.5))[0]
             self._tally[fault] += 1
             if fault == "kills":
                 await process.kill()
@@ -112,17 +126,17 @@ class Chaos:
                 self.slowest_stop = max(self.slowest_stop, time.monotonic() - started)
             else:
                 process.freeze()
-                await self._lasts(_LONG_FREEZE if fault == "long freezes" else chance.uniform(1, 8))
+                await self._is_running_after_seconds(_LONG_FREEZE if fault == "long freezes" else rng.uniform(1, 8))
                 process.thaw()
                 continue
             await process.start()
 
-    async def _cause_outages(self, chance, pace):
-        while await self._lasts_through(pace * chance.uniform(1, 3)):
-            fault = chance.choice(("GitHub outages", "model outages", "token expiries"))
+    async def _cause_outages(self, rng, pace):
+        while await self._is_running_after_requests(pace * rng.uniform(1, 3)):
+            fault = rng.choice(("GitHub outages", "model outages", "token expiries"))
             self._tally[fault] += 1
             if fault == "token expiries":
                 self._github.expire_tokens()
             self._github.down, self._model_is_down = fault == "GitHub outages", fault == "model outages"
-            await self._lasts(chance.uniform(4, 10))
+            await self._is_running_after_seconds(rng.uniform(4, 10))
             self._github.down = self._model_is_down = False

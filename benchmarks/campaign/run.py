@@ -1,4 +1,4 @@
-"""One campaign: starts the processes, plays the stories in the storm, lets things settle, and audits."""
+"""One campaign: starts the processes, plays the stories while faults are injected, waits for quiet, and audits."""
 
 import asyncio
 import random
@@ -9,16 +9,18 @@ from dataclasses import dataclass
 
 from benchmarks.campaign import audit
 from benchmarks.campaign.chaos import Chaos
-from benchmarks.campaign.lag import lagging_replicas
-from benchmarks.campaign.stories import DAILY_BYTES, MAX_CALLS, THRIFTY_CONFIG, Story
+from benchmarks.campaign.stories import DAILY_BYTES, LOW_BUDGET_CONFIG, MAX_CALLS, Story
 from bot.github.events import is_used
 from testkit.github import FakeGitHub
 from testkit.harness import Server
 from testkit.model import FakeModel
 
-_AT_ONCE = 12
-_PULLS_A_REPOSITORY = 4
-_EVERY_THRIFTY = 12
+_CONCURRENT_STORIES = 12
+_PULLS_PER_REPOSITORY = 4
+_LOW_BUDGET_EVERY = 12
+# This share of GitHub's answers shows pull requests, checks and comments as they were some seconds ago.
+_LAG_SHARE = 0.3
+_LAG_SECONDS = 2
 _QUIET_SECONDS = 8
 _SETTLING_SECONDS = 420
 _SETTINGS = {"max_calls": MAX_CALLS, "max_daily_bytes": DAILY_BYTES, "max_call_seconds": 5}
@@ -31,31 +33,35 @@ class Result:
 
 
 async def campaign(folder, *, reviews, seed, database_url="", pace=220):
-    """With a PostgreSQL address, two servers and a worker share it. The seed fixes the choices, not their timing."""
+    """Runs a campaign, and returns its figures and violations.
+
+    With a PostgreSQL address, two servers and a worker share it. The seed fixes the choices, not their timing.
+    """
     tally, started = Counter(), time.monotonic()
 
-    def chance(name):
+    def make_rng(name):
         return random.Random(f"{seed} {name}")
 
     async with AsyncExitStack() as stack:
         github = await stack.enter_async_context(FakeGitHub(folder / "github"))
-        chaos = Chaos(github, chance, tally)
+        chaos = Chaos(github, make_rng, tally)
         model = await stack.enter_async_context(FakeModel(script=chaos.model))
         settings = {**github.env(), **model.env(), **_SETTINGS, "database_url": database_url}
-        roles = (False, False, True) if database_url else (False,)
-        processes = [Server(folder / f"host{at}", worker, **settings) for at, worker in enumerate(roles)]
+        is_worker = (False, False, True) if database_url else (False,)
+        processes = [Server(folder / f"host{at}", worker, **settings) for at, worker in enumerate(is_worker)]
         await asyncio.gather(*map(stack.enter_async_context, processes))
         github.webhook_url = await stack.enter_async_context(chaos.proxy([each for each in processes if each.port]))
 
-        stories, room = _stories(github, reviews, chance, tally), asyncio.Semaphore(_AT_ONCE)
+        stories, slots = _stories(github, reviews, make_rng, tally), asyncio.Semaphore(_CONCURRENT_STORIES)
 
         async def play(story):
-            async with room:
+            async with slots:
                 await story.play()
 
-        async with chaos.raging(processes, pace):
-            with lagging_replicas(github, chance("lag"), tally):
+        async with chaos.inject_faults(processes, pace):
+            with github.lagging(_LAG_SECONDS, _LAG_SHARE, make_rng("lag").random()):
                 await asyncio.gather(*map(play, stories))
+            tally["stale answers from GitHub"] = github.stale_answers
         # A start asks for the missed deliveries at once, and the timer only within five minutes.
         await processes[0].stop()
         await processes[0].start()
@@ -66,18 +72,19 @@ async def campaign(folder, *, reviews, seed, database_url="", pace=220):
     )
 
 
-def _stories(github, reviews, chance, tally):
-    """Each repository has an installation of its own, as writes are paced for each."""
-    thrifty_repo, stories = github.create_repo("thrifty/shop", THRIFTY_CONFIG), []
+def _stories(github, reviews, make_rng, tally):
+    """Returns a story for each review. Each repository has its own installation, as writes are paced for each."""
+    thrifty_repo, stories = github.create_repo("thrifty/shop", LOW_BUDGET_CONFIG), []
     for number in range(reviews):
-        if number % _PULLS_A_REPOSITORY == 0:
+        if number % _PULLS_PER_REPOSITORY == 0:
             repo = github.create_repo(f"acme{number}/shop", {"README.md": "A shop.\n"})
-        thrifty, tag = number % _EVERY_THRIFTY == 1, f"change{number}"
-        stories.append(Story(tag, thrifty_repo if thrifty else repo, chance(tag), tally, thrifty))
+        thrifty, tag = number % _LOW_BUDGET_EVERY == 1, f"change{number}"
+        stories.append(Story(tag, thrifty_repo if thrifty else repo, make_rng(tag), tally, thrifty))
     return stories
 
 
 async def _settle(github, violations):
+    """Waits until GitHub gets no more requests and nothing is violated, or until the time is up."""
     deadline, requests = time.monotonic() + _SETTLING_SECONDS, None
     while time.monotonic() < deadline and (requests != len(github.requests) or violations()):
         requests = len(github.requests)
@@ -85,14 +92,14 @@ async def _settle(github, violations):
 
 
 def _figures(github, stories, chaos):
-    standing = Counter(story.pull.checks[-1]["conclusion"] for story in stories if story.pull.checks)
+    conclusions = Counter(story.pull.checks[-1]["conclusion"] for story in stories if story.pull.checks)
     used = [each for each in github.deliveries if is_used(each.event, each.action)]
     requests = [*github.requests, *github.git_requests]
     return {
         "pull requests": len(stories),
         "of them over their budget by design": sum(story.thrifty for story in stories),
         "checks": sum(len(audit.checks_of(story)) for story in stories),
-        **{f"last check {conclusion}": count for conclusion, count in standing.most_common()},
+        **{f"last check {conclusion}": count for conclusion, count in conclusions.most_common()},
         "inline comments": sum(len(story.pull.review.published) for story in stories),
         "model calls": len(chaos.model_calls),
         "GitHub requests": len(requests),

@@ -8,43 +8,47 @@ from testkit.scripts import module
 
 MAX_CALLS = 40
 # One repository lowers its budget and sends more than that covers, until its installation's day is spent too.
-THRIFTY_CALLS = 6
-THRIFTY_CONFIG = {".github/diffproof.yml": f"limits:\n  max_calls: {THRIFTY_CALLS}\n  max_request_bytes: 16384\n"}
+LOW_BUDGET_CALLS = 6
+LOW_BUDGET_CONFIG = {".github/diffproof.yml": f"limits:\n  max_calls: {LOW_BUDGET_CALLS}\n  max_request_bytes: 16384\n"}
 DAILY_BYTES = 500_000
 _LONGEST_WAIT = 240
 
 
 class Story:
-    """Its files lie in a folder named `tag`, by which the model's requests can be told apart."""
+    """The life of one pull request. A `thrifty` one is in the repository with the low budget.
 
-    def __init__(self, tag, repo, chance, tally, thrifty):
+    Its files lie in a folder named `tag`, by which the model's requests can be told apart.
+    """
+
+    def __init__(self, tag, repo, rng, tally, thrifty):
         self.tag, self.repo, self.thrifty = tag, repo, thrifty
         self.pull = None
         self.bugs_at = {}  # the faulty files of each head
         self.dismissed = set()
         self.asked_for_help = 0
-        self._chance, self._tally = chance, tally
+        self._rng, self._tally = rng, tally
         self._files = 0
-        self._late = []
+        self._to_redeliver = []
         self._arrived = False
 
     async def play(self):
-        files = [self._new_file() for _ in range(12 if self.thrifty else self._chance.randint(1, 3))]
+        files = [self._new_file() for _ in range(12 if self.thrifty else self._rng.randint(1, 3))]
         self.pull = await self.repo.open_pull(dict(files), deliver=False)
         self.bugs_at[self.pull.head] = {path for path, text in files if "BUG" in text}
         await self._deliver()
-        for _ in range(0 if self.thrifty else self._chance.choice((0, 0, 1, 1, 2))):
-            await self._wait(self._chance.choice((0.3, 2, _LONGEST_WAIT)))
-            await self._chance.choice((self._add, self._add, self._fix, self._ask, self._dismiss, self._help))()
+        actions = 0 if self.thrifty else self._rng.choice((0, 0, 1, 1, 2))
+        for _ in range(actions):
+            await self._wait(self._rng.choice((0.3, 2, _LONGEST_WAIT)))
+            await self._rng.choice((self._add, self._add, self._fix, self._ask, self._dismiss, self._help))()
             await self._deliver()
-        for delivery in reversed(self._late):
+        for delivery in reversed(self._to_redeliver):
             self._arrived |= (await self.repo.github.redeliver(delivery)).ok
         await self._wait(_LONGEST_WAIT)
 
     def _new_file(self):
         self._files += 1
         name = f"{self.tag}_{self._files}"
-        bug = f"{name}_rate = -1  # BUG\n" if self._chance.random() < 0.3 else ""
+        bug = f"{name}_rate = -1  # BUG\n" if self._rng.random() < 0.3 else ""
         return f"{self.tag}/part{self._files}.py", module(name, 8 if self.thrifty else 1) + bug
 
     async def _push(self, path, text):
@@ -57,7 +61,10 @@ class Story:
 
     async def _fix(self):
         bugs = sorted(self.bugs_at[self.pull.head])
-        await (self._push(bugs[0], module(f"{self.tag}_mended", 1)) if bugs else self._add())
+        if bugs:
+            await self._push(bugs[0], module(f"{self.tag}_mended", 1))
+        else:
+            await self._add()
 
     async def _command(self, text):
         await self.pull.comment(text, deliver=False)
@@ -80,11 +87,11 @@ class Story:
 
     async def _deliver(self):
         github, delivery = self.repo.github, self.pull.last_delivery
-        fate = self._chance.choices(("once", "duplicated", "delayed"), (6, 2, 2))[0]
-        if fate != "once":
-            self._tally[f"deliveries {fate}"] += 1
-            self._late.append(delivery)
-        self._arrived = fate != "delayed" and (await github.redeliver(delivery)).ok
+        mode = self._rng.choices(("once", "duplicated", "delayed"), (6, 2, 2))[0]
+        if mode != "once":
+            self._tally[f"deliveries {mode}"] += 1
+            self._to_redeliver.append(delivery)
+        self._arrived = mode != "delayed" and (await github.redeliver(delivery)).ok
 
     async def _wait(self, seconds):
         if not self.pull.checks and not self._arrived:

@@ -6,6 +6,7 @@ import os
 import platform
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,9 +25,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("it reads CPU time and memory from /proc, so it needs Linux")
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
-    for commit in (commit for pair in CLICK.values() for commit in pair) if arguments.clone else ():
-        if subprocess.run(["git", "-C", arguments.clone, "cat-file", "-e", commit], capture_output=True).returncode:
-            parser.error(f"{arguments.clone} is not a full clone of pallets/click: it lacks {commit}")
+    if arguments.clone:
+        for commit in chain.from_iterable(CLICK.values()):
+            if subprocess.run(["git", "-C", arguments.clone, "cat-file", "-e", commit], capture_output=True).returncode:
+                parser.error(f"{arguments.clone} is not a full clone of pallets/click: it lacks {commit}")
     return arguments
 
 

@@ -18,7 +18,10 @@ Post = tuple[bytes, dict[str, str]]
 
 
 async def answer_seconds(world: "World", github_latency: float) -> list[float]:
-    """Each client delivers the opening of its own pull request again and again, under a new id each time."""
+    """Returns how long each delivery took to be answered.
+
+    Each client delivers the opening of its own pull request again and again, under a new id each time.
+    """
     github, repo = world.github, world.repo({"tax.py": "TAX = 0\n"})
     pulls = [await repo.open_pull({"tax.py": f"TAX = {number + 1}\n"}, deliver=False) for number in range(CLIENTS)]
     queues = [

@@ -37,24 +37,26 @@ class Change:
     head: str
 
 
-def from_click(name: str, clone: Path) -> Change:
+def click_change(name: str, clone: Path) -> Change:
     return Change(name, clone, *CLICK[name])
 
 
-def times(size: Size, factor: int) -> Size:
+def scale(size: Size, factor: int) -> Size:
     counts = {name: getattr(size, name) * factor for name in ("files", "changed_lines", "repository_files")}
     return replace(size, name=f"{size.name} x{factor}", **counts)
 
 
-def seeded(size: Size, folder: Path) -> Change:
-    """Python modules that call each other, with exactly the size's files and changed lines."""
-    draw, git = random.Random(size.name), Git(folder / f"{size.name}.git")
+def seeded_change(size: Size, folder: Path) -> Change:
+    """Returns a change to Python modules that call each other, with exactly the size's files and changed lines."""
+    rng, git = random.Random(size.name), Git(folder / f"{size.name}.git")
     before, after = {}, {}
     for number in range(size.files):
-        quota = size.changed_lines // size.files + (number < size.changed_lines % size.files)
-        before[_path(number)], after[_path(number)] = _edited(draw, number, quota, size.repository_files)
+        quota, remainder = divmod(size.changed_lines, size.files)
+        if number < remainder:
+            quota += 1
+        before[_path(number)], after[_path(number)] = _module_versions(rng, number, quota, size.repository_files)
     for number in range(size.files, size.repository_files):
-        before[_path(number)], _ = _edited(draw, number, 0, size.repository_files)
+        before[_path(number)], _ = _module_versions(rng, number, 0, size.repository_files)
     base = git.commit(None, before, "Start")
     return Change(size.name, git.path, base, git.commit(base, after, "Rework the modules"))
 
@@ -63,23 +65,23 @@ def _path(number: int) -> str:
     return f"shop/part_{number // 20}/module_{number}.py"
 
 
-def _edited(draw: random.Random, number: int, quota: int, modules: int) -> tuple[str, str]:
-    """A module before and after. Every other function has some lines replaced, until the quota is spent."""
-    callees = draw.sample(range(modules), 3)
+def _module_versions(rng: random.Random, number: int, quota: int, modules: int) -> tuple[str, str]:
+    """Returns a module before and after. Every other function has lines replaced, until the quota is spent."""
+    callees = rng.sample(range(modules), 3)
     imports = [f"from {_path(each)[:-3].replace('/', '.')} import handle_{each}" for each in callees]
     old, new = list(imports), list(imports)
 
     def statements(count: int) -> list[str]:
         return [
-            f"    {draw.choice(NOUNS)} = handle_{draw.choice(callees)}({draw.choice(NOUNS)}, {draw.getrandbits(24)})"
+            f"    {rng.choice(NOUNS)} = handle_{rng.choice(callees)}({rng.choice(NOUNS)}, {rng.getrandbits(24)})"
             for _ in range(count)
         ]
 
     functions = 0
     while quota or functions < 2:
-        name = f"{draw.choice(VERBS)}_{draw.choice(NOUNS)}_{number}_{functions}" if functions else f"handle_{number}"
+        name = f"{rng.choice(VERBS)}_{rng.choice(NOUNS)}_{number}_{functions}" if functions else f"handle_{number}"
         head, body = ["", "", f"def {name}(order, limit):"], statements(BODY_LINES)
-        changed = 0 if functions % 2 else min(quota, draw.randint(10, 30))
+        changed = 0 if functions % 2 else min(quota, rng.randint(10, 30))
         old += [*head, *body, "    return order"]
         new += [*head, body[0], *statements(changed - changed // 3), *body[1 + changed // 3 :], "    return order"]
         quota, functions = quota - changed, functions + 1
@@ -87,7 +89,7 @@ def _edited(draw: random.Random, number: int, quota: int, modules: int) -> tuple
 
 
 def added_lines(git: Git, base: str, head: str) -> set[tuple[str, int]]:
-    """By git's own diff, so that the count does not rest on the product's."""
+    """Returns the added lines by git's own diff, so that the count does not depend on the product's."""
     patch = git.run("-c", "core.quotePath=false", "diff", "-M", "-U0", f"{base}...{head}").decode(errors="replace")
     added: set[tuple[str, int]] = set()
     for section in re.split(r"^diff --git ", patch, flags=re.MULTILINE):

@@ -85,7 +85,7 @@ async def _pull_with_findings(rig: Rig, lines: int, findings: int) -> tuple[Pull
 
 
 async def _cost_of_delivery(rig: Rig, pull: Pull) -> Cost:
-    """Sends the held delivery, and asks the server for a page again and again until the check is complete."""
+    """Sends the unsent delivery, and asks the server for a page again and again until the check is complete."""
     cpu, waits = process.cpu_seconds(rig.pid), [0.0]
     rig.world.model.requests.clear()
     await rig.world.github.redeliver(pull.last_delivery)

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from benchmarks.speed import burst, growth, process
-from benchmarks.speed.changes import SIZES, Change, Size, from_click, seeded, times
+from benchmarks.speed.changes import SIZES, Change, Size, click_change, scale, seeded_change
 from benchmarks.speed.neighbours import CROWDS, neighbour_seconds
 from benchmarks.speed.rig import Measured, fresh_rig
 from benchmarks.speed.table import Row, table
@@ -24,7 +24,7 @@ NEIGHBOUR_SECONDS = 10
 NARROW_REQUEST_BYTES = 16 * 1024
 RAISED_LIMITS = {"max_calls": 5000, "max_run_bytes": 10**8, "max_cost_usd": 10_000, "max_daily_cost_usd": 10**5}
 _, MEDIUM, LARGE, _ = SIZES
-_seeded = cache(seeded)
+_seeded = cache(seeded_change)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Plan:
     repeats: int
 
     def change(self, size: Size) -> Change:
-        return from_click(size.name, self.clone) if self.clone else _seeded(size, self.folder)
+        return click_change(size.name, self.clone) if self.clone else _seeded(size, self.folder)
 
     @property
     def columns(self) -> str:
@@ -44,18 +44,18 @@ class Plan:
 
 async def reviews(plan: Plan) -> str:
     samples, idle = await _sample([plan.change(size) for size in plan.sizes], plan.repeats)
-    each = _medians(samples)
+    medians = _medians(samples)
     targets = {name: [by_size[size.name] for size in plan.sizes] for name, by_size in TARGETS.items()}
     rows = [
         *_coverage(samples),
-        Row("Added lines that are excluded", each(lambda m: m.excluded)),
-        Row("Request bodies sent, kB", each(lambda m: m.sent / 1000), targets["kB"], 1),
-        Row("Model calls", each(lambda m: m.calls), targets["calls"]),
-        Row("GitHub API requests", each(lambda m: m.github_requests), targets["requests"]),
-        Row("  and progress updates", each(lambda m: m.progress_updates)),
-        Row("Time outside the model, s", each(lambda m: m.seconds), targets["seconds"], 2),
-        Row("  before the fakes' CPU time is taken off, s", each(lambda m: m.wall_seconds), decimals=2),
-        Row("  CPU time of the server and its git, s", each(lambda m: m.cpu_seconds), decimals=2),
+        Row("Added lines that are excluded", medians(lambda m: m.excluded)),
+        Row("Request bodies sent, kB", medians(lambda m: m.sent / 1000), targets["kB"], 1),
+        Row("Model calls", medians(lambda m: m.calls), targets["calls"]),
+        Row("GitHub API requests", medians(lambda m: m.github_requests), targets["requests"]),
+        Row("  and progress updates", medians(lambda m: m.progress_updates)),
+        Row("Time outside the model, s", medians(lambda m: m.seconds), targets["seconds"], 2),
+        Row("  before the fakes' CPU time is taken off, s", medians(lambda m: m.wall_seconds), decimals=2),
+        Row("  CPU time of the server and its git, s", medians(lambda m: m.cpu_seconds), decimals=2),
         Row("Memory, idle, MB", [median(idle)], [IDLE_MB]),
         Row("Memory, peak, MB", [max(m.peak_mb for m in sample) for sample in samples], [PEAK_MB] * len(samples)),
     ]
@@ -64,7 +64,8 @@ async def reviews(plan: Plan) -> str:
 
 async def push(plan: Plan) -> str:
     async with fresh_rig() as rig:
-        await rig.measure(pull := await rig.open(plan.change(LARGE)))
+        pull = await rig.open(plan.change(LARGE))
+        await rig.measure(pull)
         pushes = await rig.push_lines(pull, PUSHES)
     sent, calls = [m.sent / 1000 for m in pushes], [m.calls for m in pushes]
     rows = [
@@ -102,33 +103,33 @@ async def neighbours(plan: Plan) -> str:
 async def narrow(plan: Plan) -> str:
     async with fresh_rig(max_request_bytes=NARROW_REQUEST_BYTES, **RAISED_LIMITS) as rig:
         samples = [[await rig.review(plan.change(size))] for size in plan.sizes]
-    each = _medians(samples)
+    medians = _medians(samples)
     rows = [
-        Row("Largest request, bytes", each(lambda m: m.largest_request), [NARROW_REQUEST_BYTES] * len(samples)),
+        Row("Largest request, bytes", medians(lambda m: m.largest_request), [NARROW_REQUEST_BYTES] * len(samples)),
         *_coverage(samples),
-        Row("Request bodies sent, kB", each(lambda m: m.sent / 1000)),
-        Row("Model calls", each(lambda m: m.calls)),
+        Row("Request bodies sent, kB", medians(lambda m: m.sent / 1000)),
+        Row("Model calls", medians(lambda m: m.calls)),
     ]
     return table(f"Requests of 16 KiB: {plan.columns}", rows)
 
 
 async def scaling(plan: Plan) -> str:
-    """Always on seeded changes, so that only the size differs."""
+    """Measures how cost grows with size. It always uses seeded changes, so that only the size differs."""
     wide = replace(MEDIUM, name="wide", repository_files=50_000)
     pairs = {
         "Medium, among 5,000 / 50,000 files": (replace(wide, name="tenth", repository_files=5000), wide),
-        "Large, once / ten times": (LARGE, times(LARGE, 10)),
+        "Large, once / ten times": (LARGE, scale(LARGE, 10)),
     }
     tables = []
     for title, sizes in pairs.items():
         samples, idle = await _sample([_seeded(size, plan.folder) for size in sizes], plan.repeats, **RAISED_LIMITS)
-        each, floor = _medians(samples), median(idle)
+        medians, floor = _medians(samples), median(idle)
         growing = {
-            "Time outside the model, s": each(lambda m: m.seconds),
-            "CPU time of the server and its git, s": each(lambda m: m.cpu_seconds),
-            "Peak memory above idle, MB": [peak - floor for peak in each(lambda m: m.peak_mb)],
+            "Time outside the model, s": medians(lambda m: m.seconds),
+            "CPU time of the server and its git, s": medians(lambda m: m.cpu_seconds),
+            "Peak memory above idle, MB": [peak - floor for peak in medians(lambda m: m.peak_mb)],
         }
-        rows = [*_coverage(samples), Row("Request bodies sent, kB", each(lambda m: m.sent / 1000))]
+        rows = [*_coverage(samples), Row("Request bodies sent, kB", medians(lambda m: m.sent / 1000))]
         for name, (once, tenfold) in growing.items():
             rows += [Row(name, [once, tenfold], decimals=2), Row("  grows by", [tenfold / once], [10], 1)]
         tables.append(table(title, rows))
@@ -140,7 +141,10 @@ async def large_inputs(_: Plan) -> str:
 
 
 async def _sample(changes: Sequence[Change], repeats: int, **limits: int) -> tuple[list[list[Measured]], list[float]]:
-    """Each review has a server of its own, as a server remembers the files that it has parsed."""
+    """Returns the measurements of each change, and each server's idle memory.
+
+    Each review has a server of its own, as a server remembers the files that it has parsed.
+    """
     samples: list[list[Measured]] = [[] for _ in changes]
     idle = []
     for _ in range(repeats):
@@ -157,7 +161,7 @@ def _medians(samples: Sequence[Sequence[Measured]]) -> Callable[[Callable[[Measu
 
 
 def _coverage(samples: Sequence[Sequence[Measured]]) -> list[Row]:
-    """By the worst repeat: a review that broke off would otherwise only look quick and cheap."""
+    """Returns coverage rows for the worst repeat. A review that broke off would otherwise look quick and cheap."""
     reached = [min(100 * m.reached / m.added for m in sample) for sample in samples]
     count = len(samples)
     return [

@@ -8,8 +8,9 @@ from pathlib import Path
 
 
 def cpu_seconds(pid: int) -> float:
-    """Its own, and that of the children that have ended, such as git."""
+    """Returns the CPU time of the process and of its children that have ended, such as git."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    # utime, stime, cutime and cstime
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
@@ -26,17 +27,17 @@ def _megabytes(pid: int, field: str) -> float:
 
 
 async def until_idle(pid: int) -> None:
-    """An idle server still polls its queue, so a tenth of a core counts as nothing."""
+    """Waits until the process is idle. An idle server still polls its queue, so a tenth of a core is allowed."""
     async with asyncio.timeout(600):
         while True:
             before = cpu_seconds(pid)
             await asyncio.sleep(0.5)
-            if cpu_seconds(pid) - before <= 0.05 and not _wants_a_core(pid):
+            if cpu_seconds(pid) - before <= 0.05 and not _is_runnable(pid):
                 return
 
 
-def _wants_a_core(pid: int) -> bool:
-    """On a busy machine, a process at work may get as little CPU time as an idle one."""
+def _is_runnable(pid: int) -> bool:
+    """Returns whether a thread is runnable. On a busy machine, a working process may get almost no CPU time."""
     states = []
     for thread in Path(f"/proc/{pid}/task").iterdir():
         with suppress(FileNotFoundError, ProcessLookupError):

@@ -62,13 +62,13 @@ class Rig:
         self._owners = itertools.count(1)
 
     async def warm_up(self) -> None:
-        """One review of other code, so that no row pays for imports."""
+        """Runs one review of other code, so that no row pays for imports."""
         pull = await self.world.repo({"shop.py": SHOP}).open_pull({"shop.py": SHOP.replace("0.2", "0.25")})
         await pull.wait_for_check(timeout=PATIENCE_SECONDS)
         await process.until_idle(self.pid)
 
     async def open(self, change: Change) -> Pull:
-        """A pull request in a repository of its own, with the mirror fetched and the delivery held back."""
+        """Opens a pull request in a repository of its own, with the mirror fetched and the delivery not yet sent."""
         repo = self.world.github.import_repo(f"team{next(self._owners)}/code", change.clone, change.base)
         pull = await repo.open_pull(head=change.head, title=TITLE, body=DESCRIPTION, deliver=False)
         await self._fetch(pull)
@@ -78,7 +78,7 @@ class Rig:
         return await self.measure(await self.open(change))
 
     async def push_lines(self, pull: Pull, count: int) -> list[Measured]:
-        """Pushes that each edit another of the reviewed lines."""
+        """Measures pushes that each edit another of the reviewed lines."""
         excluded = _excluded(await self._report(pull))
         lines = sorted(line for line in added_lines(pull.repo.git, pull.base_sha, pull.head) if line[0] not in excluded)
         pushes = []
@@ -91,7 +91,7 @@ class Rig:
         return pushes
 
     async def measure(self, pull: Pull) -> Measured:
-        """Delivers the held event. The clock stops at the completed check, and the counts once the server is idle."""
+        """Sends the last delivery. The clock stops at the completed check, and the counts once the server is idle."""
         github, model = self.world.github, self.world.model
         github.requests.clear()
         model.requests.clear()
@@ -106,10 +106,10 @@ class Rig:
         report, added = await self._report(pull), added_lines(pull.repo.git, pull.base_sha, pull.head)
         excluded = _excluded(report)
         wanted = {line for line in added if line[0] not in excluded}
-        scopes = [scope for seen in model.requests for scope in seen.scopes.values()]
+        scopes = [scope for request in model.requests for scope in request.scopes.values()]
         shown = {(scope.path, int(number)) for scope in scopes for number in _NEW_LINE.findall(scope.text)}
         progress = sum(each.method == "PATCH" and each.body.get("status") == "in_progress" for each in github.requests)
-        sizes = [len(seen.body) for seen in model.requests]
+        sizes = [len(request.body) for request in model.requests]
         return Measured(
             added=len(wanted),
             reached=len(wanted & shown),
@@ -150,7 +150,7 @@ def _excluded(report: Report) -> set[str]:
 
 @asynccontextmanager
 async def fresh_rig(**settings: object) -> AsyncIterator[Rig]:
-    """Its server has started, is idle, and has nothing in its caches."""
+    """Yields a rig whose server has started, is idle, and has nothing in its caches."""
     with TemporaryDirectory(prefix="diffproof-bench-") as folder:
         async with running_world(Path(folder), **settings) as world:
             await process.until_idle(world.server.process.pid)

@@ -6,7 +6,7 @@
         pull = await repo.open_pull(files={"cart.py": "total = 1\\n"})
         check = await pull.wait_for_check()
 
-Tests use `server`, `faults`, `replicas`, `repo` and `pull`. Where GitHub has varied, the fake takes the strictest.
+Tests use `server`, `faults`, `replicas`, `repo` and `pull`. Where GitHub has varied, the fake is the strictest.
 """
 
 from .git import Executable, Submodule, Symlink

@@ -1,4 +1,4 @@
-"""Where a review comment may sit."""
+"""Checks the lines to which a review comment is attached, as GitHub does."""
 
 LINE_UNRESOLVED = "Line could not be resolved"
 PATH_UNRESOLVED = "Path could not be resolved"
@@ -23,7 +23,7 @@ class AnchorError(Exception):
 
 
 def resolve_anchor(change, comment, refused):
-    """The anchor's fields as GitHub returns them."""
+    """Returns the anchor's fields as GitHub gives them, or raises AnchorError."""
     path = comment["path"]
     file = change.get(path) or next((file for file in change.values() if file.old_path == path), None)
     if file is None:
@@ -36,8 +36,8 @@ def resolve_anchor(change, comment, refused):
 
     side, line = comment.get("side", "RIGHT"), comment.get("line")
     if line is None:
-        places = [place for place, row in file.rows.items() if row.position == comment.get("position")]
-        side, line = max(places, default=(side, None))
+        lines = [side_and_line for side_and_line, row in file.rows.items() if row.position == comment.get("position")]
+        side, line = max(lines, default=(side, None))
     end = file.rows.get((side, line))
     if end is None or (path, line, side) in refused:
         raise AnchorError(LINE_UNRESOLVED)

@@ -1,5 +1,6 @@
 """What every REST handler shares: the route table, the call, errors and paging."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -25,6 +26,7 @@ class ApiError(Exception):
 
 
 def found(thing):
+    """Returns the thing, or answers 404 if it is None."""
     if thing is None:
         raise ApiError(404, "Not Found")
     return thing
@@ -44,7 +46,10 @@ def invalid_request(message):
 
 
 def check_fields(value, required=(), **kinds):
-    """GitHub's first gate. A kind is a type, or a tuple of the allowed values; null is never one."""
+    """Checks a request body's shape, as GitHub does first.
+
+    A kind is a type, or a tuple of the allowed values. Null is never allowed.
+    """
     if not isinstance(value, dict):
         raise invalid_request(f"{value!r} is not an object.")
     for name in required:
@@ -60,7 +65,7 @@ def check_fields(value, required=(), **kinds):
 
 
 def too_long(body):
-    """Counted in bytes, the stricter reading of GitHub's limit."""
+    """Returns whether a body is over the limit in bytes, the stricter reading of GitHub's limit."""
     return len(body.encode()) > MAX_BODY
 
 
@@ -102,6 +107,8 @@ def route(method, template, access):
 
 @dataclass
 class Call:
+    """One API request, as its handler gets it."""
+
     github: Any
     request: web.Request
     body: Any
@@ -113,7 +120,7 @@ class Call:
         self.moment = self.github.pick_replica()
 
     def existing(self, things):
-        """Those that the replica which answers this call has."""
+        """Returns the things that exist on the replica which answers this call."""
         return self.github.existing_at(self.moment, things)
 
     @property
@@ -123,7 +130,8 @@ class Call:
     @property
     def pull(self):
         pull = found(self.repo.pulls.get(int(self.params["n"])))
-        found(self.existing([{"id": pull.id}]) or None)
+        if not self.existing([{"id": pull.id}]):
+            raise ApiError(404, "Not Found")
         return pull
 
     @property
@@ -139,6 +147,7 @@ class Call:
         return int(text) if text.isdecimal() and int(text) else default
 
     def require(self, *alternatives):
+        """Answers 403 unless the token has one of these permissions."""
         if not any(self.token.allows(need) for need in alternatives):
             accepted = "; ".join(need.replace(":", "=") for need in alternatives)
             headers = {"X-Accepted-GitHub-Permissions": accepted}
@@ -152,8 +161,9 @@ class Call:
         return f'<{url}>; rel="{relation}"'
 
     def page(self, items, key=None):
+        """Answers with the requested page of the items, and its `Link` header."""
         size, number = self.per_page, self.number("page", 1)
-        last = -(-len(items) // size)
+        last = math.ceil(len(items) / size)
         pages = {"prev": number - 1, "first": 1} if number > 1 else {}
         pages |= {"next": number + 1, "last": last} if number < last else {}
         links = ", ".join(self.link(relation, page=page) for relation, page in pages.items())

@@ -28,19 +28,20 @@ def app_jwt(github, **claims):
 
 
 async def send(method, url, body=None, token=None, headers=None, **options):
-    """One request, on a connection of its own. Redirects are not followed."""
+    """Sends one request, on a connection of its own. Redirects are not followed."""
     headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
     async with aiohttp.request(method, url, json=body, headers=headers, allow_redirects=False, **options) as response:
         return Answer(response.status, response.headers, await response.text())
 
 
 async def mint(repo, **narrowing):
+    """Asks for an installation token, which `narrowing` can limit to some repositories or permissions."""
     url = f"{repo.github.api_url}/app/installations/{repo.installation_id}/access_tokens"
     return await send("POST", url, narrowing, app_jwt(repo.github))
 
 
 async def as_app(repo, **narrowing):
-    """A function that calls a path below the repository, or a whole address, with a new installation token."""
+    """Returns a function that calls a path below the repository, or a whole address, with a new token."""
     token = (await mint(repo, **narrowing)).json["token"]
 
     async def call(method, path="", body=None, **options):

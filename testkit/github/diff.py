@@ -55,7 +55,7 @@ class FileDiff:
         return "\n".join(lines[start:])
 
     def follow(self, line):
-        """The new number of an old line, or None if it changed. Needs a diff without context."""
+        """Returns the new number of an old line, or None if it changed. Needs a diff without context."""
         shift = 0
         for start, removed, _, added in HUNK.findall(self.patch):
             start, removed, added = int(start), int(removed or 1), int(added or 1)

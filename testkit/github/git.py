@@ -71,12 +71,13 @@ class Git:
     def text(self, *arguments, **options):
         return self.run(*arguments, **options).decode(errors="replace").strip()
 
-    def _remembered(self, *arguments, **options):
+    def _cached_text(self, *arguments, **options):
         if arguments not in self._answers:
             self._answers[arguments] = self.text(*arguments, **options)
         return self._answers[arguments]
 
     def borrow(self, clone):
+        """Makes a clone's objects available here, without copying them."""
         source = Path(clone).resolve()
         if (source / ".git").is_dir():
             source /= ".git"
@@ -113,22 +114,22 @@ class Git:
         self.run("update-ref", ref, sha)
 
     def resolve(self, name):
-        """The commit that a name or id stands for, or None."""
+        """Returns the commit that a name or id stands for, or None."""
         sha = self.text("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}", allow=(0, 1, 128))
         return sha if sha and sha not in self.gone else None
 
     def merge_base(self, one, other):
-        return self._remembered("merge-base", one, other, allow=(0, 1)) or None
+        return self._cached_text("merge-base", one, other, allow=(0, 1)) or None
 
     def log(self, base, head):
-        """The commits that only `head` has, oldest first, in GitHub's shape."""
+        """Returns the commits that only `head` has, oldest first, in GitHub's shape."""
         return self._commits("--reverse", f"{base}..{head}")
 
     def show(self, sha):
         return self._commits("-1", sha)[0]
 
     def _commits(self, *selection):
-        records = self._remembered("log", "-z", "--format=%H%n%T%n%P%n%an%n%ae%n%aI%n%B", *selection).split("\0")
+        records = self._cached_text("log", "-z", "--format=%H%n%T%n%P%n%an%n%ae%n%aI%n%B", *selection).split("\0")
         commits = []
         for record in filter(None, records):
             sha, tree, parents, name, email, date, message = record.split("\n", 6)
@@ -139,7 +140,7 @@ class Git:
         return commits
 
     def diff(self, old, new, context=3):
-        """Each changed file by its new path. GitHub joins hunks that git leaves one line apart."""
+        """Returns each changed file by its new path. GitHub joins hunks that git leaves one line apart."""
         key = (old, new, context)
         if key not in self._diffs:
             names = self.run("diff", "-M", "--raw", "-z", "--no-abbrev", old, new)
@@ -148,6 +149,6 @@ class Git:
         return self._diffs[key]
 
     def change(self, base, head):
-        """The diff that a pull request shows: empty when the two share no history."""
+        """Returns the diff that a pull request shows, which is empty when the two share no history."""
         merge_base = self.merge_base(base, head)
         return self.diff(merge_base, head) if merge_base else {}

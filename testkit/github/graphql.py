@@ -67,7 +67,8 @@ class Parser:
         kind, required = self.take(), self.accept("!")
         value = self.declared[name] = self.given.get(name, self.value() if self.accept("=") else None)
         expected = {"Int": int, "String": str, "ID": str, "Boolean": bool}.get(kind, object)
-        if required if value is None else not isinstance(value, expected):
+        is_valid = not required if value is None else isinstance(value, expected)
+        if not is_valid:
             raise QueryError(f"Variable ${name} of type {kind} was provided invalid value")
 
     def selection(self):

@@ -20,7 +20,7 @@ class Issue:
         self.labels = []
         self.created_at = self.updated_at = timestamp()
         self.conversation = []
-        self.last_delivery = None  # of the latest action, sent or held back; `github.redeliver` takes it
+        self.last_delivery = None  # of the latest action, sent or not; `github.redeliver` takes it
 
     @property
     def html_url(self):
@@ -31,11 +31,11 @@ class Issue:
         return copy.deepcopy(self.conversation)
 
     def reactions(self, comment):
-        """Such as ["eyes"], for either kind of comment."""
+        """Returns the reactions to either kind of comment, such as ["eyes"]."""
         return [reaction["content"] for reaction in self.repo.reactions[comment["id"]]]
 
     async def comment(self, text, user=None, bot=False, deliver=True):
-        """Here and in every action, `user` is by default the author."""
+        """Comments in the conversation. Here and in every action, `user` is by default the author."""
         login = self._login(user, bot)
         comment = self.add_comment(text, login)
         await self._send(self.comment_delivery("created", comment, login), deliver)
@@ -48,11 +48,11 @@ class Issue:
     async def _send(self, delivery, deliver):
         self.updated_at = timestamp()
         self.last_delivery = delivery
-        if deliver and self.repo.hears(delivery):
+        if deliver and self.repo.should_deliver(delivery):
             self.last_delivery = await self.github.redeliver(delivery)
 
-    def authored(self, prefix, text, login):
-        """The fields that every kind of comment has."""
+    def comment_fields(self, prefix, text, login):
+        """Returns the fields that every kind of comment has."""
         number = self.github.next_id()
         return {
             "id": number,
@@ -65,7 +65,7 @@ class Issue:
         }
 
     def add_comment(self, text, login):
-        comment = self.authored("IC", text, login)
+        comment = self.comment_fields("IC", text, login)
         comment |= {
             "url": f"{self.repo.api_url}/issues/comments/{comment['id']}",
             "html_url": f"{self.html_url}#issuecomment-{comment['id']}",

@@ -86,7 +86,7 @@ class Pages:
         return code
 
     def redeem(self, kind, code):
-        """A code works once."""
+        """Returns the value that a code was issued for, or None. A code works once."""
         value, expires_at = self._codes.pop((kind, code), (None, 0))
         return value if time.time() < expires_at else None
 
@@ -114,7 +114,7 @@ class Pages:
         return _redirect(manifest["redirect_url"], code=self.issue("app", manifest, 3600), state=state)
 
     def create_app(self, manifest):
-        """The fake has one App, which takes on the manifest's settings."""
+        """Applies the manifest's settings to the fake's one App."""
         github = self.github
         github.manifest = manifest
         github.permissions.clear()
@@ -148,7 +148,7 @@ class Pages:
         return _redirect(callback, code=code, state=query.get("state"))
 
     async def access_token(self, request):
-        """Even a refusal has status 200, and the answer is a form unless JSON was asked for."""
+        """Exchanges a code for a token. Even a refusal has status 200, and is a form unless JSON was asked for."""
         body = await request.json() if request.content_type == "application/json" else await request.post()
         answer = self._exchange({**request.query, **body})
         if "json" in request.headers.get("Accept", ""):

@@ -42,7 +42,7 @@ class Pull(Issue):
 
     @property
     def reviews(self):
-        """As on GitHub, each reply and single comment adds one with an empty body."""
+        """The reviews. As on GitHub, each reply and single comment adds one with an empty body."""
         return copy.deepcopy(self.review.reviews)
 
     @property
@@ -50,7 +50,7 @@ class Pull(Issue):
         return copy.deepcopy(self.review.published)
 
     def thread(self, comment):
-        """The first comment and its replies."""
+        """Returns the first comment and its replies."""
         return copy.deepcopy(self.review.thread(comment))
 
     def is_resolved(self, comment):
@@ -120,7 +120,7 @@ class Pull(Issue):
         return self.merge_commit
 
     async def enter_merge_queue(self, deliver=True, behind=None, squash=False):
-        """Returns the group's commit. `behind` is that of the group ahead, whose pull requests this one holds too."""
+        """Returns the group's commit. `behind` is that of the group ahead, whose pull requests it includes."""
         tip = behind or self.repo.branches[self.target]
         parents, message = [tip] if squash else [tip, self.head], f"Queue #{self.number}"
         sha = await asyncio.to_thread(self.repo.git.combine, tip, self.head, parents, message)
@@ -164,7 +164,7 @@ class Pull(Issue):
         self.review.resolved.add(self.review.root(comment)["id"])
 
     def leave_pending_review(self):
-        """A draft of the App's own, which makes its reviews and comments fail until it is deleted."""
+        """Adds a draft review by the App, which makes its reviews and comments fail until it is deleted."""
         return self.review.add_review("", self.github.bot_login, self.head, "PENDING")["id"]
 
     async def rerun(self, check, user=None, deliver=True):
@@ -182,7 +182,7 @@ class Pull(Issue):
         await self._send(self.repo.check_delivery("requested_action", run, self._login(user), **button), deliver)
 
     def move_head(self, sha):
-        """Blocks on git."""
+        """Sets the head, and moves the comments with their lines. Blocks on git."""
         self.repo.git.set_ref(f"refs/pull/{self.number}/head", sha)
         self._change = self.repo.git.change(self.base_tip, sha)
         self.head = sha
@@ -214,14 +214,14 @@ class Pull(Issue):
         links = {"url": self.api_url, "html_url": self.html_url}
         return super().issue_json() | {"draft": self.draft, "pull_request": links}
 
-    def brief_json(self):
+    def minimal_json(self):
         repo = {"id": self.repo.id, "name": self.repo.name, "url": self.repo.api_url}
         head = {"ref": self.branch, "sha": self.head, "repo": repo}
         base = {"ref": self.base, "sha": self.base_sha, "repo": repo}
         return {"id": self.id, "number": self.number, "url": self.api_url, "head": head, "base": base}
 
     def listed_json(self):
-        """Lists and comment events lack `merged` and the counts."""
+        """Returns the shape that lists and comment events have, which lacks `merged` and the counts."""
         shape = super().issue_json()
         del shape["comments"]
         return shape | {
@@ -231,16 +231,16 @@ class Pull(Issue):
             "closed_at": self.closed_at,
             "merged_at": self.closed_at if self.merge_commit else None,
             "merge_commit_sha": self.merge_commit,
-            "head": self._end(self.branch, self.head, self._fork_json() if self.fork else self.repo.json()),
-            "base": self._end(self.base, self.base_sha, self.repo.json()),
+            "head": self._branch_json(self.branch, self.head, self._fork_json() if self.fork else self.repo.json()),
+            "base": self._branch_json(self.base, self.base_sha, self.repo.json()),
             "stack": self._stack_json() if self.stack else None,
         }
 
     def _stack_json(self):
         bottom = self.stack[0]
         base = {"ref": bottom.base, "sha": bottom.base_sha}
-        place = {"size": len(self.stack), "position": self.stack.index(self) + 1}
-        return {"id": bottom.id, "number": bottom.number, "base": base, **place}
+        position = {"size": len(self.stack), "position": self.stack.index(self) + 1}
+        return {"id": bottom.id, "number": bottom.number, "base": base, **position}
 
     def json(self):
         return self.listed_json() | {
@@ -253,7 +253,7 @@ class Pull(Issue):
             "deletions": sum(file.deletions for file in self._change.values()),
         }
 
-    def _end(self, ref, sha, repo):
+    def _branch_json(self, ref, sha, repo):
         owner = repo and repo["owner"]
         label = f"{owner['login'] if owner else 'unknown'}:{ref}"
         return {"label": label, "ref": ref, "sha": sha, "user": owner, "repo": repo}

@@ -12,30 +12,31 @@ class Replicas:
         self.lag = 0  # seconds
         self.stale_answers = 0
         self._lag_share = 1
-        self._lag_chance = random.Random(0)
-        self._made_at = {}
+        self._lag_random = random.Random(0)
+        self._created_at = {}
 
     @contextlib.contextmanager
     def lagging(self, seconds, share=1, seed=0):
         """Sends this share of the requests to a replica. Below 1, a read can show less than the one before it."""
-        self.lag, self._lag_share, self._lag_chance = seconds, share, random.Random(seed)
+        self.lag, self._lag_share, self._lag_random = seconds, share, random.Random(seed)
         try:
             yield
         finally:
             self.lag = 0
 
-    def note_made(self, id):
-        self._made_at[id] = time.monotonic()
+    def record_creation(self, id):
+        self._created_at[id] = time.monotonic()
         return id
 
     def pick_replica(self):
         """Returns the moment whose state one request sees."""
-        is_behind = self.lag and self._lag_chance.random() < self._lag_share
+        is_behind = self.lag and self._lag_random.random() < self._lag_share
         return time.monotonic() - self.lag if is_behind else float("inf")
 
     def existing_at(self, moment, things):
-        shown = [thing for thing in things if self._made_at[thing["id"]] <= moment]
-        self.stale_answers += len(shown) < len(things)
+        shown = [thing for thing in things if self._created_at[thing["id"]] <= moment]
+        if len(shown) < len(things):
+            self.stale_answers += 1
         return shown
 
     def version_at(self, moment, pull):

@@ -100,7 +100,7 @@ class Repo:
             forced=bool(removed),
             commits=[self._pushed_commit(commit["sha"]) for commit in added[:2048]],
         )
-        if deliver and self.hears(delivery):
+        if deliver and self.should_deliver(delivery):
             await self.github.redeliver(delivery)
 
     def _pushed_commit(self, sha):
@@ -111,7 +111,7 @@ class Repo:
         return {"id": sha, "added": paths("A"), "removed": paths("D"), "modified": paths("MT")}
 
     def forget(self, sha):
-        """GitHub serves a force-pushed commit until it collects it. From now on this one is gone."""
+        """Stops serving a commit, as GitHub does once it has garbage-collected a force-pushed one."""
         self.git.gone.add(sha)
 
     def rename(self, new):
@@ -119,7 +119,7 @@ class Repo:
         self.full_name = new if "/" in new else f"{self.owner}/{new}"
 
     def grant(self, login, role):
-        """The role is admin, maintain, write, triage, read or none."""
+        """Gives a user a role. The role is admin, maintain, write, triage, read or none."""
         assert role == "none" or role in PERMISSION_OF_ROLE, role
         self.roles[login.lower()] = role
 
@@ -183,7 +183,7 @@ class Repo:
         return copy.deepcopy(self.check_runs)
 
     def add_ci_result(self, sha, name, conclusion, summary=""):
-        """Another App's run. With conclusion None it is still in progress."""
+        """Adds another App's check run. With conclusion None it is still in progress."""
         run = self.add_check_run(sha, name, CI_APP)
         run |= {"status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
         run["completed_at"] = timestamp() if conclusion else None
@@ -215,7 +215,10 @@ class Repo:
         return run
 
     async def wait_for_check(self, sha, count=1, timeout=90, name=None):
-        """The App's newest run on a commit (or on what a function returns), once `count` exist and all are done."""
+        """Returns the App's newest run on a commit, once `count` exist and all are done.
+
+        `sha` may be a function that returns the commit.
+        """
         deadline = time.monotonic() + timeout
         while True:
             commit = sha() if callable(sha) else sha
@@ -241,12 +244,12 @@ class Repo:
         common = {"repository": self.json(), "installation": installation, "sender": self.github.user(sender)}
         return new_delivery(event, ({"action": action} if action else {}) | payload | common)
 
-    def hears(self, delivery):
+    def should_deliver(self, delivery):
         return self.installation.active and self.github.subscribed(delivery.event)
 
-    def echo(self, delivery):
-        """Tells the App of its own request, without holding up the answer."""
-        if self.hears(delivery):
+    def echo_webhook(self, delivery):
+        """Tells the App of its own request, without delaying the answer."""
+        if self.should_deliver(delivery):
             self.github.send_later(delivery)
 
     def json(self):
@@ -267,12 +270,12 @@ class Repo:
         }
 
     def _pulls_at(self, sha):
-        """As checks name them: never a fork's."""
+        """Returns the open pull requests that a check on this commit lists. A fork's are never listed."""
         return [pull for pull in self.pulls.values() if pull.head == sha and pull.state == "open" and not pull.fork]
 
     def check_json(self, run):
         shown = {key: value for key, value in run.items() if key not in ("actions", "annotations")}
-        return shown | {"pull_requests": [pull.brief_json() for pull in self._pulls_at(run["head_sha"])]}
+        return shown | {"pull_requests": [pull.minimal_json() for pull in self._pulls_at(run["head_sha"])]}
 
     def suite_json(self, sha):
         pulls = self._pulls_at(sha)
@@ -282,7 +285,7 @@ class Repo:
             "head_branch": pulls[0].branch if pulls else None,
             "status": "queued",
             "conclusion": None,
-            "pull_requests": [pull.brief_json() for pull in pulls],
+            "pull_requests": [pull.minimal_json() for pull in pulls],
             "app": self.github.app_json(),
         }
 

@@ -14,7 +14,7 @@ def _installed(call):
     return [installation for installation in call.github.installations if not installation.removed]
 
 
-def _numbered(call, things):
+def _by_path_id(call, things):
     return found(next((thing for thing in things if thing.id == int(call.params["id"])), None))
 
 
@@ -38,7 +38,7 @@ async def list_installations(call):
 
 @route("GET", "/app/installations/{id}", "app")
 async def get_installation(call):
-    return call.github.installation_json(_numbered(call, _installed(call)))
+    return call.github.installation_json(_by_path_id(call, _installed(call)))
 
 
 @route("GET", "/{repo}/installation", "app")
@@ -48,7 +48,7 @@ async def get_installation_of_repository(call):
 
 @route("POST", "/app/installations/{id}/access_tokens", "app")
 async def create_token(call):
-    github, installation, request = call.github, _numbered(call, _installed(call)), call.body or {}
+    github, installation, request = call.github, _by_path_id(call, _installed(call)), call.body or {}
     if installation.suspended_at:
         raise ApiError(403, "This installation has been suspended")
     check_fields(request, repositories=list, repository_ids=list, permissions=dict)
@@ -125,14 +125,14 @@ async def list_deliveries(call):
 
 @route("GET", "/app/hook/deliveries/{id}", "app")
 async def get_delivery(call):
-    delivery = _numbered(call, _recent_deliveries(call))
+    delivery = _by_path_id(call, _recent_deliveries(call))
     request = {"headers": call.github.headers(delivery), "payload": delivery.payload}
     return delivery.json() | {"request": request, "response": {"headers": None, "payload": None}}
 
 
 @route("POST", "/app/hook/deliveries/{id}/attempts", "app")
 async def redeliver(call):
-    call.github.send_later(_numbered(call, _recent_deliveries(call)))
+    call.github.send_later(_by_path_id(call, _recent_deliveries(call)))
     return web.json_response({}, status=202)
 
 
@@ -142,7 +142,7 @@ async def get_user(call):
 
 
 def _shared_with_user(call, installation):
-    """Those that the user has a role in: being public is not enough."""
+    """Returns the repositories that the user has a role in. Being public is not enough."""
     repos = call.github.repos_of(installation)
     return [repo for repo in repos if repo.roles.get(call.login.lower(), "none") != "none"]
 
@@ -158,5 +158,5 @@ async def list_installations_of_user(call):
 
 @route("GET", "/user/installations/{id}/repositories", "user")
 async def list_repositories_of_user(call):
-    installation = _numbered(call, _installations_of_user(call))
+    installation = _by_path_id(call, _installations_of_user(call))
     return call.page([repo.json() for repo in _shared_with_user(call, installation)], "repositories")

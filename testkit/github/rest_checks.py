@@ -56,6 +56,7 @@ def _check_request(request, required=()):
 
 
 def _apply(call, run):
+    """Updates a run from the request, and returns whether that completed it."""
     request, was_completed = call.body, run["status"] == "completed"
     run |= {name: request[name] for name in FIELDS if name in request}
     # A completed run stays completed, and GitHub does not say so.
@@ -73,7 +74,7 @@ def _run(call):
 
 
 def _echo(call, action, run):
-    call.repo.echo(call.repo.check_delivery(action, run, call.login))
+    call.repo.echo_webhook(call.repo.check_delivery(action, run, call.login))
 
 
 @route("POST", "/{repo}/check-runs", "checks:write")

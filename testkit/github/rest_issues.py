@@ -6,7 +6,10 @@ REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes
 
 
 def require_own(call, comment):
-    """Stricter than GitHub, where a writer may change anyone's words: an App that does so has made a mistake."""
+    """Answers 403 unless the caller wrote the comment.
+
+    This is stricter than GitHub, where a writer may change anyone's words. An App that does so has made a mistake.
+    """
     if comment["user"]["login"] != call.login:
         raise ApiError(403, "Resource not accessible by integration")
     return comment
@@ -28,7 +31,7 @@ def react(call, comment):
     return created(reactions[-1])
 
 
-def _permitted(call, issue, level):
+def _require_permission(call, issue, level):
     if issue.number not in call.repo.pulls:
         call.require(f"issues:{level}")
     elif level == "read":
@@ -39,13 +42,13 @@ def _permitted(call, issue, level):
 
 
 def _issue(call, level):
-    return _permitted(call, found(call.repo.issues.get(int(call.params["n"]))), level)
+    return _require_permission(call, found(call.repo.issues.get(int(call.params["n"]))), level)
 
 
 def _comment(call, level):
     pairs = ((issue, comment) for issue in call.repo.issues.values() for comment in issue.conversation)
     issue, comment = found(next((pair for pair in pairs if pair[1]["id"] == int(call.params["id"])), None))
-    return _permitted(call, issue, level), by_id(call.existing([comment]), comment["id"])
+    return _require_permission(call, issue, level), by_id(call.existing([comment]), comment["id"])
 
 
 @route("GET", "/{repo}/issues/{n}", "token")
@@ -63,7 +66,7 @@ async def list_comments(call):
 async def create_comment(call):
     issue = _issue(call, "write")
     comment = issue.add_comment(comment_body(call, "IssueComment"), call.login)
-    call.repo.echo(issue.comment_delivery("created", comment, call.login))
+    call.repo.echo_webhook(issue.comment_delivery("created", comment, call.login))
     return created(comment)
 
 
@@ -76,7 +79,7 @@ async def get_comment(call):
 async def edit_comment(call):
     issue, comment = _comment(call, "write")
     changes = edit(call, comment, "IssueComment")
-    call.repo.echo(issue.comment_delivery("edited", comment, call.login, changes=changes))
+    call.repo.echo_webhook(issue.comment_delivery("edited", comment, call.login, changes=changes))
     return comment
 
 
@@ -84,7 +87,7 @@ async def edit_comment(call):
 async def delete_comment(call):
     issue, comment = _comment(call, "write")
     issue.conversation.remove(require_own(call, comment))
-    call.repo.echo(issue.comment_delivery("deleted", comment, call.login))
+    call.repo.echo_webhook(issue.comment_delivery("deleted", comment, call.login))
     return no_content()
 
 

@@ -63,7 +63,7 @@ async def list_commits(call):
 
 @route("GET", "/{repo}/commits/{sha}/pulls", READ)
 async def list_pulls_of_commit(call):
-    """Every pull request that holds the commit, not only at its head. A fork's are not found until merged."""
+    """Lists every pull request that contains the commit, not only at its head. A fork's are not found until merged."""
     sha = await commit_named(call, call.params["sha"])
     pulls = []
     for pull in call.repo.pulls.values():
@@ -93,8 +93,16 @@ def _compare(git, base_name, head_name, size, page):
     if merge_base is None:
         raise ApiError(404, f"No common ancestor between {base_name} and {head_name}.")
     ahead, behind = git.log(base, head), git.log(head, base)
+    if ahead and behind:
+        status = "diverged"
+    elif ahead:
+        status = "ahead"
+    elif behind:
+        status = "behind"
+    else:
+        status = "identical"
     comparison = {
-        "status": ("diverged" if behind else "ahead") if ahead else ("behind" if behind else "identical"),
+        "status": status,
         "ahead_by": len(ahead),
         "behind_by": len(behind),
         "total_commits": len(ahead),

@@ -42,7 +42,7 @@ def unprocessable(*faults):
 
 
 def _change_at(pull, commit):
-    """The diff of any commit that the repository knows, with its merge base; else None."""
+    """Returns a commit's diff and its merge base, or None if the repository lacks the commit."""
     git, tip = pull.repo.git, pull.base_tip
     if FULL_SHA.fullmatch(commit) and git.resolve(commit):
         return git.change(tip, commit), git.merge_base(tip, commit)
@@ -53,7 +53,8 @@ def _check_drafts(drafts):
     for index, draft in enumerate(drafts):
         check_fields(draft, **DRAFT_FIELDS)
         missing = [key for key in ("path", "body") if key not in draft]
-        missing += [] if "line" in draft or "position" in draft else ["position"]
+        if "line" not in draft and "position" not in draft:
+            missing.append("position")
         faults = [
             f"{key} (Field is not defined on DraftPullRequestReviewComment)" for key in draft - DRAFT_FIELDS.keys()
         ]
@@ -84,7 +85,7 @@ def _check_submission(call, event, body, drafts):
 async def _publish(call, pull, comments):
     await asyncio.to_thread(pull.review.follow_head)
     for comment in comments:
-        call.repo.echo(pull.review.delivery("created", comment, call.login))
+        call.repo.echo_webhook(pull.review.delivery("created", comment, call.login))
 
 
 @route("POST", "/{repo}/pulls/{n}/reviews", WRITE)
@@ -244,7 +245,7 @@ async def get_comment(call):
 async def edit_comment(call):
     state, comment = _find_comment(call)
     changes = edit(call, comment, COMMENT)
-    call.repo.echo(state.delivery("edited", comment, call.login, changes=changes))
+    call.repo.echo_webhook(state.delivery("edited", comment, call.login, changes=changes))
     return comment
 
 
@@ -252,7 +253,7 @@ async def edit_comment(call):
 async def delete_comment(call):
     state, comment = _find_comment(call)
     state.remove(require_own(call, comment))
-    call.repo.echo(state.delivery("deleted", comment, call.login))
+    call.repo.echo_webhook(state.delivery("deleted", comment, call.login))
     return no_content()
 
 

@@ -33,7 +33,7 @@ class Reviews:
         return [other for other in self.comments if other.get("in_reply_to_id", other["id"]) == first]
 
     def add_review(self, body, login, commit, state):
-        review = self.pull.authored("PRR", body, login)
+        review = self.pull.comment_fields("PRR", body, login)
         del review["created_at"], review["updated_at"]
         review |= {
             "state": state,
@@ -57,7 +57,7 @@ class Reviews:
         return self._add(review, body, {key: first[key] for key in ANCHOR} | {"in_reply_to_id": first["id"]})
 
     def _add(self, review, body, anchor):
-        comment = self.pull.authored("PRRC", body, review["user"]["login"]) | anchor
+        comment = self.pull.comment_fields("PRRC", body, review["user"]["login"]) | anchor
         comment |= {
             "pull_request_review_id": review["id"],
             "url": f"{self.pull.repo.api_url}/pulls/comments/{comment['id']}",
@@ -68,7 +68,7 @@ class Reviews:
         return comment
 
     def remove(self, comment):
-        """When a first comment goes, its oldest reply takes its place."""
+        """Deletes a comment. If it opened a thread, its oldest reply becomes the first comment."""
         replies = [other for other in self.comments if other.get("in_reply_to_id") == comment["id"]]
         self.comments.remove(comment)
         for reply in replies:
@@ -84,11 +84,11 @@ class Reviews:
     def follow_head(self):
         """Moves each thread to its lines in the head, or makes it outdated. Blocks on git."""
         for first in [comment for comment in self.comments if "in_reply_to_id" not in comment]:
-            place = self._place_in_head(first) or {"line": None, "start_line": None, "position": None}
+            anchor = self._anchor_in_head(first) or {"line": None, "start_line": None, "position": None}
             for comment in self.thread(first):
-                comment.update(place)
+                comment.update(anchor)
 
-    def _place_in_head(self, comment):
+    def _anchor_in_head(self, comment):
         git, head, tip = self.pull.repo.git, self.pull.head, self.pull.base_tip
         then = {"LEFT": self._merge_bases[comment["id"]], "RIGHT": comment["original_commit_id"]}
         now = {"LEFT": git.merge_base(tip, head), "RIGHT": head}

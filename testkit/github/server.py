@@ -80,16 +80,16 @@ class FakeGitHub(Faults, Replicas, Webhooks):
         }
 
     def next_id(self):
-        return self.note_made(next(self._ids))
+        return self.record_creation(next(self._ids))
 
     def create_repo(self, name, files=None, private=True, default_branch="main"):
-        """The App is installed on the repository's owner: each owner is one installation."""
+        """Creates a repository, and installs the App on its owner. Each owner is one installation."""
         repo = self._add_repo(name, private, default_branch)
         repo.commit(default_branch, files or {}, message="Start")
         return repo
 
     def import_repo(self, name, git_dir, base_sha, private=True):
-        """A repository whose main is `base_sha`. It borrows the objects of a clone, and never writes to it."""
+        """Creates a repository whose main is `base_sha`. It borrows a clone's objects, and never writes to it."""
         repo = self._add_repo(name, private, "main")
         repo.git.borrow(git_dir)
         repo.set_branch("main", base_sha)
@@ -142,11 +142,11 @@ class FakeGitHub(Faults, Replicas, Webhooks):
 
     async def _announce(self, action, installation, deliver):
         if deliver:
-            brief = ("id", "node_id", "name", "full_name", "private")
+            keys = ("id", "node_id", "name", "full_name", "private")
             payload = {
                 "action": action,
                 "installation": self.installation_json(installation),
-                "repositories": [{key: repo.json()[key] for key in brief} for repo in self.repos_of(installation)],
+                "repositories": [{key: repo.json()[key] for key in keys} for repo in self.repos_of(installation)],
                 "sender": self.user("admin"),
             }
             await self.deliver("installation", payload)
@@ -158,7 +158,7 @@ class FakeGitHub(Faults, Replicas, Webhooks):
                 token.expires_at = 0
 
     def user_token(self, login):
-        """What signing in would give."""
+        """Returns a token like the one that signing in gives."""
         text = f"ghu_{secrets.token_hex(18)}"
         self.tokens[text] = Token(dict(self.permissions), time.time() + 8 * 3600, login=login)
         return text

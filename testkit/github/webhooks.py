@@ -79,7 +79,7 @@ class Webhooks:
         return await self.redeliver(new_delivery(event, payload, guid), headers)
 
     async def redeliver(self, delivery, headers=None):
-        """Sends a delivery again, or at last one that was held back, under its GUID. Returns the new attempt."""
+        """Sends a delivery under its GUID, again or for the first time. Returns the new attempt."""
         repeated = delivery.guid in self._sent
         self._sent.add(delivery.guid)
         status, code = await self._post(delivery.body, self.headers(delivery) | (headers or {}))

@@ -1,9 +1,9 @@
-"""What a scripted model can answer, in no wire format's terms."""
+"""What a scripted model can answer, independent of the provider's protocol."""
 
 import json
 from dataclasses import dataclass, replace
 
-from testkit.model.streams import encoded
+from testkit.model.streams import encode_event
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,15 @@ class Answer:
 
 
 def combined(answer):
-    """A script may also return a list of answers, which make one reply."""
+    """Returns one answer from what a script returned, which may be a list of answers."""
     return answer if isinstance(answer, Answer) else sum(answer, Answer())
 
 
 def call(name, arguments):
-    """A string is sent as it is, so it can be broken JSON. For several calls, add them or return a list."""
+    """Returns a tool call. For several calls, add them or return a list.
+
+    Arguments that are a string are sent as they are, so they can be broken JSON.
+    """
     return Answer(calls=((name, arguments if isinstance(arguments, str) else json.dumps(arguments)),))
 
 
@@ -45,12 +48,12 @@ def text(content):
 
 
 def thought(content):
-    """Reasoning, which the client must send back untouched."""
+    """Returns reasoning, which the client must send back untouched."""
     return Answer(thought=content)
 
 
 def cut(answer):
-    """The output limit is reached halfway through the last call, or through the text."""
+    """Returns the answer as if the output limit were reached halfway through its last call, or its text."""
     answer = combined(answer)
     if not answer.calls:
         return replace(answer, text=answer.text[: len(answer.text) // 2], ending="cut")
@@ -59,6 +62,7 @@ def cut(answer):
 
 
 def refusal():
+    """Answers that the model declines the request."""
     return Answer(ending="refused")
 
 
@@ -67,6 +71,7 @@ def empty():
 
 
 def overflow():
+    """Answers that the prompt exceeds the context window."""
     return Answer(fault="overflow")
 
 
@@ -75,7 +80,7 @@ def error(status, retry_after=None, message=Answer.message):
 
 
 def interrupted(answer, how="close", share=0.5):
-    """The stream ends early. It can "close" in good order, "abort", "stall", or send an "error" event."""
+    """Returns the answer in a stream that ends early, by a clean "close", an "abort", a "stall" or an "error" event."""
     return replace(combined(answer), interruption=how, share=share)
 
 
@@ -84,8 +89,8 @@ def slow(answer, seconds_between_events):
 
 
 def events(*values):
-    """Exactly these server-sent events."""
-    return Answer(body=b"".join(map(encoded, values)), content_type="text/event-stream")
+    """Answers with exactly these server-sent events."""
+    return Answer(body=b"".join(map(encode_event, values)), content_type="text/event-stream")
 
 
 def no_credit():
@@ -102,23 +107,25 @@ def cut_prompt(answer):
 
 
 def stall():
+    """Never answers."""
     return Answer(fault="stall")
 
 
 def hang_up():
+    """Drops the connection without an answer."""
     return Answer(fault="hang_up")
 
 
 def raw(body, status=200):
-    """Exactly these bytes, or this value as JSON."""
+    """Answers with exactly these bytes, or this value as JSON."""
     return Answer(status=status, body=body if isinstance(body, bytes) else json.dumps(body).encode())
 
 
-def clean(seen):
+def clean(request):
     """Finds nothing, and supports every candidate."""
-    if seen.stage == "review":
-        return call("record_review", {"findings": [], "completed": list(seen.scopes), "limitations": []})
-    if seen.stage == "verdicts":
+    if request.stage == "review":
+        return call("record_review", {"findings": [], "completed": list(request.scopes), "limitations": []})
+    if request.stage == "verdicts":
         verdict = {"verdict": "supported", "introduced": True, "reason": "The source shows it.", "evidence": []}
-        return call("record_verdicts", {"verdicts": [{"id": id_, **verdict} for id_ in seen.candidates]})
-    return call(f"record_{seen.stage}", {}) if seen.stage else text("OK")
+        return call("record_verdicts", {"verdicts": [{"id": id_, **verdict} for id_ in request.candidates]})
+    return call(f"record_{request.stage}", {}) if request.stage else text("OK")

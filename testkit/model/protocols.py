@@ -1,4 +1,4 @@
-"""The three wire formats, as their servers read, check and write them."""
+"""The three providers' protocols, as their servers read, check and write them."""
 
 import hashlib
 import json
@@ -11,9 +11,9 @@ class Invalid(Exception):
     """The real service would answer 400."""
 
 
-def require(condition, complaint):
+def require(condition, message):
     if not condition:
-        raise Invalid(complaint)
+        raise Invalid(message)
 
 
 @dataclass
@@ -32,14 +32,14 @@ class Turn:
 
 class Turns(list):
     def of(self, role):
-        """The turn that a message of this role belongs to."""
+        """Returns the turn that a message of this role belongs to, starting a new one if the role changes."""
         if not self or self[-1].role != role:
             self.append(Turn(role))
         return self[-1]
 
     def add_result(self, id_, content):
         require(not self.of("user").texts, "tool results must come before text")
-        self[-1].results.append((id_, flat(content)))
+        self[-1].results.append((id_, text_of(content)))
 
     def check(self):
         require(self and self[0].role == self[-1].role == "user", "the first and last turns must be the user's")
@@ -49,17 +49,18 @@ class Turns(list):
             require(all(text.strip() for text in turn.texts), "text must not be blank")
             require(all(text.strip() for _, text in turn.results), "a tool result must not be blank")
             require(sorted(asked) == sorted(id_ for id_, _ in turn.results), "each tool call needs exactly one result")
-            require(all(object_in(arguments) is not None for *_, arguments in turn.calls), "arguments must be JSON")
+            require(all(parse_object(arguments) is not None for *_, arguments in turn.calls), "arguments must be JSON")
             asked = [id_ for id_, *_ in turn.calls]
         ids = [id_ for turn in self for id_, *_ in turn.calls]
         require(len(ids) == len(set(ids)), "tool call ids must be unique")
 
 
-def flat(content):
+def text_of(content):
     return content if isinstance(content, str) else "\n".join(block["text"] for block in content)
 
 
-def object_in(arguments):
+def parse_object(arguments):
+    """Returns the JSON object in the text, or None if it is not one."""
     try:
         value = json.loads(arguments)
     except ValueError:
@@ -92,8 +93,10 @@ class Anthropic:
             content = message["content"]
             require(content, "content must not be empty")
             turn = turns.of(message["role"])
-            for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
-                breakpoints += "cache_control" in block
+            blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+            for block in blocks:
+                if "cache_control" in block:
+                    breakpoints += 1
                 if block["type"] == "tool_use":
                     turn.calls.append((block["id"], block["name"], json.dumps(block["input"])))
                 elif block["type"] == "tool_result":
@@ -105,7 +108,7 @@ class Anthropic:
                     turn.texts.append(block["text"])
         require(breakpoints <= 3, "too many cache breakpoints")
         tools = [(tool["name"], tool["input_schema"], tool.get("strict")) for tool in body.get("tools", [])]
-        return flat(body.get("system", "")), tools, turns
+        return text_of(body.get("system", "")), tools, turns
 
     def write(self, answer, model, id_, read, written):
         content = []
@@ -113,9 +116,9 @@ class Anthropic:
             content.append({"type": "thinking", "thinking": answer.thought, "signature": signature(answer.thought)})
         if answer.text:
             content.append({"type": "text", "text": answer.text})
-        # This format cannot carry broken JSON: the service hands over what it could parse.
+        # This format cannot express broken JSON: the service hands over what it could parse.
         content += [
-            {"type": "tool_use", "id": f"toolu_{id_}_{index}", "name": name, "input": object_in(arguments) or {}}
+            {"type": "tool_use", "id": f"toolu_{id_}_{index}", "name": name, "input": parse_object(arguments) or {}}
             for index, (name, arguments) in enumerate(answer.calls)
         ]
         whole = "tool_use" if answer.calls else "end_turn"
@@ -146,6 +149,8 @@ class Anthropic:
 
 
 class Responses:
+    """OpenAI's Responses API."""
+
     model, base, path = "gpt-5.4", "/v1", "/v1/responses"
     events = staticmethod(response_events)
 
@@ -168,9 +173,9 @@ class Responses:
                 require(item.get("encrypted_content") == signature(thought), "reasoning was not stored")
                 turns.of("assistant").thoughts.append(thought)
             elif item["role"] in ("system", "developer"):
-                system.append(flat(item["content"]))
+                system.append(text_of(item["content"]))
             else:
-                turns.of(item["role"]).texts.append(flat(item["content"]))
+                turns.of(item["role"]).texts.append(text_of(item["content"]))
         # Here a tool is strict unless it says otherwise.
         tools = [(tool["name"], tool["parameters"], tool.get("strict", True)) for tool in body.get("tools", [])]
         return "\n".join(system), tools, turns
@@ -220,6 +225,8 @@ class Responses:
 
 
 class Chat(Responses):
+    """The Chat Completions API, as compatible servers offer it."""
+
     model, path = "qwen3-coder", "/v1/chat/completions"
     events = staticmethod(chat_events)
 
@@ -231,14 +238,15 @@ class Chat(Responses):
             role = message["role"]
             if role == "system":
                 require(index == 0, "there can be one system message, at the start")
-                system = flat(message["content"])
+                system = text_of(message["content"])
             elif role == "tool":
                 turns.add_result(message["tool_call_id"], message["content"])
             else:
                 require(role in ("user", "assistant"), "unknown role")
                 turn = turns.of(role)
                 require(not turn.texts, "roles must alternate")
-                turn.texts += [] if message.get("content") is None else [flat(message["content"])]
+                if message.get("content") is not None:
+                    turn.texts.append(text_of(message["content"]))
                 turn.thoughts += [message[key] for key in ("reasoning_content", "reasoning") if message.get(key)]
                 for call in message.get("tool_calls", []):
                     turn.calls.append((call["id"], call["function"]["name"], call["function"]["arguments"]))

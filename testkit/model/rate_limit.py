@@ -20,8 +20,9 @@ class RateLimit:
     _taken: list = field(default_factory=list)
 
     def refusal(self, input_tokens, max_output_tokens):
-        """The error for a request, or None if it is let through."""
-        now, asked = time.monotonic(), input_tokens + max_output_tokens * self.counts_output
+        """Returns the error for a request, or None if it is let through."""
+        now = time.monotonic()
+        asked = input_tokens + max_output_tokens if self.counts_output else input_tokens
         self._taken = [(at, tokens) for at, tokens in self._taken if at > now - self.minute]
         used = sum(tokens for _, tokens in self._taken)
         if used + asked <= self.tokens:

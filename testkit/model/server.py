@@ -1,10 +1,4 @@
-"""A scripted model behind real HTTP, in any of the three wire formats.
-
-    async with FakeModel(wire="anthropic") as model:
-        model.script = lambda seen: call("record_review", {"findings": [], "completed": list(seen.scopes)})
-
-Leaving the block fails the test if a request was invalid, or if the script raised.
-"""
+"""The fake model's HTTP server, and the requests that it passes to a script."""
 
 import asyncio
 import html
@@ -19,59 +13,9 @@ from functools import cached_property
 
 from aiohttp import web
 
-from testkit.model.answers import (
-    Answer,
-    bad_key,
-    call,
-    clean,
-    combined,
-    cut,
-    cut_prompt,
-    empty,
-    error,
-    events,
-    hang_up,
-    interrupted,
-    no_credit,
-    overflow,
-    raw,
-    refusal,
-    slow,
-    stall,
-    text,
-    thought,
-)
+from testkit.model.answers import bad_key, clean, combined, error
 from testkit.model.protocols import CLOUDS, PROTOCOLS, Invalid, require
-from testkit.model.rate_limit import RateLimit
-from testkit.model.streams import encoded
-from testkit.model.window import Window
-
-__all__ = [
-    "PROTOCOLS",
-    "Answer",
-    "FakeModel",
-    "ModelRequest",
-    "RateLimit",
-    "Window",
-    "bad_key",
-    "call",
-    "clean",
-    "cut",
-    "cut_prompt",
-    "empty",
-    "error",
-    "events",
-    "hang_up",
-    "interrupted",
-    "no_credit",
-    "overflow",
-    "raw",
-    "refusal",
-    "slow",
-    "stall",
-    "text",
-    "thought",
-]
+from testkit.model.streams import encode_event
 
 BYTES_PER_TOKEN = 4
 CUT_PROMPT_TOKENS = 500
@@ -79,6 +23,8 @@ CUT_PROMPT_TOKENS = 500
 
 @dataclass(frozen=True)
 class Item:
+    """A `<scope>` or a `<candidate>` in a request's first message."""
+
     id: str
     path: str
     text: str
@@ -111,14 +57,17 @@ class ModelRequest:
 
     @property
     def stage(self):
+        """The name of the request's `record_*` tool without that prefix, such as "review", or None."""
         return next((name.removeprefix("record_") for name in self.tools if name.startswith("record_")), None)
 
     @property
     def opening(self):
+        """The text of the first turn."""
         return self.turns[0].text
 
     @property
     def last(self):
+        """The text of the last turn."""
         return self.turns[-1].text
 
     @property
@@ -141,11 +90,13 @@ class ModelRequest:
         return items
 
     def __repr__(self):
-        return f"Seen({self.stage}, {len(self.turns)} turns, {len(self.body)} bytes)"
+        return f"ModelRequest({self.stage}, {len(self.turns)} turns, {len(self.body)} bytes)"
 
 
 class FakeModel:
-    """`model` is the name that `env()` gives; any name is served. With `key` set to None, no key is asked for.
+    """A model provider on loopback. `script` takes each `ModelRequest`, and returns the answer to it.
+
+    `model` is the name that `env()` gives; any name is served. With `key` set to None, no key is asked for.
 
     With a `window`, the script and `requests` get only what the window keeps of each request. What a `rate_limit`
     refuses reaches neither. With `streams` off, it answers a request for a stream in plain JSON.
@@ -157,8 +108,8 @@ class FakeModel:
         self.window = window
         self.rate_limit = None
         self.streams = True
-        self._format = (PROTOCOLS | CLOUDS)[protocol]
-        self.name = f"{protocol}:{model or self._format.model}"
+        self._protocol = (PROTOCOLS | CLOUDS)[protocol]
+        self.name = f"{protocol}:{model or self._protocol.model}"
         self.key = f"key-{secrets.token_hex(8)}"
         self.requests = []
         self.failures = []
@@ -166,11 +117,11 @@ class FakeModel:
 
     async def __aenter__(self):
         app = web.Application(client_max_size=32 * 1024 * 1024)
-        app.router.add_post(self._format.path, self._serve)
+        app.router.add_post(self._protocol.path, self._serve)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}{self._format.base}"
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}{self._protocol.base}"
         return self
 
     async def __aexit__(self, *_):
@@ -181,25 +132,28 @@ class FakeModel:
             raise self.failures[0]
 
     def env(self):
+        """Returns the environment variables that make Diffproof use this model."""
         return {"DIFFPROOF_MODEL": self.name, "DIFFPROOF_MODEL_URL": self.url, "DIFFPROOF_MODEL_KEY": self.key or ""}
 
     async def _serve(self, request):
         body = await request.read()
-        if self.key and self._format.key(request.headers) != self.key:
+        if self.key and self._protocol.key(request.headers) != self.key:
             return self._error(bad_key())
         task = asyncio.current_task()
         self._serving.add(task)
         try:
-            seen = self._read(request, body)
-            if refused := self.rate_limit and self.rate_limit.refusal(
-                len(body) // BYTES_PER_TOKEN, seen.max_output_tokens
-            ):
-                return self._error(refused)
-            seen, tokens = self.window.read(seen) if self.window else (seen, len(body) // BYTES_PER_TOKEN)
-            self.requests.append(seen)
-            answer = self.script(seen)
-            answer = combined(await answer if inspect.isawaitable(answer) else answer)
-            return await self._respond(request, seen, answer, tokens)
+            model_request = self._read(request, body)
+            tokens = len(body) // BYTES_PER_TOKEN
+            if self.rate_limit and (refusal := self.rate_limit.refusal(tokens, model_request.max_output_tokens)):
+                return self._error(refusal)
+            if self.window:
+                model_request, tokens = self.window.read(model_request)
+            self.requests.append(model_request)
+            answer = self.script(model_request)
+            if inspect.isawaitable(answer):
+                answer = await answer
+            answer = combined(answer)
+            return await self._respond(request, model_request, answer, tokens)
         except Exception as failure:  # noqa: BLE001
             self.failures.append(failure)
             return self._error(error(400, message=repr(failure)))
@@ -207,11 +161,12 @@ class FakeModel:
             self._serving.discard(task)
 
     def _read(self, request, body):
+        """Parses a request. Raises Invalid if the real service would refuse it."""
         require(request.content_type == "application/json", "the body must be JSON")
         require(self.protocol != "anthropic" or "anthropic-version" in request.headers, "anthropic-version is required")
         fields = json.loads(body.decode())
         require(fields.keys().isdisjoint({"temperature", "top_p", "top_k"}), "sampling cannot be set")
-        system, tools, turns = self._format.read(fields)
+        system, tools, turns = self._protocol.read(fields)
         turns.check()
         for name, schema, strict in tools:
             if strict or schema.get("type") != "object" or not re.fullmatch(r"[\w-]{1,64}", name):
@@ -219,7 +174,7 @@ class FakeModel:
         model = request.match_info.get("model") or fields["model"]
         return ModelRequest(body, request.headers, model, system, {tool[0]: tool[1] for tool in tools}, turns)
 
-    async def _respond(self, request, seen, answer, tokens):
+    async def _respond(self, request, model_request, answer, tokens):
         if answer.fault == "stall":
             await asyncio.Event().wait()
         if answer.fault == "hang_up":
@@ -230,22 +185,26 @@ class FakeModel:
             return web.Response(body=answer.body, status=answer.status, content_type=answer.content_type)
         read = tokens if answer.reads_all else CUT_PROMPT_TOKENS
         size = len(answer.text) + len(answer.thought) + sum(len(name + arguments) for name, arguments in answer.calls)
-        reply = self._format.write(answer, seen.model, secrets.token_hex(8), read, 1 + size // BYTES_PER_TOKEN)
-        if not (self.streams and seen.fields.get("stream")):
+        reply = self._protocol.write(
+            answer, model_request.model, secrets.token_hex(8), read, 1 + size // BYTES_PER_TOKEN
+        )
+        if not (self.streams and model_request.fields.get("stream")):
             return web.json_response(reply)
-        return await self._stream(request, list(self._format.events(reply, answer, seen.fields)), answer)
+        return await self._stream(request, list(self._protocol.events(reply, answer, model_request.fields)), answer)
 
     async def _stream(self, request, stream, answer):
         if answer.interruption:
             stream = stream[: int(len(stream) * answer.share)]
         if answer.interruption == "error":
-            stream.append(self._format.error(None, 529, "Overloaded")[1])
-        chunks = list(map(encoded, stream))
+            stream.append(self._protocol.error(None, 529, "Overloaded")[1])
+        chunks = list(map(encode_event, stream))
+        if not answer.seconds_between_events:
+            chunks = [b"".join(chunks)]
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         # A client may hang up at any time.
         with suppress(ConnectionError):
             await response.prepare(request)
-            for chunk in chunks if answer.seconds_between_events else [b"".join(chunks)]:
+            for chunk in chunks:
                 await response.write(chunk)
                 await asyncio.sleep(answer.seconds_between_events)
         if answer.interruption == "stall":
@@ -255,6 +214,6 @@ class FakeModel:
         return response
 
     def _error(self, answer):
-        status, body = self._format.error(answer.fault, answer.status, answer.message)
+        status, body = self._protocol.error(answer.fault, answer.status, answer.message)
         headers = {} if answer.retry_after is None else {"Retry-After": str(answer.retry_after)}
         return web.json_response(body, status=status, headers=headers)

@@ -1,11 +1,11 @@
-"""Turns a whole reply into the server-sent events that each wire format streams it as."""
+"""Turns a whole reply into the server-sent events that each protocol streams it as."""
 
 import json
 
-PIECE = 24
+PIECE_CHARS = 24
 
 
-def encoded(event):
+def encode_event(event):
     if event == "[DONE]":
         return b"data: [DONE]\n\n"
     name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
@@ -13,11 +13,14 @@ def encoded(event):
 
 
 def _pieces(text):
-    return [text[start : start + PIECE] for start in range(0, len(text), PIECE)]
+    return [text[start : start + PIECE_CHARS] for start in range(0, len(text), PIECE_CHARS)]
 
 
 def message_events(message, answer, _request):
-    """Unlike a whole reply, a stream carries arguments as they were written, even if they are not JSON."""
+    """Yields Anthropic's events.
+
+    Unlike a whole reply, a stream has the arguments as they were written, even if not JSON.
+    """
     start = {"content": [], "stop_reason": None, "usage": message["usage"] | {"output_tokens": 1}}
     yield {"type": "message_start", "message": message | start}
     yield {"type": "ping"}
@@ -50,19 +53,19 @@ def _response_events(response):
     begun = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     yield {"type": "response.created", "response": response | begun}
     for index, item in enumerate(response["output"]):
-        place = {"output_index": index, "item_id": item["id"]}
+        position = {"output_index": index, "item_id": item["id"]}
         empty = {"function_call": {"arguments": ""}, "message": {"content": []}, "reasoning": {"summary": []}}
         yield {"type": "response.output_item.added", "output_index": index, "item": item | empty[item["type"]]}
         for part in _pieces(item.get("arguments", "")):
-            yield {"type": "response.function_call_arguments.delta", "delta": part, **place}
+            yield {"type": "response.function_call_arguments.delta", "delta": part, **position}
         for part in _pieces("".join(each.get("text", "") for each in item.get("content", ()))):
-            yield {"type": "response.output_text.delta", "delta": part, "content_index": 0, **place}
+            yield {"type": "response.output_text.delta", "delta": part, "content_index": 0, **position}
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
     yield {"type": f"response.{response['status']}", "response": response}
 
 
 def chat_events(completion, _answer, request):
-    """Usage comes only when it is asked for."""
+    """Yields Chat Completions chunks. Usage comes only when it is asked for."""
     [choice] = completion["choices"]
     head = {key: completion[key] for key in ("id", "created", "model", "provider")} | {
         "object": "chat.completion.chunk"

@@ -9,25 +9,25 @@ from testkit.model.protocols import Turn
 
 @dataclass(frozen=True)
 class Window:
-    """The tools are always kept, and take their share of `tokens`."""
+    """A context window of `tokens`. The tools are always kept, and count towards it."""
 
     tokens: int
     drops: Literal["middle", "start"] = "middle"
     reports_usage: bool = True
     bytes_per_token: float = 4
 
-    def read(self, seen):
-        """The request as the model receives it, and the count of input tokens that the server reports."""
-        texts = [seen.system.encode(), *(turn.text.encode() for turn in seen.turns)]
-        tools = len(json.dumps(seen.schemas, separators=(",", ":")))
+    def read(self, request):
+        """Returns the request as the model receives it, and the count of input tokens that the server reports."""
+        texts = [request.system.encode(), *(turn.text.encode() for turn in request.turns)]
+        tools = len(json.dumps(request.schemas, separators=(",", ":")))
         total = sum(map(len, texts))
         kept = max(int(self.tokens * self.bytes_per_token) - tools, 0)
         if total <= kept:
-            return seen, int((total + tools) / self.bytes_per_token) if self.reports_usage else 0
+            return request, int((total + tools) / self.bytes_per_token) if self.reports_usage else 0
         start = kept // 2 if self.drops == "middle" else 0
         system, *rest = _without(texts, start, start + total - kept)
-        turns = [Turn(turn.role, [text]) for turn, text in zip(seen.turns, rest, strict=True)]
-        return replace(seen, system=system, turns=turns, is_cut=True), self.tokens if self.reports_usage else 0
+        turns = [Turn(turn.role, [text]) for turn, text in zip(request.turns, rest, strict=True)]
+        return replace(request, system=system, turns=turns, is_cut=True), self.tokens if self.reports_usage else 0
 
 
 def _without(texts, start, stop):

@@ -85,7 +85,7 @@ def test_the_page_opens_only_for_no_app_or_the_one_that_it_created(tmp_path, giv
     assert Setup(SimpleNamespace(settings=Settings(**given))).is_open == is_open
 
 
-@pytest.mark.parametrize("wish", ["//a.example", "/\\a.example", "https://a.example", "/runs/1\n", "/runs/../x", ""])
+@pytest.mark.parametrize("path", ["//a.example", "/\\a.example", "https://a.example", "/runs/1\n", "/runs/../x", ""])
 def test_sign_in_leads_only_to_our_own_pages(path):
     assert safe_return_path(path) == "/"
     assert safe_return_path(path, "/runs/a1?page=2") == "/runs/a1?page=2"

@@ -208,12 +208,12 @@ async def test_each_action_sends_its_signed_webhook(github, repo, received):
     await pull.edit(body="Why")
     await pull.label("skip")
     await pull.unlabel("skip", deliver=False)
-    held = pull.last_delivery
+    unsent = pull.last_delivery
     await pull.comment("/review")
     await pull.rerun_suite()
     await pull.enter_merge_queue()
     await pull.close()
-    await github.redeliver(held)
+    await github.redeliver(unsent)
     await (await as_app(repo))("POST", "/issues/1/comments", {"body": "Done"})
     await github.settle()
 

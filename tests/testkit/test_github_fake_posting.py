@@ -96,11 +96,11 @@ async def test_replies_edits_and_reactions(pull, api):
 
 async def test_a_comment_follows_its_line_or_goes_outdated(pull, api):
     await review(api, {"line": 5}, {"line": 13}, {"line": 30})
-    chance = random.Random(1)
+    rng = random.Random(1)
     for _ in range(12):
-        lines = [line for line in changed(5, 13, 30).splitlines(keepends=True) if chance.random() > 0.2]
+        lines = [line for line in changed(5, 13, 30).splitlines(keepends=True) if rng.random() > 0.2]
         for number in range(4):
-            lines.insert(chance.randrange(len(lines)), f"inserted {number}\n")
+            lines.insert(rng.randrange(len(lines)), f"inserted {number}\n")
         await pull.push({"a.py": "".join(lines)})
         for comment in pull.review_comments:
             text = f"new {comment['original_line']}\n"

@@ -1,4 +1,4 @@
-"""The real server, the local GitHub, and the sample pull request between them."""
+"""Runs the real server on the sample pull request, with a fake GitHub."""
 
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ _LONGEST_REVIEW_SECONDS = 2 * 3600
 
 
 @dataclass
-class Scene:
+class SampleReview:
+    """The finished review of the sample, whose server is still running."""
+
     server: Server
     pull: Pull
     check: dict
@@ -23,6 +25,7 @@ class Scene:
         return self.check["details_url"]
 
     async def recording(self):
+        """Returns the model's replies in this review, for replaying."""
         run = self.run_url.rpartition("/")[2]
         report = (await self.server.command("runs", "show", run, "--format", "json")).json
         raw = (await self.server.command("runs", "show", run, "--raw")).json
@@ -32,7 +35,8 @@ class Scene:
 
 
 @asynccontextmanager
-async def reviewed_sample(folder, model_settings):
+async def review_sample(folder, model_settings):
+    """Opens the sample pull request, and yields its review once the check is complete."""
     async with FakeGitHub(folder / "github") as github:
         server = Server(folder / "data", **{**model_settings, **github.env()})
         server.settings |= allow_sign_in(github, server.url)
@@ -40,4 +44,4 @@ async def reviewed_sample(folder, model_settings):
         async with server:
             repo = github.create_repo(sample.REPOSITORY, sample.BASE)
             pull = await repo.open_pull(sample.CHANGE, title=sample.TITLE, body=sample.DESCRIPTION)
-            yield Scene(server, pull, await pull.wait_for_check(timeout=_LONGEST_REVIEW_SECONDS))
+            yield SampleReview(server, pull, await pull.wait_for_check(timeout=_LONGEST_REVIEW_SECONDS))
