@@ -13,11 +13,12 @@ from cachetools import LRUCache
 
 from bot.context.languages import Language, language_of
 from bot.context.outline import Outline
-from bot.context.parsing import LARGEST_PARSED, outline_of
+from bot.context.parsing import outline_of
 from bot.core.diff.change import SUBMODULE_MODE, SYMLINK_MODE
 from bot.core.diff.text import Side
 from bot.source.git.snapshot import Snapshot
 from bot.source.git.tree import Tree
+from bot.source.grammars import MAX_PARSED_BYTES
 
 _CACHE_BYTES = 32 * 1024 * 1024
 _BATCH = 64
@@ -99,7 +100,7 @@ class Index:
         for path in paths:
             if len(kept) == count:
                 break
-            if (size := entries[path].size) and size <= min(room, LARGEST_PARSED) and self._usable(path, side):
+            if (size := entries[path].size) and size <= min(room, MAX_PARSED_BYTES) and self._usable(path, side):
                 kept.append(path)
                 room -= size
         return kept

@@ -5,18 +5,18 @@ written beside it. @block gives its members an owner and defines nothing itself.
 @declarator.
 """
 
-from dataclasses import dataclass
-from posixpath import splitext
+from dataclasses import dataclass, replace
+
+from bot.source.grammars import GRAMMARS, Grammar, extension_of
 
 
 @dataclass(frozen=True, slots=True)
 class Language:
-    """Files of one `family` use each other's names. `module` is empty for a language that is only searched."""
+    """Files of one `family` use each other's names. A language with no `grammar` is only searched."""
 
     family: str
-    module: str = ""
     query: str = ""
-    entry: str = "language"
+    grammar: Grammar | None = None
     implicit_self: bool = False
     shares_folder: bool = False
     global_names: bool = False
@@ -152,27 +152,27 @@ _PHP = (
 
 NOT_CODE = Language("prose and data")
 _BY_EXTENSIONS = {
-    "py pyi": Language("python", "tree_sitter_python", _PYTHON),
-    "js jsx mjs cjs": Language("script", "tree_sitter_javascript", _JAVASCRIPT),
-    "ts mts cts": Language("script", "tree_sitter_typescript", _TYPESCRIPT, "language_typescript"),
-    "tsx": Language("script", "tree_sitter_typescript", _TYPESCRIPT, "language_tsx"),
+    "py pyi": Language("python", _PYTHON),
+    "js jsx mjs cjs": Language("script", _JAVASCRIPT),
+    "ts mts cts": Language("script", _TYPESCRIPT),
+    "tsx": Language("script", _TYPESCRIPT),
     "vue svelte astro": Language("script"),
-    "go": Language("go", "tree_sitter_go", _GO, shares_folder=True),
-    "rs": Language("rust", "tree_sitter_rust", _RUST),
-    "java": Language("jvm", "tree_sitter_java", _JAVA, implicit_self=True, shares_folder=True),
+    "go": Language("go", _GO, shares_folder=True),
+    "rs": Language("rust", _RUST),
+    "java": Language("jvm", _JAVA, implicit_self=True, shares_folder=True),
     "kt scala groovy": Language("jvm", implicit_self=True, shares_folder=True),
-    "c": Language("c", "tree_sitter_c", _C, global_names=True),
-    "h cc cpp cxx hh hpp hxx": Language("c", "tree_sitter_cpp", _CPP, implicit_self=True, global_names=True),
-    "cs": Language("csharp", "tree_sitter_c_sharp", _CSHARP, implicit_self=True, global_names=True),
-    "rb rake": Language("ruby", "tree_sitter_ruby", _RUBY, implicit_self=True, global_names=True),
-    "php": Language("php", "tree_sitter_php", _PHP, "language_php", global_names=True),
+    "c": Language("c", _C, global_names=True),
+    "h cc cpp cxx hh hpp hxx": Language("c", _CPP, implicit_self=True, global_names=True),
+    "cs": Language("csharp", _CSHARP, implicit_self=True, global_names=True),
+    "rb rake": Language("ruby", _RUBY, implicit_self=True, global_names=True),
+    "php": Language("php", _PHP, global_names=True),
     "md markdown mdx rst txt adoc csv tsv json jsonl snap svg po": NOT_CODE,
 }
-_BY_EXTENSION = {f".{each}": language for listed, language in _BY_EXTENSIONS.items() for each in listed.split()}
-
-
-def extension_of(path: str) -> str:
-    return splitext(path)[1].lower()
+_BY_EXTENSION = {
+    f".{each}": replace(language, grammar=GRAMMARS.get(f".{each}"))
+    for listed, language in _BY_EXTENSIONS.items()
+    for each in listed.split()
+}
 
 
 def language_of(path: str) -> Language:

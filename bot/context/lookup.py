@@ -31,7 +31,7 @@ async def lookup(index: Index, symbol: str, side: Side, limit: int) -> list[Exce
 
     def nearest() -> list[str]:
         distance = distance_from(change.path for change in index.snapshot.changes)
-        ranked = sorted(found, key=lambda path: (not language_of(path).module, is_test(path), distance(path), path))
+        ranked = sorted(found, key=lambda path: (not language_of(path).grammar, is_test(path), distance(path), path))
         return index.affordable(ranked, side, _READ_FILES, _READ_BYTES)
 
     vocabularies = await index.vocabularies(await asyncio.to_thread(nearest), side)

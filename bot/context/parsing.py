@@ -1,27 +1,20 @@
 """Turns the lines of a file into its outline."""
 
 import re
-import time
 from collections.abc import Iterator, Sequence
 from functools import cache
-from importlib import import_module
-from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from bot.context.languages import Language
 from bot.context.outline import WORD, Definition, Kind, Outline
+from bot.source.grammars import load_grammar, parse
 
 if TYPE_CHECKING:
     import tree_sitter
     from tree_sitter import Node
 
-LARGEST_PARSED = 1_000_000
 _LONGEST_LINE = 2000
 _DEEPEST = 60
-_CPU_SECONDS = 1.5
-# Ordinary code takes about six a kilobyte. The end of a parse cannot be cancelled, and on junk it grows with them.
-_MOST_STEPS = 5000
-_CHUNK = 4096
 _LONGEST_HEAD = 12
 _LONGEST_DOCSTRING = 10
 _LONGEST_PREAMBLE = 200
@@ -55,37 +48,11 @@ class _Found(NamedTuple):
 
 
 @cache
-def _grammar(language: Language) -> "tree_sitter.Language":
-    import tree_sitter
-
-    return tree_sitter.Language(getattr(import_module(language.module), language.entry)())
-
-
-@cache
 def _query(language: Language) -> "tree_sitter.Query":
     import tree_sitter
 
-    return tree_sitter.Query(_grammar(language), language.query)
-
-
-def parse(language: Language, source: bytes) -> "tree_sitter.Tree | None":
-    """None where there is no grammar, or the source is too large or too tangled."""
-    import tree_sitter
-
-    if not language.module or len(source) > LARGEST_PARSED:
-        return None
-    parser = tree_sitter.Parser(_grammar(language))
-    deadline = time.thread_time() + _CPU_SECONDS
-    steps = count()
-
-    def gives_up(*_: object) -> bool:
-        return next(steps) > _MOST_STEPS or time.thread_time() > deadline
-
-    try:
-        # Only a parse that reads through a callback can be cancelled.
-        return parser.parse(lambda at, _: source[at : at + _CHUNK], progress_callback=gives_up)
-    except ValueError:
-        return None
+    assert language.grammar
+    return tree_sitter.Query(load_grammar(language.grammar), language.query)
 
 
 def outline_of(language: Language, lines: Sequence[str]) -> Outline:
@@ -93,7 +60,7 @@ def outline_of(language: Language, lines: Sequence[str]) -> Outline:
 
     lines = [line if len(line) <= _LONGEST_LINE else "" for line in lines]
     source = "\n".join(lines).encode(errors="replace")
-    if not (tree := parse(language, source)):
+    if not (tree := parse(language.grammar, source)):
         code = ["" if _PLAIN_COMMENT.match(line) else line for line in lines]
         return Outline("\n".join(code), _by_indentation(lines, code), [])
     cursor = tree_sitter.QueryCursor(_query(language), match_limit=256)

@@ -27,7 +27,7 @@ def surroundings(focus: Focus) -> Iterator[Lead]:
         for unit in dict.fromkeys(filter(None, map(file.outline.unit_at, hunk.subject))):
             if unit.start <= first or unit.end >= last:
                 yield from _enclosing(file, unit, max(first, unit.start), min(last, unit.end), hunk)
-        if not file.language.module and not file.outline.around(first):
+        if not file.language.grammar and not file.outline.around(first):
             reach, score = _WINDOWS[0]
             near = between(max(first - reach, 1), last + reach)
             yield Lead(file, near, "near the change", score * hunk.weight, hunk.askers, "", near.start)

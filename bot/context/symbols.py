@@ -64,7 +64,7 @@ class Symbols:
 
     async def definitions_by_line(self, scopes: Sequence[Scope]) -> dict[Line, list[Defined]] | None:
         """For the changed lines of one file, the names by which other code uses them. None if it cannot be parsed."""
-        if not language_of(scopes[0].path).module:
+        if not language_of(scopes[0].path).grammar:
             return None
         changed = [line for scope in scopes for hunk in scope.hunks for line in hunk if line.mark != " "]
         files = {

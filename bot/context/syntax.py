@@ -5,15 +5,15 @@ import tomllib
 import warnings
 from collections.abc import Callable
 
-from bot.context.languages import extension_of, language_of
-from bot.context.parsing import LARGEST_PARSED, parse
+from bot.context.languages import language_of
+from bot.source.grammars import MAX_PARSED_BYTES, extension_of, parse
 
 _LARGEST_YAML = 200_000
 
 
 def adds_errors(path: str, before: str, after: str) -> bool:
     """A strict parser has the last word on a file that it accepted, or accepts now."""
-    if max(len(before), len(after)) > LARGEST_PARSED:
+    if max(len(before), len(after)) > MAX_PARSED_BYTES:
         return False
     if strict := _STRICT.get(extension_of(path)):
         if _accepts(strict, after):
@@ -25,7 +25,7 @@ def adds_errors(path: str, before: str, after: str) -> bool:
 
 
 def _errors(path: str, text: str) -> int | None:
-    if not (tree := parse(language_of(path), text.encode(errors="replace"))):
+    if not (tree := parse(language_of(path).grammar, text.encode(errors="replace"))):
         return None
     count, pending = 0, [tree.root_node] if tree.root_node.has_error else []
     while pending:

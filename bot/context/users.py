@@ -73,7 +73,7 @@ def kinship(interest: Interest[Use], resolver: Resolver) -> float:
     if meaning := resolver.likeliest(use):
         kind = meaning.definition.kind
         worth = _WORTH_OF_USERS[kind] * (_CONSTANT if kind in ("field", "value") and _is_constant(use) else 1)
-    elif use.mention.qualifier is not None or not use.file.language.module:
+    elif use.mention.qualifier is not None or not use.file.language.grammar:
         worth = 0.65 * is_compound(name) * (0.5 if use.mention.called else 1)
     else:
         worth = 0

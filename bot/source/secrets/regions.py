@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from bot.source.grammars import GRAMMARS, extension_of, parse
 from bot.source.secrets.hit import Extent
 
 if TYPE_CHECKING:
@@ -51,11 +52,7 @@ class Regions(NamedTuple):
 
 def find_regions(data: bytes, path: str) -> Regions | None:
     """Parses a file for its regions. Returns None if its language has no grammar here, or it is too large."""
-    # Imported late, because `bot.context` reads its files through this package.
-    from bot.context.languages import language_of
-    from bot.context.parsing import parse
-
-    tree = parse(language_of(path), data)
+    tree = parse(GRAMMARS.get(extension_of(path)), data)
     if tree is None:
         return None
     text, macros, errors = [], [], []
