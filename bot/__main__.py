@@ -1,3 +1,5 @@
+"""`python -m bot` is the same as the `diffproof` command."""
+
 from bot.cli.main import main
 
 main()

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """A command's row in the help. Writers may give any command, and the author only those `for_authors`."""
+
     arguments: str
-    does: str
+    description: str
     for_authors: bool = False
 
 
+# Each command has a handler in `bot.workflow.commands`. The empty name is a bare `/review`.
 COMMANDS = {
     "": Usage("", "Reviews whatever is changed or unfinished, with a fresh budget", for_authors=True),
     "only": Usage("PATH...", "Narrows this run; the rest stays unreviewed unless it can be reused", for_authors=True),
@@ -26,39 +29,53 @@ COMMANDS = {
 }
 # Four spaces would start a code block.
 _COMMAND = re.compile(r" {0,3}/review(?:\s+(\S+)\s*(.*))?", re.IGNORECASE)
+_MAX_ARGUMENT_LENGTH = 1000
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
+    """A command as someone gave it. `name` is a key of `COMMANDS`."""
+
     name: str
     argument: str = ""
 
     @property
     def words(self) -> tuple[str, ...]:
-        """The argument as paths or names, which people also put in quotes or backticks."""
+        """The argument split into paths or names, at spaces and commas. Quotes and backticks keep one together."""
         lexer = shlex.shlex(self.argument, posix=True)
-        lexer.quotes, lexer.whitespace, lexer.whitespace_split = '"`', " \t,", True
-        lexer.commenters = lexer.escape = ""
+        lexer.quotes = '"`'
+        lexer.whitespace = " \t,"
+        lexer.whitespace_split = True
+        lexer.commenters = ""
+        lexer.escape = ""
         try:
             return tuple(filter(None, lexer))
-        except ValueError:
+        except ValueError:  # A quote is not closed.
             return tuple(self.argument.split())
 
 
 def parse_command(comment: str) -> Command | None:
-    """None unless the first line is a command. One that is unknown, or has the wrong arguments, is `help`."""
-    match = _COMMAND.fullmatch(comment.lstrip("\r\n").partition("\n")[0].rstrip())
+    """Returns the command in a comment's first line, or None if there is none.
+
+    A command that is unknown, lacks its argument or has one that it does not take is read as `help`.
+    """
+    first_line = comment.lstrip("\r\n").partition("\n")[0].rstrip()
+    match = _COMMAND.fullmatch(first_line)
     if match is None:
         return None
-    name, argument = (match[1] or "").lower(), (match[2] or "")[:1000]
+    name = (match[1] or "").lower()
+    argument = (match[2] or "")[:_MAX_ARGUMENT_LENGTH]
     usage = COMMANDS.get(name)
-    return Command(name, argument) if usage and bool(argument) == bool(usage.arguments) else Command("help")
+    if usage is None or bool(argument) != bool(usage.arguments):
+        return Command("help")
+    return Command(name, argument)
 
 
 def help_table() -> str:
-    rows = (
-        f"| `{' '.join(filter(None, ('/review', name, usage.arguments)))}` | {usage.does} "
-        f"| {'author, writers' if usage.for_authors else 'writers'} |"
-        for name, usage in COMMANDS.items()
-    )
-    return "\n".join(["| Command | Does | Who |", "|---|---|---|", *rows])
+    """Returns the Markdown table of commands that `/review help` and the manual show."""
+    rows = ["| Command | Does | Who |", "|---|---|---|"]
+    for name, usage in COMMANDS.items():
+        syntax = f"/review {name} {usage.arguments}".strip()
+        who = "author, writers" if usage.for_authors else "writers"
+        rows.append(f"| `{syntax}` | {usage.description} | {who} |")
+    return "\n".join(rows)

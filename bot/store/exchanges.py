@@ -1,4 +1,4 @@
-"""Raw model exchanges, kept for debugging: by content, compressed, and bounded."""
+"""The raw requests and responses of model calls, for debugging. Each distinct body is stored once, compressed."""
 
 import hashlib
 import zlib
@@ -10,9 +10,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from bot.store.database import Database
 from bot.store.tables import bodies, exchanges
 
-MOST_BYTES_EACH = 1024 * 1024
-MOST_BYTES_A_RUN = 8 * 1024 * 1024
-MOST_A_RUN = 64
+MAX_BYTES_PER_EXCHANGE = 1024 * 1024
+MAX_BYTES_PER_RUN = 8 * 1024 * 1024
+MAX_EXCHANGES_PER_RUN = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,24 +22,25 @@ class Exchange:
     response: bytes
 
 
-async def keep(
+async def save(
     database: Database, connection: AsyncConnection, run: str, call: str, request: bytes, response: bytes
 ) -> None:
+    """Stores an exchange. If it is over a limit, only the fact that it took place is stored."""
     kept = select(func.count(), func.sum(exchanges.c.size)).where(exchanges.c.run == run, exchanges.c.size > 0)
     count, total = (await connection.execute(kept)).one()
     size = len(request) + len(response)
     row: dict[str, object] = {"run": run, "call": call, "size": 0}
-    if size <= MOST_BYTES_EACH and count < MOST_A_RUN and (total or 0) + size <= MOST_BYTES_A_RUN:
+    if size <= MAX_BYTES_PER_EXCHANGE and count < MAX_EXCHANGES_PER_RUN and (total or 0) + size <= MAX_BYTES_PER_RUN:
         row["size"] = size
         for column, body in (("request", request), ("response", response)):
             row[column] = hashlib.sha256(body).hexdigest()
-            insert = database.insert(bodies).values(digest=row[column], compressed=zlib.compress(body, 1))
+            insert = database.insert(bodies).values(digest=row[column], compressed=zlib.compress(body, level=1))
             await connection.execute(insert.on_conflict_do_nothing())
     await connection.execute(exchanges.insert().values(**row))
 
 
 async def of_run(database: Database, run: str) -> tuple[list[Exchange], int]:
-    """The exchanges that are kept, and the number that are omitted."""
+    """Returns a run's stored exchanges, and the number of those that were omitted."""
     request, response = bodies.alias(), bodies.alias()
     joined = exchanges.outerjoin(request, request.c.digest == exchanges.c.request).outerjoin(
         response, response.c.digest == exchanges.c.response

@@ -23,6 +23,8 @@ class Member:
 
 
 class Groups:
+    """The table of merge groups' members."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -32,6 +34,7 @@ class Groups:
             await connection.execute(insert, [asdict(member) | {"created": time.time()} for member in members])
 
     async def members(self, repository: str, group_head: str) -> list[Member]:
+        """Returns a group's pull requests, in the order of their numbers."""
         query = select(*(group_members.c[field.name] for field in fields(Member))).where(
             group_members.c.repository == repository, group_members.c.group_head == group_head
         )
@@ -39,7 +42,7 @@ class Groups:
             return sorted((Member(*row) for row in await connection.execute(query)), key=lambda each: int(each.pull))
 
     async def holding(self, repository: str, heads: Collection[str]) -> set[str]:
-        """Returns the commits of the groups that hold any of these heads, or are at one."""
+        """Returns the commits of the groups that contain one of these heads, or whose own commit is one of them."""
         query = select(group_members.c.group_head).where(
             group_members.c.repository == repository,
             group_members.c.head.in_(heads) | group_members.c.group_head.in_(heads),
@@ -48,6 +51,6 @@ class Groups:
             return set(await connection.scalars(query))
 
     async def remove(self, repository: str, group_head: str) -> None:
-        here = (group_members.c.repository == repository) & (group_members.c.group_head == group_head)
+        in_group = (group_members.c.repository == repository) & (group_members.c.group_head == group_head)
         async with self._database.write() as connection:
-            await connection.execute(group_members.delete().where(here))
+            await connection.execute(group_members.delete().where(in_group))

@@ -1,10 +1,14 @@
-"""The ledger in the database: facts are only ever added."""
+"""The ledger in the database. Facts are added, and their bodies never change.
+
+`RunLedger` is what a review writes through. `Facts` is how everything else reads and writes.
+"""
 
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -27,15 +31,17 @@ from bot.core.runs.run import PullRequestKey, Run
 from bot.core.value import digest
 from bot.store import exchanges, spending
 from bot.store.database import Database
-from bot.store.runs import ensure_owned, lock_of
+from bot.store.runs import ensure_owned, pull_lock
 from bot.store.tables import NOT_REPLACED, facts, runs
 
 # A key's result differs between runs only where its context did, so a few runs are enough to look through.
-_RUNS_RECALLED = 4
-# Facts of older runs lose their key once a recall has had to pass over this many.
-_MOST_PASSED_OVER = 500
-_REPLACEABLE = ("finding_proposed", "verdict_given")
-_HISTORY = (*_REPLACEABLE, "comment_posted", "decided", "pushed")
+_RUNS_PER_KEY = 4
+# Facts of older runs lose their key once a lookup has had to skip more than this many.
+_MAX_SKIPPED_FACTS = 500
+# Keeps a statement under the 999 parameters that older versions of SQLite allow.
+_BATCH_SIZE = 900
+_REPLACEABLE_KINDS = ("finding_proposed", "verdict_given")
+_HISTORY_KINDS = (*_REPLACEABLE_KINDS, "comment_posted", "decided", "pushed")
 Item = TypeVar("Item")
 Stored = TypeVar("Stored", ChangePrepared, ChangeReviewed)
 
@@ -48,31 +54,33 @@ class Facts:
 
     async def of_run(self, run_id: str) -> list[Fact]:
         async with self._database.read() as connection:
-            return [entry.fact for entry in await _entries(connection, facts.c.run == run_id)]
+            return [entry.fact for entry in await _load_entries(connection, facts.c.run == run_id)]
 
     async def history(self, pull_key: PullRequestKey, before: str | None = None) -> list[LedgerEntry]:
-        """Returns all decisions and pushes, and what the runs before this one (or else all) found and posted.
+        """Returns all decisions and pushes, and what the pull request's runs found and posted.
 
-        Each run proposes the open findings again. What that has replaced is left out, so the history stays short.
+        With `before`, a run's id, only earlier runs count. Each run proposes the open findings again; the facts that
+        this has replaced are left out, so the history stays short.
         """
         async with self._database.read() as connection:
-            own = await _seq_of(connection, before) if before else NOT_REPLACED
-            where = _at(pull_key) & facts.c.kind.in_(_HISTORY) & (facts.c.replaced_in >= own)
+            before_seq = await _seq_of(connection, before) if before else NOT_REPLACED
+            where = _belongs_to(pull_key) & facts.c.kind.in_(_HISTORY_KINDS) & (facts.c.replaced_in >= before_seq)
             if before:
                 siblings = (runs.c.repository == pull_key.repository) & (runs.c.pull == pull_key.pull)
-                is_earlier = facts.c.run.not_in(select(runs.c.id).where(siblings & (runs.c.seq >= own)))
+                is_earlier = facts.c.run.not_in(select(runs.c.id).where(siblings & (runs.c.seq >= before_seq)))
                 where &= is_earlier | facts.c.kind.in_(("decided", "pushed"))
-            return await _entries(connection, where)
+            return await _load_entries(connection, where)
 
     async def pushes(self, pull_key: PullRequestKey) -> list[LedgerEntry]:
         async with self._database.read() as connection:
-            return await _entries(connection, _at(pull_key) & (facts.c.kind == "pushed"))
+            return await _load_entries(connection, _belongs_to(pull_key) & (facts.c.kind == "pushed"))
 
     async def last_reviewed(self, pull_key: PullRequestKey, before: str = "") -> ChangeReviewed | None:
         """Returns the scopes of the latest run, other than `before`, that completed them all."""
-        return await self._latest(ChangeReviewed, _at(pull_key) & (facts.c.run != before))
+        return await self._latest(ChangeReviewed, _belongs_to(pull_key) & (facts.c.run != before))
 
     async def prepared(self, run_id: str) -> ChangePrepared | None:
+        """Returns the run's record of the change under review, or None if it has not got that far."""
         return await self._latest(ChangePrepared, facts.c.run == run_id)
 
     async def _latest(self, kind: type[Stored], where: ColumnElement[bool]) -> Stored | None:
@@ -82,21 +90,25 @@ class Facts:
         return kind.model_validate_json(body) if body else None
 
     async def decide(self, pull_key: PullRequestKey, decision: Decided | Pushed) -> None:
-        """Records it once, however often its origin is delivered."""
-        async with self._database.write(lock_of(pull_key)) as connection:
-            made = await _entries(connection, _at(pull_key) & (facts.c.kind == decision.kind))
-            if decision not in (entry.fact for entry in made):
+        """Records a decision or a push once, however often the event that caused it is delivered."""
+        async with self._database.write(pull_lock(pull_key)) as connection:
+            recorded = await _load_entries(connection, _belongs_to(pull_key) & (facts.c.kind == decision.kind))
+            if decision not in (entry.fact for entry in recorded):
                 await _insert(connection, pull_key, "", "", [decision])
 
     async def add(self, pull_key: PullRequestKey, new: Sequence[Fact]) -> None:
         """Records facts that belong to the pull request and to none of its runs."""
-        async with self._database.write(lock_of(pull_key)) as connection:
+        async with self._database.write(pull_lock(pull_key)) as connection:
             await _insert(connection, pull_key, "", "", new)
 
 
 @dataclass(frozen=True, slots=True)
 class RunLedger:
-    """One run's handle. Runs of one repository share results if they have the same `pool`."""
+    """One run's access to the ledger. It implements `bot.core.ledger.state.Ledger`.
+
+    Runs of one repository share results if they have the same `pool`. With an `account`, calls count towards the
+    daily limits.
+    """
 
     database: Database
     run: Run
@@ -108,49 +120,56 @@ class RunLedger:
         return self.run.id
 
     async def append(self, new: Sequence[Fact]) -> None:
-        locks = [lock_of(self.run.pull_key)]
+        locks = [pull_lock(self.run.pull_key)]
         if self.account and any(isinstance(fact, CallCharged) for fact in new):
             locks.append(f"spend {self.account.installation}")
         async with self.database.write(*locks) as connection:
             await ensure_owned(connection, self.run)
             if self.account:
-                await spending.book(connection, self.account, self.run.id, new)
+                await spending.record_charges(connection, self.account, self.run.id, new)
             await _insert(connection, self.run.pull_key, self.run.id, self.pool, new)
 
     async def recall(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
+        """Returns the facts with these keys from the latest runs that share results with this one, oldest first."""
         shared = (facts.c.repository == self.run.pull_key.repository) & (facts.c.pool == self.pool)
+        # The row numbers of the facts, by key and then by run.
         found: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        wanted: list[int] = []
+        skipped: list[int] = []
+        entries: list[LedgerEntry] = []
         async with self.database.read() as connection:
-            for some in _batches(list(keys)):
-                query = select(facts.c.key, facts.c.run, facts.c.seq).where(facts.c.key.in_(some) & shared)
+            for batch in _batches(list(keys)):
+                query = select(facts.c.key, facts.c.run, facts.c.seq).where(facts.c.key.in_(batch) & shared)
                 for key, run, seq in await connection.execute(query.order_by(facts.c.seq)):
                     found[key][run].append(seq)
-            latest = (seqs for by_run in found.values() for seqs in list(by_run.values())[-_RUNS_RECALLED:])
-            wanted = sorted(seq for seqs in latest for seq in seqs)
-            entries = [each for some in _batches(wanted) for each in await _entries(connection, facts.c.seq.in_(some))]
-        older = (seqs for by_run in found.values() for seqs in list(by_run.values())[:-_RUNS_RECALLED])
-        if len(passed_over := [seq for seqs in older for seq in seqs]) > _MOST_PASSED_OVER:
-            await self._drop_keys(passed_over)
+            for by_run in found.values():
+                oldest_first = list(by_run.values())
+                wanted.extend(chain.from_iterable(oldest_first[-_RUNS_PER_KEY:]))
+                skipped.extend(chain.from_iterable(oldest_first[:-_RUNS_PER_KEY]))
+            for seqs in _batches(sorted(wanted)):
+                entries += await _load_entries(connection, facts.c.seq.in_(seqs))
+        if len(skipped) > _MAX_SKIPPED_FACTS:
+            await self._drop_keys(skipped)
         return entries
 
     async def _drop_keys(self, seqs: Sequence[int]) -> None:
-        """Takes facts out of the reach of `recall`, so that it does not get slower with each run.
+        """Removes the keys of these facts, so that lookups by key do not get slower with each run.
 
-        An unfinished run keeps its keys. It may yet complete a scope, which must not be recalled without its findings.
+        An unfinished run keeps its keys. It may yet complete a scope, which must not be reused without its findings.
         """
         is_finished = exists().where(runs.c.id == facts.c.run, runs.c.state == "done")
         async with self.database.write(f"keys {self.run.pull_key.repository}") as connection:
-            for some in _batches(seqs):
-                await connection.execute(facts.update().where(facts.c.seq.in_(some), is_finished).values(key=None))
+            for batch in _batches(seqs):
+                await connection.execute(facts.update().where(facts.c.seq.in_(batch), is_finished).values(key=None))
 
     async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
-        async with self.database.write(lock_of(self.run.pull_key)) as connection:
+        async with self.database.write(pull_lock(self.run.pull_key)) as connection:
             await ensure_owned(connection, self.run)
-            await exchanges.keep(self.database, connection, self.run.id, call, request, response)
+            await exchanges.save(self.database, connection, self.run.id, call, request, response)
 
 
 class DryLedger(RunLedger):
-    """Reads the real ledger and leaves no trace in it."""
+    """The ledger of a dry run. It reads the real ledger, and writes nothing."""
 
     async def append(self, new: Sequence[Fact]) -> None:
         return
@@ -160,15 +179,16 @@ class DryLedger(RunLedger):
 
 
 @cache
-def _reader() -> TypeAdapter[Fact]:
+def _fact_parser() -> TypeAdapter[Fact]:
     return TypeAdapter(Fact)
 
 
-def _at(pull_key: PullRequestKey) -> ColumnElement[bool]:
+def _belongs_to(pull_key: PullRequestKey) -> ColumnElement[bool]:
     return (facts.c.repository == pull_key.repository) & (facts.c.pull == pull_key.pull)
 
 
 async def _seq_of(connection: AsyncConnection, run: str) -> int:
+    """Returns the run's position in the order of all runs, or 0 if there is no such run."""
     return await connection.scalar(select(runs.c.seq).where(runs.c.id == run)) or 0
 
 
@@ -176,23 +196,34 @@ async def _insert(
     connection: AsyncConnection, pull_key: PullRequestKey, run: str, pool: str, new: Sequence[Fact]
 ) -> None:
     """Stores facts, and marks the proposals and verdicts that their proposals replace."""
-    proposals = [fact for fact in new if isinstance(fact, FindingProposed)]
-    if subjects := [subject for fact in proposals for subject in (_subject_of(fact), fact.finding.id)]:
-        standing = _at(pull_key) & facts.c.kind.in_(_REPLACEABLE) & (facts.c.replaced_in == NOT_REPLACED)
+    subjects = []
+    for fact in new:
+        if isinstance(fact, FindingProposed):
+            # The first is the subject of the finding's earlier proposals, and the second that of its verdicts.
+            subjects += [_subject_of(fact), fact.finding.id]
+    if subjects:
+        is_current = (
+            _belongs_to(pull_key) & facts.c.kind.in_(_REPLACEABLE_KINDS) & (facts.c.replaced_in == NOT_REPLACED)
+        )
         replacing = facts.update().values(replaced_in=await _seq_of(connection, run))
-        for some in _batches(subjects):
-            await connection.execute(replacing.where(standing, facts.c.subject.in_(some)))
-    await connection.execute(facts.insert(), [_row(pull_key, run, pool, fact) for fact in new])
+        for batch in _batches(subjects):
+            await connection.execute(replacing.where(is_current, facts.c.subject.in_(batch)))
+    await connection.execute(facts.insert(), [_to_row(pull_key, run, pool, fact) for fact in new])
 
 
 def _subject_of(fact: Fact) -> str | None:
-    """Names what a fact is about. A proposal is kept for each path that a finding has had, as ids are made of those."""
+    """Returns what a proposal or a verdict is about, or None for any other fact.
+
+    A proposal's subject includes the path. One proposal is thus kept for each path that a finding has had, since
+    findings' ids are derived from paths.
+    """
     if isinstance(fact, FindingProposed):
         return digest(fact.finding.id, fact.finding.path)
     return fact.finding if isinstance(fact, VerdictGiven) else None
 
 
-def _row(pull_key: PullRequestKey, run: str, pool: str, fact: Fact) -> dict[str, Any]:
+def _to_row(pull_key: PullRequestKey, run: str, pool: str, fact: Fact) -> dict[str, Any]:
+    key = fact.key if isinstance(fact, Keyed) else None
     return {
         "repository": pull_key.repository,
         "pull": pull_key.pull,
@@ -200,16 +231,16 @@ def _row(pull_key: PullRequestKey, run: str, pool: str, fact: Fact) -> dict[str,
         "at": time.time(),
         "kind": fact.kind,
         "pool": pool,
-        "key": fact.key or None if isinstance(fact, Keyed) else None,
+        "key": key or None,
         "subject": _subject_of(fact),
         "body": fact.model_dump_json(),
     }
 
 
-async def _entries(connection: AsyncConnection, where: ColumnElement[bool]) -> list[LedgerEntry]:
+async def _load_entries(connection: AsyncConnection, where: ColumnElement[bool]) -> list[LedgerEntry]:
     rows = await connection.execute(select(facts.c.run, facts.c.at, facts.c.body).where(where).order_by(facts.c.seq))
-    return [LedgerEntry(run, at, _reader().validate_json(body)) for run, at, body in rows]
+    return [LedgerEntry(run, at, _fact_parser().validate_json(body)) for run, at, body in rows]
 
 
 def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    return (items[start : start + 900] for start in range(0, len(items), 900))
+    return (items[start : start + _BATCH_SIZE] for start in range(0, len(items), _BATCH_SIZE))

@@ -8,67 +8,89 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.core.runs.run import PullRequestKey
 from bot.store.database import Database
-from bot.store.runs import lock_of
-from bot.store.spending import today
+from bot.store.runs import pull_lock
+from bot.store.spending import DAY_SECONDS, today
 from bot.store.tables import bodies, charges, exchanges, facts, group_members, pulls, repositories, runs
 
-_DAY = 86_400
-# For a merge group whose end was not delivered. No queue waits this long.
+# How long a merge group is kept if the event for its end never arrives. No merge queue waits this long.
 _GROUP_DAYS = 7
 
 
 async def prune(database: Database, *, keep_days: float, max_bytes: int) -> None:
-    """Never an open pull request's facts. Over the size limit, raw exchanges go first, and then the oldest facts."""
-    cutoff = time.time() - keep_days * _DAY
-    for pull_key in await _places(database, _is_over() & (pulls.c.touched < cutoff)):
-        await _forget(database, pull_key, only_if_over=True)
-    recent = select(facts.c.run).where(facts.c.kind == "call_charged", facts.c.at >= cutoff)
-    await _drop_exchanges(database, exchanges.c.run.in_(select(exchanges.c.run).except_(recent)))
-    async with database.write() as connection:
-        await connection.execute(charges.delete().where(charges.c.day < today() - max(keep_days, 1)))
-        await connection.execute(
-            group_members.delete().where(group_members.c.created < time.time() - _GROUP_DAYS * _DAY)
-        )
-    excess = await _size(database) - max_bytes
-    while excess > 0 and (middle := await _middle_exchange(database)) is not None:
-        await _drop_exchanges(database, exchanges.c.seq <= middle)
-        excess = await _size(database) - max_bytes
-    for pull_key in await _places(database, _is_over()) if excess > 0 else ():
-        excess -= await _forget(database, pull_key, only_if_over=True)
-        if excess <= 0:
-            break
+    """Deletes what is older than `keep_days`, and then what is over `max_bytes`.
+
+    The facts of an open pull request are never deleted.
+    """
+    await _prune_by_age(database, keep_days)
+    await _prune_by_size(database, max_bytes)
     if database.file:
         async with database.read() as connection:
             raw = (await connection.get_raw_connection()).driver_connection
-            # Only a script steps this pragma to its end.
+            # Gives free pages back to the file system. Only a script steps this pragma to its end.
             await raw.executescript("PRAGMA incremental_vacuum")  # type: ignore[union-attr]
+
+
+async def _prune_by_age(database: Database, keep_days: float) -> None:
+    cutoff = time.time() - keep_days * DAY_SECONDS
+    for pull_key in await _pull_keys(database, _is_finished() & (pulls.c.touched < cutoff)):
+        await _delete_pull(database, pull_key, only_if_finished=True)
+    recent = select(facts.c.run).where(facts.c.kind == "call_charged", facts.c.at >= cutoff)
+    await _delete_exchanges(database, exchanges.c.run.in_(select(exchanges.c.run).except_(recent)))
+    async with database.write() as connection:
+        # Charges are kept for a day at least, or pruning would refill the daily budget.
+        await connection.execute(charges.delete().where(charges.c.day < today() - max(keep_days, 1)))
+        group_cutoff = time.time() - _GROUP_DAYS * DAY_SECONDS
+        await connection.execute(group_members.delete().where(group_members.c.created < group_cutoff))
+
+
+async def _prune_by_size(database: Database, max_bytes: int) -> None:
+    """Deletes raw exchanges, the older half at a time, and then the oldest finished pull requests."""
+    excess = await _stored_bytes(database) - max_bytes
+    while excess > 0:
+        middle = await _middle_exchange(database)
+        if middle is None:
+            break
+        await _delete_exchanges(database, exchanges.c.seq <= middle)
+        excess = await _stored_bytes(database) - max_bytes
+    if excess <= 0:
+        return
+    for pull_key in await _pull_keys(database, _is_finished()):
+        excess -= await _delete_pull(database, pull_key, only_if_finished=True)
+        if excess <= 0:
+            break
 
 
 async def forget_installation(database: Database, installation: int, only: Collection[str] | None = None) -> None:
     """Deletes all of an installation's data, or that of some of its repositories."""
     owned: ColumnElement[bool] = pulls.c.installation == installation
-    places = await _places(database, owned if only is None else owned & pulls.c.repository.in_(only))
-    for pull_key in places:
-        await _forget(database, pull_key)
+    if only is not None:
+        owned &= pulls.c.repository.in_(only)
+    pull_keys = await _pull_keys(database, owned)
+    for pull_key in pull_keys:
+        await _delete_pull(database, pull_key)
     async with database.write() as connection:
-        gone = {pull_key.repository for pull_key in places}
-        await connection.execute(repositories.delete().where(repositories.c.id.in_(gone)))
-        await connection.execute(group_members.delete().where(group_members.c.repository.in_(gone)))
+        repository_ids = {pull_key.repository for pull_key in pull_keys}
+        await connection.execute(repositories.delete().where(repositories.c.id.in_(repository_ids)))
+        await connection.execute(group_members.delete().where(group_members.c.repository.in_(repository_ids)))
         if only is None:
             await connection.execute(charges.delete().where(charges.c.installation == installation))
-        await _drop_unused_bodies(connection)
+        await _delete_unused_bodies(connection)
 
 
-def _is_over() -> ColumnElement[bool]:
-    """Closed, and with no run that has yet to close its check. Nothing ends a killed run of the command line."""
+def _is_finished() -> ColumnElement[bool]:
+    """Returns the condition that a pull request is closed, and has no run that must still close its check.
+
+    A run of the command line that was killed stays unfinished for ever, so it counts as finished after a day.
+    """
     unfinished = exists().where(
         runs.c.repository == pulls.c.repository, runs.c.pull == pulls.c.pull, runs.c.state != "done"
     )
-    was_killed = (pulls.c.installation == 0) & (pulls.c.touched < time.time() - _DAY)
+    was_killed = (pulls.c.installation == 0) & (pulls.c.touched < time.time() - DAY_SECONDS)
     return ~pulls.c.is_open & (~unfinished | was_killed)
 
 
-async def _places(database: Database, where: ColumnElement[bool]) -> list[PullRequestKey]:
+async def _pull_keys(database: Database, where: ColumnElement[bool]) -> list[PullRequestKey]:
+    """Returns the pull requests that meet a condition, the least recently used first."""
     query = select(pulls.c.repository, pulls.c.pull).where(where).order_by(pulls.c.touched)
     async with database.read() as connection:
         return [
@@ -76,42 +98,49 @@ async def _places(database: Database, where: ColumnElement[bool]) -> list[PullRe
         ]
 
 
-async def _forget(database: Database, pull_key: PullRequestKey, only_if_over: bool = False) -> int:
-    """Returns the bytes of facts freed. A run whose row is gone can write no more."""
-    here = {
+async def _delete_pull(database: Database, pull_key: PullRequestKey, only_if_finished: bool = False) -> int:
+    """Deletes a pull request with its runs, facts and exchanges, and returns the bytes of the facts.
+
+    A run that is still working cannot write once its row is gone.
+    """
+    of_pull = {
         table: (table.c.repository == pull_key.repository) & (table.c.pull == pull_key.pull)
         for table in (facts, runs, pulls)
     }
-    async with database.write(lock_of(pull_key)) as connection:
-        if only_if_over and not await connection.scalar(select(pulls.c.pull).where(here[pulls], _is_over())):
+    async with database.write(pull_lock(pull_key)) as connection:
+        if only_if_finished and not await connection.scalar(select(pulls.c.pull).where(of_pull[pulls], _is_finished())):
             return 0
-        freed = await connection.scalar(select(func.sum(func.length(facts.c.body))).where(here[facts]))
-        await connection.execute(exchanges.delete().where(exchanges.c.run.in_(select(runs.c.id).where(here[runs]))))
-        for table, rows in here.items():
+        freed = await connection.scalar(select(func.sum(func.length(facts.c.body))).where(of_pull[facts]))
+        await connection.execute(exchanges.delete().where(exchanges.c.run.in_(select(runs.c.id).where(of_pull[runs]))))
+        for table, rows in of_pull.items():
             await connection.execute(table.delete().where(rows))
     return int(freed or 0)
 
 
-async def _drop_exchanges(database: Database, where: ColumnElement[bool]) -> None:
+async def _delete_exchanges(database: Database, where: ColumnElement[bool]) -> None:
     async with database.write() as connection:
         await connection.execute(exchanges.delete().where(where))
-        await _drop_unused_bodies(connection)
+        await _delete_unused_bodies(connection)
 
 
-async def _drop_unused_bodies(connection: AsyncConnection) -> None:
+async def _delete_unused_bodies(connection: AsyncConnection) -> None:
     # On PostgreSQL, NOT IN takes quadratic time once its list outgrows the memory for a query.
     unused = select(bodies.c.digest).except_(select(exchanges.c.request), select(exchanges.c.response))
     await connection.execute(bodies.delete().where(bodies.c.digest.in_(unused)))
 
 
 async def _middle_exchange(database: Database) -> int | None:
+    """Returns the row number halfway between the oldest exchange and the newest, or None if there is none."""
     async with database.read() as connection:
         first, last = (await connection.execute(select(func.min(exchanges.c.seq), func.max(exchanges.c.seq)))).one()
     return None if first is None else (first + last) // 2
 
 
-async def _size(database: Database) -> int:
-    """Reads every fact, so it must not hold SQLite's one write lock."""
+async def _stored_bytes(database: Database) -> int:
+    """Returns the bytes of all facts and exchanges.
+
+    This reads every fact, so it must not run while it has SQLite's one write lock.
+    """
     async with database.read() as connection:
         sizes = [
             await connection.scalar(select(func.sum(func.length(body)))) for body in (facts.c.body, bodies.c.compressed)

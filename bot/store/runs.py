@@ -1,4 +1,4 @@
-"""The table of runs: a pull request's runs take turns, and each is held by one job at a time."""
+"""The table of runs: a pull request's runs work one after another, and each is owned by one job at a time."""
 
 import time
 from collections.abc import Collection
@@ -17,25 +17,29 @@ from bot.store.database import Database
 from bot.store.tables import pulls, repositories, runs
 
 # Built once, since building these takes longer than running them.
-_HELD = select(runs.c.body).where(runs.c.id == bindparam("run"), runs.c.epoch == bindparam("held_in"))
+_SELECT_IF_OWNED = select(runs.c.body).where(runs.c.id == bindparam("run"), runs.c.epoch == bindparam("owned_epoch"))
 _SAVE = runs.update().where(runs.c.id == bindparam("run"))
 
 
-def lock_of(pull_key: PullRequestKey) -> str:
+def pull_lock(pull_key: PullRequestKey) -> str:
+    """Returns the name of the lock that every write to this pull request's runs and facts takes."""
     return f"pull {pull_key.repository} {pull_key.pull}"
 
 
 class Runs:
+    """Reads runs, and stores the transitions of `bot.core.runs.lifecycle`."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def add(self, run: Run) -> Run:
-        """Returns the stored run, which is the older one if this id has been added before."""
+        """Stores a new run and returns it. If the id is already stored, returns that run instead."""
         run = run.model_copy(update={"created": time.time()})
-        async with self._database.write(lock_of(run.pull_key)) as connection:
+        async with self._database.write(pull_lock(run.pull_key)) as connection:
             if stored := await _select(connection, runs.c.id == run.id):
                 return stored[0]
             await connection.execute(runs.insert().values(id=run.id, **run.pull_key.model_dump(), **_columns(run)))
+            # A branch that is reviewed from the command line (installation 0) counts as closed, so it can be pruned.
             state = {"installation": run.installation, "is_open": run.installation != 0, "touched": run.created}
             insert = self._database.insert(pulls).values(**run.pull_key.model_dump(), **state)
             await connection.execute(insert.on_conflict_do_update(index_elements=["repository", "pull"], set_=state))
@@ -46,9 +50,9 @@ class Runs:
             return next(iter(await _select(connection, runs.c.id == run_id)), None)
 
     async def of(self, pull_key: PullRequestKey) -> list[Run]:
-        """Oldest first."""
+        """Returns the pull request's runs, oldest first."""
         async with self._database.read() as connection:
-            return await _select(connection, _at(pull_key))
+            return await _select(connection, _belongs_to(pull_key))
 
     async def of_commit(self, repository: str, head: str, base_ref: str | None = None) -> list[Run]:
         """Returns the runs of all pull requests at one head, against one base or any, oldest first."""
@@ -59,10 +63,12 @@ class Runs:
     async def latest_into(self, repository: str, base_ref: str) -> list[Run]:
         """Returns, for each open pull request, its latest review against this base."""
         is_open = select(pulls.c.pull).where(pulls.c.repository == repository, pulls.c.is_open)
-        into = (runs.c.repository == repository) & (runs.c.base_ref == base_ref) & runs.c.pull.in_(is_open)
+        where = (runs.c.repository == repository) & (runs.c.base_ref == base_ref) & runs.c.pull.in_(is_open)
         async with self._database.read() as connection:
-            found = await _select(connection, into)
-        return list({run.pull_key: run for run in found if run.request.kind == "review"}.values())
+            found = await _select(connection, where)
+        # The runs come oldest first, so each later one replaces its pull request's entry.
+        latest = {run.pull_key: run for run in found if run.request.kind == "review"}
+        return list(latest.values())
 
     async def one_for_each_base(self) -> list[Run]:
         """Returns a recent run for each branch, of any repository, that is the base of an open pull request."""
@@ -77,6 +83,7 @@ class Runs:
             return bool(await connection.scalar(query))
 
     async def recent(self, limit: int, repository_ids: Collection[str] | None = None) -> list[Run]:
+        """Returns the latest runs, of all repositories or of these, newest first."""
         query = select(runs.c.body).order_by(runs.c.seq.desc()).limit(limit)
         if repository_ids is not None:
             query = query.where(runs.c.repository.in_(repository_ids))
@@ -84,7 +91,10 @@ class Runs:
             return [Run.model_validate_json(body) for body in await connection.scalars(query)]
 
     async def count_unfinished(self) -> dict[str, int]:
-        """The servers' runs. One of the command line that was killed stays `running`, and waits for nobody."""
+        """Returns the number of the servers' unfinished runs in each state.
+
+        Runs of the command line are left out, since one that was killed stays `running` and no job will take it.
+        """
         states = lifecycle.UNFINISHED
         served = (pulls.c.repository == runs.c.repository) & (pulls.c.pull == runs.c.pull) & (pulls.c.installation != 0)
         query = select(runs.c.state, func.count()).where(served, runs.c.state.in_(states)).group_by(runs.c.state)
@@ -92,24 +102,24 @@ class Runs:
             return dict.fromkeys(states, 0) | {row[0]: row[1] for row in await connection.execute(query)}
 
     async def reload(self, run: Run) -> Run:
-        """Returns the run as it is stored now. Raises RunRevoked if it has changed hands since `run` was read."""
+        """Returns the run as it is stored now. Raises RunRevoked if its owner has changed since `run` was read."""
         async with self._database.read() as connection:
             return await ensure_owned(connection, run)
 
     async def apply(self, run: Run, transition: Transition) -> Run:
         """Applies a transition to the stored run, and returns the result. Raises RunRevoked as `reload` does."""
-        async with self._database.write(lock_of(run.pull_key)) as connection:
+        async with self._database.write(pull_lock(run.pull_key)) as connection:
             return await _apply(connection, await ensure_owned(connection, run), transition)
 
     async def claim_new(self, run: Run) -> Run | None:
         """Takes a run in order to create its check. Returns None if it is no longer new."""
-        async with self._database.write(lock_of(run.pull_key)) as connection:
+        async with self._database.write(pull_lock(run.pull_key)) as connection:
             found = await _select(connection, (runs.c.id == run.id) & (runs.c.state == "new"))
             return await _apply(connection, found[0], lifecycle.ClaimNew()) if found else None
 
     async def claim(self, pull_key: PullRequestKey, job_id: str) -> Run | None:
         """Takes the pull request's next run. Returns None if there is none, it is not due, or another job owns it."""
-        async with self._database.write(lock_of(pull_key)) as connection:
+        async with self._database.write(pull_lock(pull_key)) as connection:
             run = await _next_run(connection, pull_key)
             if run is None or not lifecycle.can_claim(run, job_id, time.time()):
                 return None
@@ -125,13 +135,13 @@ class Runs:
         self, pull_key: PullRequestKey, run_ids: Collection[str], reason: StopReason, notice: Problem
     ) -> None:
         """Asks for these runs to end, whichever job owns them."""
-        async with self._database.write(lock_of(pull_key)) as connection:
+        async with self._database.write(pull_lock(pull_key)) as connection:
             for run in await _select(connection, runs.c.id.in_(run_ids)):
                 await _apply(connection, run, lifecycle.RequestStop(reason, notice))
 
     async def mark_closed(self, pull_key: PullRequestKey) -> None:
         closing = pulls.update().where((pulls.c.repository == pull_key.repository) & (pulls.c.pull == pull_key.pull))
-        async with self._database.write(lock_of(pull_key)) as connection:
+        async with self._database.write(pull_lock(pull_key)) as connection:
             await connection.execute(closing.values(is_open=False, touched=time.time()))
 
     async def repository_ids(self) -> set[str]:
@@ -139,6 +149,7 @@ class Runs:
             return set(await connection.scalars(select(pulls.c.repository).distinct()))
 
     async def last_valid_config(self, repository: str) -> str | None:
+        """Returns the JSON of the repository's last config that had no mistake, if one is stored."""
         async with self._database.read() as connection:
             query = select(repositories.c.last_valid_config).where(repositories.c.id == repository)
             config: str | None = await connection.scalar(query)
@@ -154,10 +165,10 @@ class Runs:
 
 
 async def _next_run(connection: AsyncConnection, pull_key: PullRequestKey) -> Run | None:
-    return lifecycle.next_run(await _select(connection, _at(pull_key) & (runs.c.state != "done")))
+    return lifecycle.next_run(await _select(connection, _belongs_to(pull_key) & (runs.c.state != "done")))
 
 
-def _at(pull_key: PullRequestKey) -> ColumnElement[bool]:
+def _belongs_to(pull_key: PullRequestKey) -> ColumnElement[bool]:
     return (runs.c.repository == pull_key.repository) & (runs.c.pull == pull_key.pull)
 
 
@@ -173,17 +184,18 @@ def _columns(run: Run) -> dict[str, Any]:
 
 async def _select(connection: AsyncConnection, where: ColumnElement[bool]) -> list[Run]:
     bodies = await connection.scalars(select(runs.c.body).where(where).order_by(runs.c.seq))
-    return list(map(_parsed, bodies))
+    return list(map(_parse_run, bodies))
 
 
 @lru_cache(maxsize=2000)
-def _parsed(body: str) -> Run:
+def _parse_run(body: str) -> Run:
     """Parses a stored run. A pull request's runs are read many times for each push, and finished ones do not change."""
     return Run.model_validate_json(body)
 
 
 async def ensure_owned(connection: AsyncConnection, run: Run) -> Run:
-    body = await connection.scalar(_HELD, {"run": run.id, "held_in": run.epoch})
+    """Returns the stored run. Raises RunRevoked if it has been deleted, or its owner has changed."""
+    body = await connection.scalar(_SELECT_IF_OWNED, {"run": run.id, "owned_epoch": run.epoch})
     if body is None:
         raise RunRevoked
     return Run.model_validate_json(body)

@@ -11,7 +11,10 @@ REVISIONS = sorted(file.name.partition("_")[0] for file in (_MIGRATIONS / "versi
 
 
 def is_current(connection: Connection) -> bool:
-    """Writes nothing, and spares most starts the import of Alembic."""
+    """Returns whether the database has the newest schema. Raises UsageError if it has one from a later version.
+
+    This writes nothing, and does not need Alembic.
+    """
     if not inspect(connection).has_table("alembic_version"):
         return False
     revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
@@ -24,6 +27,8 @@ def is_current(connection: Connection) -> bool:
 
 
 def upgrade(connection: Connection) -> None:
+    """Runs the migrations that the database lacks."""
+    # Alembic is slow to import, and most starts find the schema current.
     from alembic import command
     from alembic.config import Config
 

@@ -3,7 +3,7 @@
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
-# Later than every run.
+# The `replaced_in` of a fact that has not been replaced. It is later than every run.
 NOT_REPLACED = 2**62
 # SQLite numbers rows by itself only for the type INTEGER.
 _Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -15,6 +15,7 @@ repositories = Table(
     Column("last_valid_config", Text),
 )
 
+# `touched` is when a run was last added, or the pull request was closed.
 pulls = Table(
     "pulls",
     metadata,
@@ -56,7 +57,7 @@ group_members = Table(
     Column("created", Double, nullable=False),
 )
 
-# `pool` names the runs that may reuse a fact, and `key` is what they ask for it by, until newer results take over.
+# `pool` names the runs that may reuse a fact, and `key` is what they look it up by, until newer results exist.
 # A proposal or a verdict has a `subject`. When a later proposal replaces it, `replaced_in` gets the `seq` of that
 # proposal's run, or 0 if it has none.
 facts = Table(
@@ -92,7 +93,7 @@ charges = Table(
     Index("charges_of_day", "installation", "day"),
 )
 
-# A digest is null where the body was over the bounds.
+# A digest is null where the exchange was over a limit of `bot.store.exchanges`.
 exchanges = Table(
     "exchanges",
     metadata,
@@ -105,6 +106,7 @@ exchanges = Table(
     Index("exchanges_of_run", "run"),
 )
 
+# The requests and responses that `exchanges` refers to.
 bodies = Table(
     "bodies",
     metadata,
@@ -112,6 +114,7 @@ bodies = Table(
     Column("compressed", LargeBinary, nullable=False),
 )
 
+# `beat` is the time of a process's last heartbeat.
 workers = Table(
     "workers",
     metadata,

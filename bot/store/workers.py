@@ -1,4 +1,7 @@
-"""Heartbeats, by the database's clock, so that hosts need not agree on the time. PostgreSQL only."""
+"""The heartbeats of the processes that share a PostgreSQL database.
+
+They use the database's clock, so that hosts need not agree on the time.
+"""
 
 from sqlalchemy import extract, func, select
 
@@ -12,18 +15,20 @@ _NOW = extract("epoch", func.clock_timestamp())
 
 
 async def beat(database: Database, worker: str) -> None:
+    """Records that a worker is alive now."""
     insert = database.insert(workers).values(id=worker, beat=_NOW)
     async with database.write() as connection:
         await connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_={"beat": _NOW}))
 
 
 async def alive(database: Database) -> set[str]:
+    """Returns the ids of the workers whose last heartbeat is recent."""
     async with database.read() as connection:
         return set(await connection.scalars(select(workers.c.id).where(workers.c.beat >= _NOW - DEAD_AFTER_SECONDS)))
 
 
 async def resign(database: Database, worker: str) -> None:
-    """Lets the others take over without waiting for its silence."""
+    """Removes a worker, so that the others can take its jobs without waiting for its heartbeat to expire."""
     async with database.write() as connection:
         await connection.execute(workers.delete().where(workers.c.id == worker))
 

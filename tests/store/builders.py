@@ -17,6 +17,6 @@ def charge(request_bytes=100, cost_usd=1.0):
     return CallCharged(**fields, request_bytes=request_bytes, cost_usd=cost_usd)
 
 
-async def count(database, table):
+async def count_rows(database, table):
     async with database.read() as connection:
         return await connection.scalar(select(func.count()).select_from(table))

@@ -20,7 +20,7 @@ from bot.store.schema import REVISIONS
 from bot.workflow.jobs import Job
 from bot.workflow.verdicts import load_report
 from testkit.harness import diffproof
-from tests.store.builders import count, new_run
+from tests.store.builders import count_rows, new_run
 from tests.store.write_schema import SCHEMAS
 
 KINDS_OF_FACT = {"0001": 18, "0002": 21}
@@ -51,7 +51,7 @@ async def test_a_database_from_a_newer_version_is_refused_untouched(url):
     assert before == (database.file and database.file.read_bytes())
     async with database.read() as connection:
         assert await connection.scalar(text("SELECT version_num FROM alembic_version")) == "9999"
-    assert await count(database, tables.runs) == 1
+    assert await count_rows(database, tables.runs) == 1
     await database.close()
 
 
@@ -77,10 +77,11 @@ async def test_each_released_schema_opens_whole(revision, tmp_path):
 
     async with open_database(database_url(None, tmp_path)) as database:
         runs, facts = Runs(database), Facts(database)
-        first, *_, parked = stored = list(reversed(await runs.recent(100)))
+        stored = list(reversed(await runs.recent(100)))
+        first, parked = stored[0], stored[-1]
         assert (parked.state, parked.pull_key) == ("parked", PullRequestKey.model_validate(payloads["reviews"]))
         read = [fact for run in ("", *(run.id for run in stored)) for fact in await facts.of_run(run)]
-        assert len(read) == await count(database, tables.facts)
+        assert len(read) == await count_rows(database, tables.facts)
         assert len({fact.kind for fact in read}) == KINDS_OF_FACT[revision]
         for run in stored:
             if run.outcome == "blocked":
@@ -97,7 +98,7 @@ async def test_each_released_schema_opens_whole(revision, tmp_path):
 
 async def test_runs_from_before_the_commit_columns_are_found_by_their_commit(url):
     async with open_database(url) as database:
-        run = await Runs(database).update(await new_run(database), head="abc", base_ref="main")
+        run = await new_run(database, head="abc", base_ref="main")
         undo = ["DROP TABLE group_members", "DROP INDEX runs_of_commit", "DROP INDEX runs_of_base"]
         undo += [f"ALTER TABLE runs DROP COLUMN {name}" for name in ("head", "base_ref")]
         undo += [

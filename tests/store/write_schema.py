@@ -1,4 +1,4 @@
-"""`python -m tests.store.write_schema` keeps what a real server stores, as the fixture of the newest schema."""
+"""`python -m tests.store.write_schema` saves what a real server stores, as the fixture of the newest schema."""
 
 import asyncio
 import re
@@ -14,7 +14,7 @@ from testkit.scripts import marked, record, reviewer
 from tests.durability.helpers import SMALL_REQUESTS, THREE_FILES, all_done, title
 
 SCHEMAS = Path(__file__).parent / "schemas"
-_WISH = "Rates must never be negative."
+_REQUIREMENT = "Rates must never be negative."
 
 
 def _script(seen):
@@ -25,7 +25,7 @@ def _script(seen):
         {"id": name, "status": "not_checkable", "note": "Rates come from elsewhere."} for name in ids("requirement")
     ]
     if seen.stage == "plan":
-        wanted = {"type": "constraint", "text": _WISH, "quote": _WISH, "paths": ["north/code.py"]}
+        wanted = {"type": "constraint", "text": _REQUIREMENT, "quote": _REQUIREMENT, "paths": ["north/code.py"]}
         risk = {"paths": ["north/code.py"], "question": "Can the rate be negative?"}
         return call("record_plan", {"risks": [risk], "new_requirements": [wanted]})
     if seen.stage == "review" and marked(seen):
@@ -38,10 +38,11 @@ def _script(seen):
     return call("record_reply", {"answer": "The rate is -1."}) if seen.stage == "reply" else reviewer(seen)
 
 
-async def _use(world):
+async def _fill_database(world):
+    """Makes the server store many kinds of fact, and stops it with a parked run and a waiting event."""
     world.model.script = _script
     repo = world.repo({".github/diffproof.yml": "limits:\n  max_calls: 20\n"})
-    pull = await repo.open_pull(THREE_FILES, body=_WISH)
+    pull = await repo.open_pull(THREE_FILES, body=_REQUIREMENT)
     await pull.wait_for_check()
     await pull.reply(pull.review_comments[0], "Why?")
     await until(lambda: len(pull.review_comments) == 3)
@@ -74,8 +75,8 @@ def _dump(data_dir):
 async def main():
     with TemporaryDirectory() as folder:
         async with running_world(folder, max_request_bytes=SMALL_REQUESTS) as world:
-            await _use(world)
-        note = "-- Written by tests/store/write_schema.py. `waiting_jobs` holds what the job queue had stored.\n"
+            await _fill_database(world)
+        note = "-- Written by tests/store/write_schema.py. `waiting_jobs` contains what the job queue had stored.\n"
         (SCHEMAS / f"{REVISIONS[-1]}.sql").write_text(note + _dump(world.server.data_dir))
 
 
