@@ -1,38 +1,32 @@
-"""A review of a repository on this machine: the same engine and the same ledger, with no GitHub."""
+"""Reviews a repository on this machine, with the same engine and ledger as the server, and without GitHub."""
 
-import asyncio
-from collections.abc import Sequence
-from contextlib import AsyncExitStack, nullcontext, suppress
+from collections.abc import Collection, Sequence
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
 from bot.app.engine import NO_MODEL, DryRun, Progress, Review, ReviewTask, run_review
-from bot.app.model_pool import ModelPool
+from bot.app.model_pool import ModelPool, dry_run_pool
 from bot.app.settings import Settings
-from bot.app.storage import open_storage
 from bot.core.config.globs import selects
 from bot.core.config.schema import Config, ConfigError
-from bot.core.errors import RunRevoked, Unavailable, UsageError
-from bot.core.findings.finding import is_about
-from bot.core.ledger.facts import FindingProposed, LedgerEntry, Noted
-from bot.core.ledger.state import ReviewState
-from bot.core.runs import lifecycle
-from bot.core.runs.run import Outcome, PullRequestKey, Run, RunRequest
+from bot.core.errors import UsageError
+from bot.core.ledger.facts import Fact, LedgerEntry, Noted
+from bot.core.runs.run import PullRequestKey, Run, RunRequest
 from bot.core.value import digest
-from bot.core.verdict.diagnostics import diagnostics
 from bot.core.verdict.report import Report
 from bot.review.inputs import ReviewInput
 from bot.review.time_limit import stopwatch, time_limit
 from bot.source.git.local import Local, open_local
 from bot.source.rules import read_config
-from bot.store import retention
-from bot.store.ledger import DryLedger, Facts, RunLedger
-from bot.store.store import Store
+from bot.store import LEDGER_FILE
 
 
 @dataclass(frozen=True, slots=True)
 class LocalRequest:
+    """The arguments of `diffproof review`. `audit` is `--all`."""
+
     repo: Path
     base: str | None = None
     head: str | None = None
@@ -44,91 +38,83 @@ class LocalRequest:
     description: str = ""
 
 
-async def review_locally(settings: Settings, order: LocalRequest, progress: Progress | None = None) -> Report:
-    """Reviews a local change. Raises UsageError for what is wrong before the start."""
-    pool = dry_pool(settings) if order.dry_run else ModelPool(settings)
-    unpriced = Noted(topic="warning", text="No model is set, so the cost is unknown.", remedy=NO_MODEL.remedy)
-    notes = [unpriced] if order.dry_run and not settings.model else []
+async def review_locally(settings: Settings, request: LocalRequest, progress: Progress | None = None) -> Report:
+    """Reviews a local change, and returns the report.
+
+    Raises UsageError for a mistake that is found before the review starts.
+    """
+    pool = dry_run_pool(settings) if request.dry_run else ModelPool(settings)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(pool.aclose)
         elapsed = stopwatch()
         async with time_limit(settings.max_seconds, elapsed):
             local = await stack.enter_async_context(
                 open_local(
-                    order.repo,
-                    base=order.base,
-                    head=order.head,
-                    whole=order.audit,
-                    paths=order.paths,
+                    request.repo,
+                    base=request.base,
+                    head=request.head,
+                    whole=request.audit,
+                    paths=request.paths,
                     data_dir=settings.data_dir,
                     limits=settings.limits,
                 )
             )
         _ensure_paths_exist(local)
-        config = await _config_of(local)
-        if not local.snapshot.changes:
-            remedy = "Name a range with `--base`, such as `--base HEAD~1`, or review existing code with `--all`."
-            notes.append(Noted(topic="warning", text="Nothing differs from the merge base.", remedy=remedy))
-        database = await stack.enter_async_context(open_storage(settings))
-        run = _run_of(order, local)
-        brief = ReviewInput(
-            title=_as_text(order.title),
-            description=_as_text(order.description),
-            merge_bases=local.merge_bases,
-            only=local.paths,
-            full=order.full,
-            audit=order.audit,
-            history=_about_this_change(await Facts(database).history(run.pull_key), local),
-            last_reviewed=await Facts(database).last_reviewed(run.pull_key),
-            notes=notes,
-        )
+        config = await _read_base_config(local)
+        run = _new_run(request, local)
         task = ReviewTask(
             source=nullcontext(local.snapshot),
             config=config,
             limits=settings.limits.lowered_by(config.limits),
-            input=brief,
+            input=_review_input(request, local, has_model=bool(settings.model)),
             models=pool.for_change(local.messages),
-            ledger=DryLedger(database, run) if order.dry_run else RunLedger(database, run),
-            mode=DryRun() if order.dry_run else Review(),
+            ledger=_EmptyLedger(run.id),
+            mode=DryRun() if request.dry_run else Review(),
             elapsed=elapsed,
             progress=progress,
         )
-        if order.dry_run:
+        if request.dry_run and not _has_database(settings):
             report = (await run_review(task)).report
-            unset = report.diagnostics.model_copy(update={"model": None, "verifier": None})
-            return report if settings.model else report.model_copy(update={"diagnostics": unset})
-        report = await review_as(run, Store(database), task)
-        await retention.prune(database, keep_days=settings.keep_days, max_bytes=settings.max_stored_bytes)
-        return report
+        else:
+            # This loads SQLAlchemy, which would take a quarter of the time of a dry run that has no ledger to read.
+            from bot.app.local_runs import review_with_ledger
+
+            report = await review_with_ledger(settings, run, task, local.snapshot.changes)
+    if request.dry_run and not settings.model:
+        return _without_model_names(report)
+    return report
 
 
-def dry_pool(settings: Settings) -> ModelPool:
-    """Sizes do not depend on the model, so a dry run needs neither a model nor a key."""
-    return ModelPool(settings.model_copy(update={"model": settings.model or "ollama:none"}), keyless=True)
+@dataclass(frozen=True, slots=True)
+class _EmptyLedger:
+    """A ledger that has no facts and stores none. `review_with_ledger` replaces it with the real one."""
+
+    run_id: str
+
+    async def append(self, new: Sequence[Fact]) -> None:
+        return
+
+    async def recall(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
+        return []
+
+    async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
+        return
 
 
-async def review_as(run: Run, store: Store, task: ReviewTask) -> Report:
-    """Runs a review outside the server, and stores the run with the way in which it ended."""
-    await store.runs.add(run)
-    outcome: Outcome = "cancelled"
-    try:
-        report = (await run_review(task)).report
-        outcome = report.verdict
-        return report
-    except RunRevoked:
-        raise Unavailable("The run was cancelled.", "Finished work is kept; run it again to go on.") from None
-    finally:
-        with suppress(RunRevoked):
-            await asyncio.shield(_finish(run, store, outcome))
+def _has_database(settings: Settings) -> bool:
+    return bool(settings.database_url.get_secret_value()) or (settings.data_dir / LEDGER_FILE).exists()
 
 
-async def _finish(run: Run, store: Store, outcome: Outcome) -> None:
-    spend = diagnostics(ReviewState.of(await store.facts.of_run(run.id)))
-    await store.runs.apply(run, lifecycle.EndReview())
-    await store.runs.apply(run, lifecycle.Finish(outcome, spend))
+def _ensure_paths_exist(local: Local) -> None:
+    known = [*local.snapshot.new.entries, *local.snapshot.old.entries]
+    for pattern in local.paths:
+        if not any(selects((pattern,), path) for path in known):
+            raise UsageError(
+                f"{pattern!r} matches no file in the repository.", "Name revisions with --base and --head."
+            )
 
 
-async def _config_of(local: Local) -> Config:
+async def _read_base_config(local: Local) -> Config:
     try:
         return await read_config(local.snapshot.rules)
     except ConfigError as mistake:
@@ -138,30 +124,48 @@ async def _config_of(local: Local) -> Config:
         raise UsageError(mistake.message, f"{mistake.remedy} {where}") from None
 
 
-def _run_of(order: LocalRequest, local: Local) -> Run:
-    line_of_work = local.branch + (" (all)" if order.audit else f" into {order.base}" if order.base else "")
+def _new_run(request: LocalRequest, local: Local) -> Run:
+    """Returns a run whose "pull request" is the branch, so that the reviews of one branch share their history."""
+    if request.audit:
+        name = f"{local.branch} (all)"
+    elif request.base:
+        name = f"{local.branch} into {request.base}"
+    else:
+        name = local.branch
     return Run(
         id=uuid4().hex[:16],
-        pull_key=PullRequestKey(repository=f"local {digest(local.identity)[:16]}", pull=_as_text(line_of_work)),
+        pull_key=PullRequestKey(repository=f"local {digest(local.identity)[:16]}", pull=_valid_text(name)),
         repository_name=local.identity.removesuffix("/.git"),
         head=local.snapshot.new.commit,
-        request=RunRequest(only=local.paths, full=order.full),
+        request=RunRequest(only=local.paths, full=request.full),
         state="running",
     )
 
 
-def _ensure_paths_exist(local: Local) -> None:
-    known = [*local.snapshot.new.entries, *local.snapshot.old.entries]
-    for named in local.paths:
-        if not any(selects((named,), path) for path in known):
-            raise UsageError(f"{named!r} matches no file in the repository.", "Name revisions with --base and --head.")
+def _review_input(request: LocalRequest, local: Local, has_model: bool) -> ReviewInput:
+    notes = []
+    if request.dry_run and not has_model:
+        notes.append(Noted(topic="warning", text="No model is set, so the cost is unknown.", remedy=NO_MODEL.remedy))
+    if not local.snapshot.changes:
+        remedy = "Name a range with `--base`, such as `--base HEAD~1`, or review existing code with `--all`."
+        notes.append(Noted(topic="warning", text="Nothing differs from the merge base.", remedy=remedy))
+    return ReviewInput(
+        title=_valid_text(request.title),
+        description=_valid_text(request.description),
+        merge_bases=local.merge_bases,
+        only=local.paths,
+        full=request.full,
+        audit=request.audit,
+        notes=notes,
+    )
 
 
-def _about_this_change(history: Sequence[LedgerEntry], local: Local) -> list[LedgerEntry]:
-    """A branch's name outlives its changes, so only findings about files that differ now come along."""
-    paths = {path for change in local.snapshot.changes for path in (change.path, change.old_path)}
-    return [e for e in history if not isinstance(e.fact, FindingProposed) or is_about(e.fact.finding, paths)]
+def _without_model_names(report: Report) -> Report:
+    """Returns the report without the name of the placeholder model that `dry_run_pool` supplied."""
+    diagnostics = report.diagnostics.model_copy(update={"model": None, "verifier": None})
+    return report.model_copy(update={"diagnostics": diagnostics})
 
 
-def _as_text(argument: str) -> str:
+def _valid_text(argument: str) -> str:
+    """Returns a command-line argument with `?` for each byte that was not UTF-8."""
     return argument.encode(errors="replace").decode()

@@ -13,7 +13,10 @@ from bot.source.redaction import redact
 
 
 class ModelPool:
-    """Checks every model's settings when it is made. With `keyless`, for a dry run, a key may be missing."""
+    """A client for each of the operator's models. It is empty if DIFFPROOF_MODEL is not set.
+
+    Creating it raises UsageError for a mistake in any model's settings. With `keyless`, a key may be missing.
+    """
 
     def __init__(self, settings: Settings, keyless: bool = False) -> None:
         self._settings = settings
@@ -29,12 +32,22 @@ class ModelPool:
         return list(self._clients.values())
 
     def named(self, typed: str) -> str | None:
-        """The one model that a person means, who may leave out the provider. Never a guess."""
+        """Returns the full name of the model that a person typed, or None unless exactly one matches.
+
+        The person may leave out the provider.
+        """
         exact = [name for name in self._clients if name.lower() == typed.lower()]
         bare = [name for name in self._clients if split_name(name)[1].lower() == typed.lower()]
-        return next((found[0] for found in (exact, bare) if len(found) == 1), None)
+        for found in (exact, bare):
+            if len(found) == 1:
+                return found[0]
+        return None
 
     def for_change(self, commit_messages: Iterable[str], reviewer: str | None = None) -> Models | None:
+        """Chooses the reviewer and the verifier of a change. Returns None if no model is set.
+
+        The commit messages tell which model families helped to write the change.
+        """
         if reviewer and reviewer not in self._clients:
             raise UsageError(f"The model `{reviewer}` is no longer one of the operator's.", "Comment `/review`.")
         if not self._clients:
@@ -50,11 +63,13 @@ class ModelPool:
             await client.aclose()
 
     def _connect(self, name: str, keyless: bool) -> Client:
-        """MODEL_URL, MODEL_KEY and MODEL_HEADERS go together, so a secret never reaches another provider's address."""
-        settings, provider = self._settings, split_name(name)[0]
-        shares = provider == split_name(settings.model)[0] or (settings.model_url and not _has_own_access(provider))
-        shared = (settings.model_url, settings.model_key.get_secret_value(), settings.model_headers.get_secret_value())
-        url, key, headers = shared if shares else ("", "", "")
+        settings = self._settings
+        url = key = headers = ""
+        # These three go together, so that a secret never reaches another provider's address.
+        if _uses_main_endpoint(settings, split_name(name)[0]):
+            url = settings.model_url
+            key = settings.model_key.get_secret_value()
+            headers = settings.model_headers.get_secret_value()
         return connect(
             name,
             url=url,
@@ -67,7 +82,22 @@ class ModelPool:
         )
 
 
+def dry_run_pool(settings: Settings) -> ModelPool:
+    """Returns a pool that needs no key, and has a placeholder model if none is set.
+
+    A dry run only measures requests, and their sizes do not depend on the model.
+    """
+    return ModelPool(settings.model_copy(update={"model": settings.model or "ollama:none"}), keyless=True)
+
+
+def _uses_main_endpoint(settings: Settings, provider: str) -> bool:
+    """Returns whether MODEL_URL, MODEL_KEY and MODEL_HEADERS apply to this provider's models."""
+    if provider == split_name(settings.model)[0]:
+        return True
+    return bool(settings.model_url) and not _has_own_access(provider)
+
+
 def _has_own_access(provider: str) -> bool:
-    """Whether a provider can be reached without the gateway at MODEL_URL."""
+    """Returns whether a provider can be reached without the gateway at MODEL_URL."""
     row = PROVIDERS.get(provider)
     return provider == "ollama" or bool(row and (row.cloud_library or os.environ.get(row.key_variable or "")))

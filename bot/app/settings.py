@@ -21,6 +21,9 @@ from bot.model.providers import MAX_IDLE_SECONDS
 
 PREFIX = "DIFFPROOF_"
 _PROVIDER_VARIABLE = re.compile(r"\w*_API_KEY|(AWS|GOOGLE)_\w+")
+# How similar, from 0 to 1, an unknown name must be to a setting's to count as a misspelling of it.
+_SIMILARITY_IN_ENVIRONMENT = 0.7
+_SIMILARITY_WITHOUT_PREFIX = 0.9
 
 
 def _web_address(url: str) -> str:
@@ -33,10 +36,13 @@ _Address = Annotated[str, AfterValidator(_web_address)]
 
 
 def default_data_dir() -> Path:
+    """Returns DIFFPROOF_DATA_DIR, or else the platform's folder for a user's application data."""
     return Path(os.environ.get(f"{PREFIX}DATA_DIR") or user_data_path("diffproof")).expanduser().absolute()
 
 
 class Settings(BaseSettings, Limits):
+    """All of the operator's settings. The field `app_id` is the variable DIFFPROOF_APP_ID, and so on."""
+
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, env_ignore_empty=True, extra="ignore", str_strip_whitespace=True, frozen=True
     )
@@ -111,6 +117,7 @@ class Settings(BaseSettings, Limits):
         return self.data_dir / "mirrors"
 
     def missing_for_app(self) -> list[str]:
+        """Returns the variables that the GitHub App needs and that are not set."""
         given = {
             "APP_ID": self.app_id,
             "PRIVATE_KEY_FILE": self.private_key.get_secret_value() or self.private_key_file,
@@ -119,6 +126,7 @@ class Settings(BaseSettings, Limits):
         return [PREFIX + name for name, value in given.items() if not value]
 
     def app_key(self) -> str:
+        """Returns the App's private key in PEM form, from the setting or else from its file."""
         if key := self.private_key.get_secret_value():
             return key.replace("\\r", "").replace("\\n", "\n")
         file = (self.private_key_file or Path()).expanduser()
@@ -132,23 +140,21 @@ class Settings(BaseSettings, Limits):
 
 
 def load_settings(changes: Mapping[str, str] = {}) -> Settings:
-    """Reads the settings. The environment wins over the file, whose values `changes` replace.
+    """Reads the settings from the environment and `.env`. Raises UsageError for a mistake in either.
 
-    The file's provider variables, proxies and certificate authorities are put into the environment.
+    The environment wins over `changes`, which are keyed by field name and win over the file. The file's provider
+    variables, proxies and certificate authorities are put into the environment.
     """
     file = default_data_dir() / ".env"
     in_file = {line.key.upper(): line.value for line in read_env_file(file) if line.key and line.value}
-    ours = {_field_of(name): value for name, value in in_file.items() if _is_ours(name, file)} | dict(changes)
-    if Path(ours.pop("data_dir", file.parent)).expanduser().resolve() != file.parent.resolve():
+    values = {_field_name(name): value for name, value in in_file.items() if _is_setting(name, file)}
+    values.update(changes)
+    if Path(values.pop("data_dir", file.parent)).expanduser().resolve() != file.parent.resolve():
         raise UsageError(
             f"{file} sets {PREFIX}DATA_DIR, which says where that very file is.", "Set it in the environment instead."
         )
-    for name, value in in_file.items():
-        is_set = os.environ.get(name) or os.environ.get(name.lower())
-        if (_PROVIDER_VARIABLE.fullmatch(name) or name in network.VARIABLES) and not is_set:
-            os.environ.pop(name.lower(), None)
-            os.environ[name] = value
-    not_overridden = {name: value for name, value in ours.items() if value and not in_environment(name)}
+    _export_library_variables(in_file)
+    not_overridden = {name: value for name, value in values.items() if value and not in_environment(name)}
     try:
         return Settings(**{**not_overridden, "data_dir": file.parent})  # type: ignore[arg-type]
     except ValidationError as error:
@@ -159,27 +165,45 @@ def load_settings(changes: Mapping[str, str] = {}) -> Settings:
         raise UsageError(f"{'; '.join(faults)}.", f"Correct it in the environment or in {file}.") from None
 
 
-def unknown_variables() -> list[str]:
-    """Likely misspellings in the environment. They are no error, since platforms set variables with our prefix too."""
-    names = (_field_of(name) for name in sorted(os.environ) if name.startswith(PREFIX))
-    guesses = ((name, get_close_matches(name, Settings.model_fields, 1, 0.7)) for name in names)
-    return [
-        f"{variable_of(name)} is not a setting. Did you mean {variable_of(meant[0])}?"
-        for name, meant in guesses
-        if meant and meant != [name]
-    ]
+def _export_library_variables(in_file: Mapping[str, str]) -> None:
+    """Puts the variables that SDKs and HTTP clients read into the environment, unless they are set there."""
+    for name, value in in_file.items():
+        is_set = os.environ.get(name) or os.environ.get(name.lower())
+        if (_PROVIDER_VARIABLE.fullmatch(name) or name in network.VARIABLES) and not is_set:
+            os.environ.pop(name.lower(), None)
+            os.environ[name] = value
+
+
+def misspelling_warnings() -> list[str]:
+    """Returns a warning for each variable in the environment that looks like a misspelt setting.
+
+    These are not errors, since hosting platforms set variables with our prefix too.
+    """
+    warnings = []
+    for variable in sorted(os.environ):
+        name = _field_name(variable)
+        if not variable.startswith(PREFIX) or name in Settings.model_fields:
+            continue
+        if similar := get_close_matches(name, Settings.model_fields, n=1, cutoff=_SIMILARITY_IN_ENVIRONMENT):
+            warnings.append(f"{variable_of(name)} is not a setting. Did you mean {variable_of(similar[0])}?")
+    return warnings
 
 
 def variable_of(field: str) -> str:
+    """Returns the name of the environment variable for a field of `Settings`."""
     return PREFIX + field.upper()
 
 
 def in_environment(field: str) -> bool:
+    """Returns whether the environment sets this field, in which case `.env` cannot change it."""
     return bool(os.environ.get(variable_of(field)))
 
 
 def read_env_file(file: Path) -> list[Binding]:
-    """Every line, comments included. An error never repeats a line, which may hold a secret."""
+    """Returns every line of a `.env` file, including comments. A missing file has none.
+
+    Raises UsageError for a line that cannot be understood. The error never quotes it, since it may contain a secret.
+    """
     remedy = "Save it as UTF-8, readable by this user."
     try:
         text = file.read_text(encoding="utf-8-sig")
@@ -193,14 +217,21 @@ def read_env_file(file: Path) -> list[Binding]:
         raise UsageError(f"{file} is not UTF-8 text. It may have been saved as UTF-16 or in a code page.", remedy)
     lines = list(parse_stream(io.StringIO(text)))
     for line in lines:
-        if fault := _fault_of(line):
-            source = line.original.string
-            number = line.original.line + source.count("\n", 0, len(source) - len(source.lstrip()))
-            raise UsageError(f"{file}, line {number}, {fault[0]}.", fault[1])
+        if fault := _find_fault(line):
+            problem, remedy = fault
+            raise UsageError(f"{file}, line {_line_number(line)}, {problem}.", remedy)
     return lines
 
 
-def _fault_of(line: Binding) -> tuple[str, str] | None:
+def _line_number(line: Binding) -> int:
+    """Returns the number of the line on which a binding starts. The parser counts from the blank lines before it."""
+    source = line.original.string
+    leading_space = source[: len(source) - len(source.lstrip())]
+    return line.original.line + leading_space.count("\n")
+
+
+def _find_fault(line: Binding) -> tuple[str, str] | None:
+    """Returns what is wrong with a line and the remedy, or None if it is valid."""
     value = line.value or ""
     if line.error or (line.key and (line.value is None or not re.fullmatch(r"\w+", line.key, re.ASCII))):
         return "is not NAME=value", "Close every quote, quote a value of several lines, and start a comment with #."
@@ -211,16 +242,20 @@ def _fault_of(line: Binding) -> tuple[str, str] | None:
     return None
 
 
-def _field_of(variable: str) -> str:
+def _field_name(variable: str) -> str:
     return variable.removeprefix(PREFIX).lower()
 
 
-def _is_ours(name: str, file: Path) -> bool:
-    """Other programs' variables are left alone, but one that was meant for us and is misspelt is an error."""
+def _is_setting(name: str, file: Path) -> bool:
+    """Returns whether a variable in the file is one of the settings, as opposed to another program's.
+
+    Raises UsageError for one that looks like a misspelt setting.
+    """
     known = [variable_of(field) for field in Settings.model_fields]
     if name in known:
         return True
-    cutoff = 0 if name.startswith(PREFIX) else 0.9
+    # A name with our prefix was certainly meant as a setting, so the nearest one is suggested however far it is.
+    cutoff = 0 if name.startswith(PREFIX) else _SIMILARITY_WITHOUT_PREFIX
     meant = [PREFIX + name] if PREFIX + name in known else get_close_matches(name, known, n=1, cutoff=cutoff)
     if meant:
         raise UsageError(f"{file} has the unknown setting {name}.", f"Did you mean {meant[0]}?")

@@ -1,4 +1,4 @@
-"""Opens the database that the settings name, and checks that it will do for a server."""
+"""Opens the database that the settings name, and checks that a server can use it."""
 
 from contextlib import AbstractAsyncContextManager
 
@@ -10,6 +10,7 @@ _JOBS_SCHEMA = "dbos"
 
 
 def open_storage(settings: Settings) -> AbstractAsyncContextManager[Database]:
+    """Opens DIFFPROOF_DATABASE_URL, or else SQLite in the data folder."""
     return open_database(database_url(settings.database_url.get_secret_value(), settings.data_dir))
 
 

@@ -1,1 +1,1 @@
-"""The commands."""
+"""The command line: arguments and printing. Start at `main.py`."""

@@ -29,46 +29,54 @@ from bot.source.rules import read_config
 from bot.store.runs import Runs
 
 OLDEST_GIT = (2, 39)
-_LEVELS = ("", "read", "write", "admin")
-_MISNAMED = (".github/diffproof.yaml", "diffproof.yml", ".diffproof.yml")
+# Each level includes those before it.
+_PERMISSION_LEVELS = ("", "read", "write", "admin")
+_MISNAMED_CONFIGS = (".github/diffproof.yaml", "diffproof.yml", ".diffproof.yml")
 _ON_GITHUB = "in the App's settings on GitHub"
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """It is a failure if it has a remedy, and is no mere warning."""
+    """One line of the output."""
 
     subject: str
     text: str
     remedy: str = ""
     is_warning: bool = False
 
+    @property
+    def is_failure(self) -> bool:
+        return bool(self.remedy) and not self.is_warning
+
 
 Results = AsyncIterator[Result]
 
 
-async def examine(settings: Settings, repository: str | None) -> int:
+async def run_checks(settings: Settings, repository: str | None) -> int:
+    """Runs and prints every check. Returns the exit code: 1 if any failed, and otherwise 0."""
     source = f"the environment and {settings.env_file}"
     if not settings.env_file.exists():
         source = f"the environment alone; there is no {settings.env_file}"
-    _print(Result("Settings", f"From {source}."))
+    _print_result(Result("Settings", f"From {source}."))
     failures = 0
     checks = {
-        "Git": _git(),
-        "Database": _database(settings),
-        "App": _app(settings),
-        "Model": _models(settings),
-        "Config": _config_here() if repository is None else _config_on_github(settings, repository),
+        "Git": _check_git(),
+        "Database": _check_database(settings),
+        "App": _check_app(settings),
+        "Model": _check_models(settings),
+        "Config": _check_local_config() if repository is None else _check_config_on_github(settings, repository),
     }
     for subject, check in checks.items():
-        async for result in _to_the_end(subject, check):
-            _print(result)
-            failures += bool(result.remedy) and not result.is_warning
+        async for result in _with_errors_as_results(subject, check):
+            _print_result(result)
+            if result.is_failure:
+                failures += 1
     print(f"\n{failures} to fix." if failures else "\nAll is well.")
-    return int(failures > 0)
+    return 1 if failures else 0
 
 
-async def _to_the_end(subject: str, check: Results) -> Results:
+async def _with_errors_as_results(subject: str, check: Results) -> Results:
+    """Yields a check's results. An error ends the check with a failure, so that the other checks still run."""
     try:
         async for result in check:
             yield result
@@ -76,20 +84,26 @@ async def _to_the_end(subject: str, check: Results) -> Results:
         yield Result(subject, error.message, error.remedy or "Correct it, and run this again.")
 
 
-def _print(result: Result) -> None:
-    mark = "warn" if result.is_warning else "FAIL" if result.remedy else "ok"
+def _print_result(result: Result) -> None:
+    if result.is_failure:
+        mark = "FAIL"
+    elif result.is_warning:
+        mark = "warn"
+    else:
+        mark = "ok"
     print(f"{mark:<5} {result.subject:<13} {visible_line(result.text)}", flush=True)
     if result.remedy:
         print(f"{'':<19} {visible_line(result.remedy)}", flush=True)
 
 
-async def _git() -> Results:
+async def _check_git() -> Results:
     version = await Git.as_user(Path()).line("--version")
-    is_old = tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT
-    yield Result("Git", f"{version}.", "Install git {}.{} or later.".format(*OLDEST_GIT) if is_old else "")
+    major_and_minor = tuple(map(int, re.findall(r"\d+", version)[:2]))
+    remedy = "Install git {}.{} or later.".format(*OLDEST_GIT) if major_and_minor < OLDEST_GIT else ""
+    yield Result("Git", f"{version}.", remedy)
 
 
-async def _database(settings: Settings) -> Results:
+async def _check_database(settings: Settings) -> Results:
     async with open_storage(settings) as database:
         await ensure_may_keep_jobs(database)
         unfinished = sum((await Runs(database).count_unfinished()).values())
@@ -98,7 +112,7 @@ async def _database(settings: Settings) -> Results:
 
 
 @asynccontextmanager
-async def _connected(settings: Settings) -> AsyncIterator[GitHubApp]:
+async def _open_app(settings: Settings) -> AsyncIterator[GitHubApp]:
     if missing := settings.missing_for_app():
         raise UsageError(
             f"No GitHub App is configured: {', '.join(missing)} not set.",
@@ -108,8 +122,8 @@ async def _connected(settings: Settings) -> AsyncIterator[GitHubApp]:
         yield connect_app(session, settings)
 
 
-async def _app(settings: Settings) -> Results:
-    async with _connected(settings) as app:
+async def _check_app(settings: Settings) -> Results:
+    async with _open_app(settings) as app:
         identity = await app.identity()
         yield Result("App", f"GitHub accepts the key of {identity.html_url}.")
         yield judge_permissions(identity)
@@ -121,17 +135,20 @@ async def _app(settings: Settings) -> Results:
         yield judge_pages(settings)
 
 
-def _lacking(granted: Mapping[str, str]) -> str:
-    needed = read_manifest()["default_permissions"].items()
-    return ", ".join(
-        f"{name}: {level}" for name, level in needed if granted.get(name) not in _LEVELS[_LEVELS.index(level) :]
-    )
+def _missing_permissions(granted: Mapping[str, str]) -> str:
+    """Returns the permissions that a review needs and that are not granted, as text. It is empty if there are none."""
+    missing = []
+    for name, level in read_manifest()["default_permissions"].items():
+        sufficient = _PERMISSION_LEVELS[_PERMISSION_LEVELS.index(level) :]
+        if granted.get(name) not in sufficient:
+            missing.append(f"{name}: {level}")
+    return ", ".join(missing)
 
 
 def judge_permissions(identity: Identity) -> Result:
-    if lacking := _lacking(identity.permissions):
+    if missing := _missing_permissions(identity.permissions):
         remedy = f"Add that {_ON_GITHUB}, under Permissions & events, and approve it in each installation."
-        return Result("Permissions", f"The App lacks {lacking}.", remedy)
+        return Result("Permissions", f"The App lacks {missing}.", remedy)
     resolves = identity.permissions["contents"] == "write"
     threads = "" if resolves else " Threads are not resolved, which would need contents: write."
     return Result("Permissions", f"All that a review needs.{threads}")
@@ -145,15 +162,18 @@ def judge_events(identity: Identity) -> Result:
 
 
 def judge_installations(identity: Identity, installations: Sequence[Installation]) -> list[Result]:
-    def judge(one: Installation) -> Result:
-        if one.suspended:
-            return Result("Installation", f"Suspended on {one.account}.", f"Lift the suspension at {one.html_url}")
-        if lacking := _lacking(one.permissions):
-            return Result("Installation", f"{one.account} has not granted {lacking}.", f"Approve it at {one.html_url}")
-        return Result("Installation", f"On {one.account}.")
+    if not installations:
+        return [Result("Installation", "There is none.", f"Install the App at {identity.html_url}/installations/new")]
+    return [_judge_installation(installation) for installation in installations]
 
-    nowhere = Result("Installation", "There is none.", f"Install the App at {identity.html_url}/installations/new")
-    return list(map(judge, installations)) or [nowhere]
+
+def _judge_installation(installation: Installation) -> Result:
+    account, url = installation.account, installation.html_url
+    if installation.suspended:
+        return Result("Installation", f"Suspended on {account}.", f"Lift the suspension at {url}")
+    if missing := _missing_permissions(installation.permissions):
+        return Result("Installation", f"{account} has not granted {missing}.", f"Approve it at {url}")
+    return Result("Installation", f"On {account}.")
 
 
 def judge_webhook(hook: HookConfig, public_url: str) -> Result:
@@ -170,7 +190,7 @@ def judge_webhook(hook: HookConfig, public_url: str) -> Result:
 
 
 def judge_deliveries(attempts: Sequence[Delivery]) -> Result:
-    """The newest attempt, which comes first, tells how things stand."""
+    """Judges by the newest attempt, which is the first in the list."""
     if not attempts:
         return Result("Deliveries", "GitHub has sent none in the last three days.")
     last, failed = attempts[0], sum(not attempt.ok for attempt in attempts)
@@ -188,6 +208,7 @@ def judge_deliveries(attempts: Sequence[Delivery]) -> Result:
 
 
 def judge_pages(settings: Settings) -> Result:
+    """Checks that the run pages have either all of their settings or none."""
     given = {
         "DIFFPROOF_CLIENT_ID": settings.client_id,
         "DIFFPROOF_CLIENT_SECRET": settings.client_secret.get_secret_value(),
@@ -201,22 +222,22 @@ def judge_pages(settings: Settings) -> Result:
     return Result("Run pages", f"On. The App's callback address must be {settings.public_url}{CALLBACK_PATH}.")
 
 
-async def _models(settings: Settings) -> Results:
+async def _check_models(settings: Settings) -> Results:
     if not settings.model:
         raise UsageError("No model is set.", "Set DIFFPROOF_MODEL to PROVIDER:NAME, and DIFFPROOF_MODEL_KEY.")
     async with aclosing(ModelPool(settings)) as pool:
         for model in pool.clients:
             try:
-                trial = await try_model(model, settings.limits)
+                probe = await try_model(model, settings.limits)
             except ModelError as error:
                 yield Result("Model", error.message, error.remedy)
             else:
                 unpriced = " It has no known price, so only calls and bytes are limited; set DIFFPROOF_MODEL_PRICES."
-                text = trial.text + (unpriced if model.cost(1, 1) is None else "")
-                yield Result("Model", text, trial.remedy, trial.is_warning)
+                text = probe.text + (unpriced if model.cost(1, 1) is None else "")
+                yield Result("Model", text, probe.remedy, probe.is_warning)
 
 
-async def _config_here() -> Results:
+async def _check_local_config() -> Results:
     try:
         top = await Git.as_user(Path()).path("--show-toplevel")
     except (GitError, UsageError):
@@ -229,27 +250,32 @@ async def _config_here() -> Results:
         raise UsageError(f"{top / CONFIG_PATH} cannot be read: {error.strerror}.", "Make it a readable file.") from None
     except UsageError as mistake:
         raise UsageError(redact(mistake.message), redact(mistake.remedy)) from None
-    yield _judge_config(str(top), [path for path in (CONFIG_PATH, *_MISNAMED) if (top / path).exists()])
+    yield _judge_config(str(top), [path for path in (CONFIG_PATH, *_MISNAMED_CONFIGS) if (top / path).exists()])
 
 
-async def _config_on_github(settings: Settings, name: str) -> Results:
-    """Fetches as a review does, so it also proves that git can reach the repository."""
-    async with _connected(settings) as app:
+async def _check_config_on_github(settings: Settings, name: str) -> Results:
+    """Checks the config on a repository's default branch.
+
+    It fetches as a review does, so it also proves that git can reach the repository.
+    """
+    async with _open_app(settings) as app:
         repository = await app.find_repository(name)
         branch = await repository.default_branch()
         with TemporaryDirectory(prefix="diffproof-") as scratch:
-            url, found = app.hosts.git_url(repository.full_name), []
+            url = app.hosts.git_url(repository.full_name)
+            found = []
             mirror = Mirror(Path(scratch) / "mirror", url, repository.token, max_fetch_bytes=settings.max_fetch_bytes)
             for commit in (await mirror.tips([branch])).values():
                 async with mirror.tree(commit, settings.limits) as tree:
                     await read_config(tree)
-                    found = [path for path in (CONFIG_PATH, *_MISNAMED) if path in tree.entries]
+                    found = [path for path in (CONFIG_PATH, *_MISNAMED_CONFIGS) if path in tree.entries]
     yield _judge_config(f"{repository.full_name} ({branch})", found)
 
 
-def _judge_config(place: str, found: Sequence[str]) -> Result:
+def _judge_config(location: str, found: Sequence[str]) -> Result:
+    """Judges which config files exist. The caller has already checked that the real one is valid."""
     if CONFIG_PATH in found:
-        return Result("Config", f"{CONFIG_PATH} in {place} is valid.")
+        return Result("Config", f"{CONFIG_PATH} in {location} is valid.")
     if found:
-        return Result("Config", f"{found[0]} in {place} is never read.", f"Rename it to {CONFIG_PATH}.")
-    return Result("Config", f"{place} has no {CONFIG_PATH}, so the defaults hold.")
+        return Result("Config", f"{found[0]} in {location} is never read.", f"Rename it to {CONFIG_PATH}.")
+    return Result("Config", f"{location} has no {CONFIG_PATH}, so the defaults hold.")

@@ -1,14 +1,22 @@
-"""The `diffproof` command. Each command imports what it needs when it runs, so that the others start quickly."""
+"""The `diffproof` command: the arguments of each subcommand.
 
+Each subcommand imports its implementation when it runs, so that it does not wait for the imports of the others.
+"""
+
+import gc
+import threading
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from bot import __version__
 from bot.cli import runs
 from bot.cli.output import Format
-from bot.cli.running import run
+from bot.cli.running import run_and_exit
+
+if TYPE_CHECKING:
+    from bot.app.settings import Settings
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(runs.app, name="runs")
@@ -35,7 +43,7 @@ def serve(
     """Take GitHub's webhooks, and review."""
     from bot.server import process
 
-    run(lambda settings: process.serve(settings, host, port))
+    run_and_exit(lambda settings: process.serve(settings, host, port))
 
 
 @app.command()
@@ -43,7 +51,7 @@ def worker(host: Annotated[str, typer.Option(help="The address for metrics.")] =
     """Add capacity to the servers that share a PostgreSQL database."""
     from bot.server import process
 
-    run(lambda settings: process.serve(settings, host, None))
+    run_and_exit(lambda settings: process.serve(settings, host, None))
 
 
 @app.command()
@@ -60,11 +68,27 @@ def review(
     format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.text,
 ) -> None:
     """Review a local change. Exits with 0 for pass, 1 for blocked, 2 for a usage error and 3 for incomplete."""
-    from bot.app.local import LocalRequest
-    from bot.cli.review import review_and_print
 
-    order = LocalRequest(repo, base, head, tuple(paths or ()), audit, full, dry_run, title, description)
-    run(lambda settings: review_and_print(settings, order, format))
+    async def work(settings: "Settings") -> int:
+        # The scanner takes as long to load as the engine takes to import, so the two are done at the same time.
+        _load_secret_scanner_in_background()
+        from bot.app.local import LocalRequest
+        from bot.cli.review import review_and_print
+
+        request = LocalRequest(repo, base, head, tuple(paths or ()), audit, full, dry_run, title, description)
+        return await review_and_print(settings, request, format)
+
+    run_and_exit(work)
+
+
+def _load_secret_scanner_in_background() -> None:
+    """Starts a thread that loads the secret scanner, which does not block the interpreter.
+
+    Call it after the settings are loaded. That can change the environment, which the scanner's native code reads.
+    """
+    from bot.source import redaction
+
+    threading.Thread(target=redaction.warm_up).start()
 
 
 @app.command()
@@ -72,9 +96,9 @@ def doctor(
     repository: Annotated[str | None, typer.Argument(metavar="[OWNER/NAME]", help="Check its config too.")] = None,
 ) -> None:
     """Check git, the database, the App, recent deliveries, the model and a repository's config."""
-    from bot.cli.doctor import examine
+    from bot.cli.doctor import run_checks
 
-    run(lambda settings: examine(settings, repository))
+    run_and_exit(lambda settings: run_checks(settings, repository))
 
 
 @app.command("eval")
@@ -94,8 +118,12 @@ def evaluate(
     from bot.evaluation.command import Options, evaluate_and_print
 
     options = Options(cases, tuple(case or ()), clones, out, judge, config, effort, jobs, dry_run)
-    run(lambda settings: evaluate_and_print(settings, options, format))
+    run_and_exit(lambda settings: evaluate_and_print(settings, options, format))
 
 
 def main() -> None:
-    app(prog_name="diffproof")
+    try:
+        app(prog_name="diffproof")
+    finally:
+        # Otherwise Python searches all loaded modules for garbage as it exits, which takes a fifth of a second.
+        gc.freeze()

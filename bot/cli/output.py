@@ -17,6 +17,7 @@ class Format(StrEnum):
 
 
 def print_as(report: "Report", format: Format) -> None:
+    """Prints a report. Only the renderer of this format is imported, since each loads libraries of its own."""
     if format == "json":
         print(report.model_dump_json(indent=2))
     elif format == "markdown":
@@ -36,7 +37,7 @@ def print_as(report: "Report", format: Format) -> None:
 
         from bot.render.terminal import print_report
 
-        # Printed by us, since rich would end a closed pipe with the exit code that means "blocked".
+        # Captured and then printed, since on a closed pipe rich would exit with 1, which means "blocked".
         console = Console()
         with console.capture() as captured:
             print_report(report, console)

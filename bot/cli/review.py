@@ -10,6 +10,7 @@ from bot.app.settings import Settings
 from bot.cli.output import Format, print_as
 from bot.core.verdict.build import EXIT_CODES
 from bot.core.verdict.report import Report
+from bot.render import wording
 
 
 async def review_and_print(settings: Settings, request: LocalRequest, format: Format) -> int:
@@ -23,9 +24,9 @@ async def review_and_print(settings: Settings, request: LocalRequest, format: Fo
 
 @contextmanager
 def _status_line() -> Iterator[Progress]:
+    """Shows a spinner on standard error, and yields the `Progress` that updates its text."""
+    # Imported here, since only a terminal needs it.
     from rich.console import Console
-
-    from bot.render import wording
 
     with Console(stderr=True).status("Reading the change") as status:
 

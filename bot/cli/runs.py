@@ -1,11 +1,11 @@
-"""`diffproof runs`: the arguments of its commands."""
+"""`diffproof runs`: the arguments of its subcommands. `stored_runs.py` implements them."""
 
 from typing import Annotated, Literal
 
 import typer
 
 from bot.cli.output import Format
-from bot.cli.running import run
+from bot.cli.running import run_and_exit
 
 app = typer.Typer(no_args_is_help=True, help="List, show, wait for and cancel runs.", rich_markup_mode=None)
 RunId = Annotated[str, typer.Argument(metavar="ID", help="A run's id, as `runs list` and the check show it.")]
@@ -19,7 +19,7 @@ def list_(
     """List the latest runs, newest first."""
     from bot.cli import stored_runs
 
-    run(lambda settings: stored_runs.list_runs(settings, limit, format))
+    run_and_exit(lambda settings: stored_runs.list_runs(settings, limit, format))
 
 
 @app.command()
@@ -31,7 +31,7 @@ def show(
     """Print a run's report as it stands."""
     from bot.cli import stored_runs
 
-    run(lambda settings: stored_runs.show(settings, run_id, format, raw))
+    run_and_exit(lambda settings: stored_runs.show(settings, run_id, format, raw))
 
 
 @app.command()
@@ -39,7 +39,7 @@ def wait(run_id: RunId, timeout: Annotated[float | None, typer.Option(min=0, hel
     """Wait for a run to end, and exit as `review` would."""
     from bot.cli import stored_runs
 
-    run(lambda settings: stored_runs.wait(settings, run_id, timeout))
+    run_and_exit(lambda settings: stored_runs.wait(settings, run_id, timeout))
 
 
 @app.command()
@@ -47,4 +47,4 @@ def cancel(run_id: RunId) -> None:
     """Stop a run. Its finished work is kept."""
     from bot.cli import stored_runs
 
-    run(lambda settings: stored_runs.cancel(settings, run_id))
+    run_and_exit(lambda settings: stored_runs.cancel(settings, run_id))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from bot.app.settings import Settings
 from bot.app.storage import open_storage
 from bot.cli.output import Format, print_as
-from bot.cli.running import UNFINISHED
+from bot.cli.running import EXIT_UNFINISHED
 from bot.core.errors import UsageError
 from bot.core.runs import lifecycle
 from bot.core.runs.run import Run
@@ -20,6 +20,8 @@ from bot.store.ledger import Facts
 from bot.store.runs import Runs
 from bot.workflow.verdicts import load_report
 
+_POLL_SECONDS = 0.3
+
 
 async def list_runs(settings: Settings, limit: int, format: str) -> None:
     async with open_storage(settings) as database:
@@ -29,13 +31,11 @@ async def list_runs(settings: Settings, limit: int, format: str) -> None:
     elif not rows:
         print("No runs yet.")
     else:
-        table = [[key.upper() for key in rows[0]], *([_cell(value) for value in row.values()] for row in rows)]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for line in table:
-            print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+        _print_table(rows)
 
 
 async def show(settings: Settings, run_id: str, format: Format, raw: bool) -> None:
+    """Prints a run's report so far, or with `raw` its exchanges with the model."""
     async with open_storage(settings) as database:
         run = await _find(Runs(database), run_id)
         if raw:
@@ -48,32 +48,37 @@ async def show(settings: Settings, run_id: str, format: Format, raw: bool) -> No
             return
         if format == "text":
             print(_summary(run))
-        if format != "text" or run.reviewed or run.state == "running" or run.model_calls:
+        has_report = run.reviewed or run.state == "running" or run.model_calls > 0
+        if format != "text" or has_report:
             print_as(await load_report(Facts(database), run), format)
 
 
 async def wait(settings: Settings, run_id: str, timeout: float | None) -> int:
+    """Waits until a run is done or the timeout has passed, and returns the exit code for its outcome."""
     started = time.monotonic()
     async with open_storage(settings) as database:
         while (run := await _find(Runs(database), run_id)).state != "done":
             if timeout is not None and time.monotonic() - started > timeout:
                 break
-            await asyncio.sleep(0.3)
+            await asyncio.sleep(_POLL_SECONDS)
     print(_summary(run))
-    return EXIT_CODES.get(run.outcome or "", UNFINISHED)
+    return EXIT_CODES.get(run.outcome or "", EXIT_UNFINISHED)
 
 
 async def cancel(settings: Settings, run_id: str) -> None:
+    """Asks a server's run to stop, or ends a run of the command line at once."""
     async with open_storage(settings) as database:
         runs = Runs(database)
         run = await _find(runs, run_id)
         if run.state == "done":
             raise UsageError(f"Run {run.id} has already ended.")
-        why = Problem(text="The operator cancelled this run. Finished work is kept.", remedy="Review again to go on.")
+        notice = Problem(
+            text="The operator cancelled this run. Finished work is kept.", remedy="Review again to go on."
+        )
         if run.installation:
-            await runs.ask_to_stop(run.pull_key, [run.id], "cancelled", why)
+            await runs.ask_to_stop(run.pull_key, [run.id], "cancelled", notice)
         else:
-            await runs.apply(run, lifecycle.CancelLocal(why))
+            await runs.apply(run, lifecycle.CancelLocal(notice))
     print(f"Run {run.id} is cancelled.")
 
 
@@ -95,6 +100,14 @@ def _row(run: Run) -> dict[str, object]:
         "calls": run.model_calls if run.state == "done" else None,
         "usd": None if run.cost_usd is None else round(run.cost_usd, 4),
     }
+
+
+def _print_table(rows: list[dict[str, object]]) -> None:
+    table = [[key.upper() for key in rows[0]]]
+    table += [[_cell(value) for value in row.values()] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for line in table:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
 def _cell(value: object) -> str:

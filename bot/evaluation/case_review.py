@@ -1,4 +1,4 @@
-"""Reviews one case, or finds that the ledger already holds its result."""
+"""Reviews one case, or loads its result if the ledger already has it."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from bot import __version__
 from bot.app.engine import DryRun, ReviewTask, run_review
-from bot.app.local import review_as
+from bot.app.local_runs import review_and_store_run
 from bot.app.model_pool import ModelPool
 from bot.core.config.limits import Limits
 from bot.core.config.schema import Config
@@ -22,7 +22,7 @@ from bot.core.value import digest
 from bot.core.verdict.build import build_report
 from bot.core.verdict.report import CallRecord, Report
 from bot.evaluation.cases import Case
-from bot.evaluation.evidence import Watched
+from bot.evaluation.evidence import RecordingModel
 from bot.review.inputs import Models, ReviewInput
 from bot.source.git.local import Local, open_local
 from bot.source.git.process import Git
@@ -32,13 +32,20 @@ from bot.store.ledger import DryLedger, Facts, RunLedger
 from bot.store.runs import Runs
 from bot.store.store import Store
 
-# These only decide whether a review finishes, so raising one goes on with the same result.
-_BUDGETS = {"max_calls", "max_run_bytes", "max_cost_usd", "max_seconds", "max_call_seconds", "max_concurrent_calls"}
-_FIRST_PASS = ("plan", "review", "synthesize")
+# These only decide whether a review finishes, so they are left out of a case's key: raising one resumes the review.
+_BUDGET_LIMITS = {
+    "max_calls",
+    "max_run_bytes",
+    "max_cost_usd",
+    "max_seconds",
+    "max_call_seconds",
+    "max_concurrent_calls",
+}
+_FIRST_PASS_STAGES = ("plan", "review", "synthesize")
 
 
 @dataclass(frozen=True, slots=True)
-class Bench:
+class EvaluationContext:
     """What all cases share. `config` and `effort` replace each repository's own."""
 
     out: Path
@@ -52,106 +59,144 @@ class Bench:
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
-    """`calls` holds all that the result took, in whichever run. `inline` holds the ids of findings."""
+class CaseReview:
+    """The review of one case, which may have taken several runs."""
 
     report: Report
+    # Every call that the result took, in whichever run.
     calls: Sequence[CallRecord]
-    openings: Sequence[str]
+    # The text that started each review conversation.
+    first_requests: Sequence[str]
+    # The ids of the findings that would be posted as inline comments.
     inline: Sequence[str]
     effort: str
     folder: Path
 
 
-async def run_trial(bench: Bench, case: Case, clone: Path) -> Trial:
+async def review_case(context: EvaluationContext, case: Case, clone: Path) -> CaseReview:
+    """Reviews a case. Work that an earlier evaluation did under the same setup is not done again."""
     async with open_local(
-        clone, base=case.base, head=case.head, whole=False, data_dir=bench.data_dir, limits=bench.limits
+        clone, base=case.base, head=case.head, whole=False, data_dir=context.data_dir, limits=context.limits
     ) as local:
         if not local.snapshot.changes:
             raise UsageError("The head changes nothing since its merge base.", "Are `base` and `head` swapped?")
-        models = bench.pool.for_change(local.messages)
+        models = context.pool.for_change(local.messages)
         assert models
-        config = bench.config or await read_config(local.snapshot.rules)
-        passes = _Passes(bench, case, local, await _brief(clone, local), config, models)
-        effort = bench.effort or config.effort
-        report, calls = await (passes.estimate() if bench.dry_run else passes.review(effort))
+        config = context.config or await read_config(local.snapshot.rules)
+        runs = _CaseRuns(context, case, local, await _input_from_head_commit(clone, local), config, models)
+        effort = context.effort or config.effort
+        if context.dry_run:
+            report, calls = await runs.estimate()
+        else:
+            report, calls = await runs.review(effort)
     inline = [finding.id for finding in report.findings if reaches(finding.severity, config.inline_from)]
-    return Trial(report, calls, passes.openings(), inline[: passes.limits.max_inline_comments], effort, passes.folder)
+    return CaseReview(
+        report, calls, runs.first_requests(), inline[: runs.limits.max_inline_comments], effort, runs.folder
+    )
 
 
-class _Passes:
+class _CaseRuns:
     """The runs of one case under one setup. They share their results with each other, and with no other."""
 
     def __init__(
-        self, bench: Bench, case: Case, local: Local, brief: ReviewInput, config: Config, models: Models
+        self,
+        context: EvaluationContext,
+        case: Case,
+        local: Local,
+        review_input: ReviewInput,
+        config: Config,
+        models: Models,
     ) -> None:
-        self._bench, self._case, self._snapshot = bench, case, local.snapshot
-        self._brief, self._config, self._models = brief, config, models
-        self.limits = bench.limits.lowered_by(config.limits)
+        self._context = context
+        self._case = case
+        self._snapshot = local.snapshot
+        self._input = review_input
+        self._config = config
+        self._models = models
+        self.limits = context.limits.lowered_by(config.limits)
+        # Identifies the setup. A result is reused only under the same key.
         self._key = digest(
             [case.id, local.snapshot.old.commit, local.snapshot.new.commit, local.snapshot.rules.commit],
-            [models.reviewer.fingerprint, models.verifier.fingerprint, __version__, _prompts(), bench.dry_run],
+            [models.reviewer.fingerprint, models.verifier.fingerprint, __version__, _prompts(), context.dry_run],
             config.model_dump(mode="json", exclude={"effort", "limits"}),
-            self.limits.model_dump(exclude=_BUDGETS),
+            self.limits.model_dump(exclude=_BUDGET_LIMITS),
         )[:16]
-        self.folder = bench.out / "cases" / f"{case.id}-{self._key}"
+        self.folder = context.out / "cases" / f"{case.id}-{self._key}"
         self.folder.mkdir(parents=True, exist_ok=True)
 
-    def openings(self) -> list[str]:
-        return [file.read_bytes().decode() for file in self._opening_files()]
+    def first_requests(self) -> list[str]:
+        return [file.read_bytes().decode() for file in self._first_request_files()]
 
     async def estimate(self) -> tuple[Report, list[CallRecord]]:
-        for file in self._opening_files():
+        """Makes a dry run, which records the first requests afresh and makes no calls."""
+        for file in self._first_request_files():
             file.unlink()
-        task = self._task("standard", self._watched(), DryLedger(self._bench.database, self._new_run("standard")))
+        task = self._task(
+            "standard", self._recording_models(), DryLedger(self._context.database, self._new_run("standard"))
+        )
         return (await run_review(replace(task, mode=DryRun()))).report, []
 
     async def review(self, effort: str) -> tuple[Report, list[CallRecord]]:
-        """The second pass always stands on the first, so that the two compare and its cost includes the first's."""
-        report = await self._finish("standard", self._watched())
-        if effort == "thorough":
-            report = await self._finish(effort, self._models)
-        calls = [call for each in await self._reports("standard") for call in each.diagnostics.calls]
-        later = [call for each in await self._reports("thorough") for call in each.diagnostics.calls]
-        return report, calls + [call for call in later if effort == "thorough" or call.stage in _FIRST_PASS]
+        """Returns the report at this effort, and all the calls that it took.
 
-    async def _finish(self, effort: str, models: Models) -> Report:
-        if kept := next((report for report in await self._reports(effort) if report.complete), None):
-            return kept
-        database, run = self._bench.database, self._new_run(effort)
-        return await review_as(run, Store(database), self._task(effort, models, RunLedger(database, run)))
+        A thorough review always builds on the standard one, so that the two can be compared, and its cost includes
+        the standard one's.
+        """
+        report = await self._complete_pass("standard", self._recording_models())
+        if effort == "thorough":
+            report = await self._complete_pass(effort, self._models)
+        calls = await self._calls("standard")
+        for call in await self._calls("thorough"):
+            # A thorough run may have done first-pass work that a standard run then reused.
+            if effort == "thorough" or call.stage in _FIRST_PASS_STAGES:
+                calls.append(call)
+        return report, calls
+
+    async def _calls(self, effort: str) -> list[CallRecord]:
+        return [call for report in await self._reports(effort) for call in report.diagnostics.calls]
+
+    async def _complete_pass(self, effort: str, models: Models) -> Report:
+        """Returns the first complete report at this effort. If there is none, starts a run and returns its report."""
+        for report in await self._reports(effort):
+            if report.complete:
+                return report
+        database, run = self._context.database, self._new_run(effort)
+        return await review_and_store_run(run, Store(database), self._task(effort, models, RunLedger(database, run)))
 
     async def _reports(self, effort: str) -> list[Report]:
-        database = self._bench.database
-        facts = [await Facts(database).of_run(run.id) for run in await Runs(database).of(self._place(effort))]
+        """Returns the report of each stored run at this effort, oldest first."""
+        database = self._context.database
+        facts = [await Facts(database).of_run(run.id) for run in await Runs(database).of(self._pull_key(effort))]
         return [build_report(ReviewState.of(each), ()) for each in facts]
 
     def _task(self, effort: str, models: Models, ledger: RunLedger) -> ReviewTask:
         config = self._config.model_copy(update={"effort": effort})
-        return ReviewTask(nullcontext(self._snapshot), config, self.limits, self._brief, models, ledger)
+        return ReviewTask(nullcontext(self._snapshot), config, self.limits, self._input, models, ledger)
 
-    def _place(self, effort: str) -> PullRequestKey:
+    def _pull_key(self, effort: str) -> PullRequestKey:
         return PullRequestKey(repository=f"eval {self._key}", pull=f"{self._case.id} {effort}")
 
     def _new_run(self, effort: str) -> Run:
-        place, head = self._place(effort), self._snapshot.new.commit
-        return Run(id=uuid4().hex[:16], pull_key=place, repository_name=self._case.repo, head=head, state="running")
+        pull_key, head = self._pull_key(effort), self._snapshot.new.commit
+        return Run(id=uuid4().hex[:16], pull_key=pull_key, repository_name=self._case.repo, head=head, state="running")
 
-    def _watched(self) -> Models:
-        known = set(self.openings())
+    def _recording_models(self) -> Models:
+        """Returns the models, with a reviewer that saves each distinct first request in the case's folder."""
+        known = set(self.first_requests())
 
-        def keep(text: str) -> None:
+        def save(text: str) -> None:
             if text not in known:
                 known.add(text)
                 (self.folder / f"opening-{len(known):04}.txt").write_bytes(text.encode())
 
-        return replace(self._models, reviewer=Watched(self._models.reviewer, keep))
+        return replace(self._models, reviewer=RecordingModel(self._models.reviewer, save))
 
-    def _opening_files(self) -> list[Path]:
+    def _first_request_files(self) -> list[Path]:
         return sorted(self.folder.glob("opening-*.txt"))
 
 
-async def _brief(clone: Path, local: Local) -> ReviewInput:
+async def _input_from_head_commit(clone: Path, local: Local) -> ReviewInput:
+    """Returns an input whose title and description are the head commit's message."""
     options = ("--max-count=1", "--format=%B", "--encoding=UTF-8", "--no-show-signature")
     message = await Git.as_user(clone).run("log", *options, local.snapshot.new.commit, "--")
     title, _, description = message.decode(errors="replace").strip().partition("\n")

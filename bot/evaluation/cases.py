@@ -1,4 +1,4 @@
-"""The file of labelled changes."""
+"""Reads the file of labelled changes."""
 
 import json
 import re
@@ -16,7 +16,9 @@ from bot.review.records import explain
 _FORMAT = "Each line is one JSON object with `id`, `repo`, `base`, `head` and `bugs`."
 
 
-def _shaped(pattern: str, what: str) -> AfterValidator:
+def _must_match(pattern: str, what: str) -> AfterValidator:
+    """Returns a validator for a pattern, whose error says that the text must be `what`."""
+
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
             raise ValueError(f"must be {what}")
@@ -25,14 +27,18 @@ def _shaped(pattern: str, what: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-_Commit = Annotated[str, AfterValidator(str.lower), _shaped(r"[0-9a-f]{7,64}", "a commit's id")]
+_Commit = Annotated[str, AfterValidator(str.lower), _must_match(r"[0-9a-f]{7,64}", "a commit's id")]
 
 
-class _Typed(Value):
+class _Input(Value):
+    """A value that a person wrote, who may add spaces or leave the quotes off an id."""
+
     model_config = ConfigDict(str_strip_whitespace=True, coerce_numbers_to_str=True)
 
 
-class Lines(_Typed):
+class Lines(_Input):
+    """A range of lines in a file. `end` is included."""
+
     path: str = Field(min_length=1)
     side: Side = "new"
     start: int = Field(ge=1)
@@ -46,29 +52,32 @@ class Lines(_Typed):
 
 
 class Bug(Lines):
+    """A label: a known bug, and the lines that a reviewer must see to prove it."""
+
     summary: str = Field(min_length=1)
     cross_file: bool = False
     evidence: tuple[Lines, ...] = ()
 
 
-class Case(_Typed):
-    """A change with no `bugs` is clean."""
+class Case(_Input):
+    """A labelled change. One with no `bugs` is clean."""
 
-    id: Annotated[str, _shaped(r"\w[\w.+#@-]{0,59}", "up to 60 letters, digits and `._+#@-`, as it names a file")]
-    repo: Annotated[str, _shaped(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", "OWNER/NAME")]
+    id: Annotated[str, _must_match(r"\w[\w.+#@-]{0,59}", "up to 60 letters, digits and `._+#@-`, as it names a file")]
+    repo: Annotated[str, _must_match(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", "OWNER/NAME")]
     base: _Commit
     head: _Commit
     bugs: tuple[Bug, ...]
 
 
 def read_cases(file: Path, only: Collection[str] = ()) -> list[Case]:
+    """Returns the file's cases, or those whose ids are in `only`. Raises UsageError for a mistake in the file."""
     try:
         data = file.read_bytes()
     except OSError as error:
         raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
     cases: dict[str, Case] = {}
     for number, line in enumerate(data.splitlines(), 1):
-        if case := _parse(line, f"{file}, line {number}"):
+        if case := _parse_line(line, f"{file}, line {number}"):
             if case.id in cases:
                 raise UsageError(f"{file}, line {number}: the id {case.id!r} is used twice.", "Give each case its own.")
             cases[case.id] = case
@@ -79,13 +88,14 @@ def read_cases(file: Path, only: Collection[str] = ()) -> list[Case]:
     return [case for case in cases.values() if not only or case.id in only]
 
 
-def _parse(line: bytes, place: str) -> Case | None:
+def _parse_line(line: bytes, location: str) -> Case | None:
+    """Returns a line's case, or None if the line is blank."""
     try:
         text = line.decode("utf-8-sig")
         return Case.model_validate(json.loads(text)) if text.strip() else None
     except UnicodeError:
-        raise UsageError(f"{place}: it is not UTF-8 text.", "Save the file as UTF-8.") from None
+        raise UsageError(f"{location}: it is not UTF-8 text.", "Save the file as UTF-8.") from None
     except json.JSONDecodeError as error:
-        raise UsageError(f"{place}: it is not JSON ({error.msg}, column {error.colno}).", _FORMAT) from None
+        raise UsageError(f"{location}: it is not JSON ({error.msg}, column {error.colno}).", _FORMAT) from None
     except ValidationError as error:
-        raise UsageError(f"{place}: {explain(error).replace('Value error, ', '')}.", _FORMAT) from None
+        raise UsageError(f"{location}: {explain(error).replace('Value error, ', '')}.", _FORMAT) from None

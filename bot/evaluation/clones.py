@@ -1,4 +1,4 @@
-"""Finds the clone that holds a case, or fetches one."""
+"""Finds the clone that has a case's commits, or fetches one."""
 
 import asyncio
 import os
@@ -15,7 +15,10 @@ FETCH_SECONDS = 3600
 
 
 class Clones:
-    """The clones in `given` are only read. Without it, repositories are fetched into the data folder."""
+    """The clones of the cases' repositories.
+
+    Those in the folder `given` are only read. Without it, repositories are fetched into the data folder.
+    """
 
     def __init__(self, settings: Settings, given: Path | None) -> None:
         if given and not given.is_dir():
@@ -23,22 +26,24 @@ class Clones:
         self._given = given
         self._fetched = settings.data_dir / "clones"
         self._hosts = Hosts.of(settings.github_url)
-        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._fetch_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def of(self, case: Case) -> Path:
+    async def folder_for(self, case: Case) -> Path:
+        """Returns the folder of a case's clone. Raises SourceError if there is none, or it cannot be fetched."""
         if self._given:
             return _find(self._given, case.repo)
-        async with self._turns[case.repo.lower()]:
+        async with self._fetch_locks[case.repo.lower()]:
             return await self._fetch(case)
 
     async def _fetch(self, case: Case) -> Path:
-        folder, url = self._fetched / f"{case.repo.lower()}.git", self._hosts.git_url(case.repo)
+        folder = self._fetched / f"{case.repo.lower()}.git"
+        url = self._hosts.git_url(case.repo)
         if not folder.exists():
             create_bare(folder)
-        # The user's whole environment, since their proxy and credential helper need it.
-        own = {"GIT_ALLOW_PROTOCOL": "http:https", "GIT_DIR": str(folder)}
-        git = Git(folder, {**os.environ, **QUIET_VARIABLES, **own}, QUIET_SETTINGS)
-        # The head of a pull request that was squashed is on no branch.
+        # Git gets the user's whole environment, since their proxy and credential helper need it.
+        overrides = {"GIT_ALLOW_PROTOCOL": "http:https", "GIT_DIR": str(folder)}
+        git = Git(folder, {**os.environ, **QUIET_VARIABLES, **overrides}, QUIET_SETTINGS)
+        # The branches first, and then each commit by its id: the head of a squashed pull request is on no branch.
         for wanted in ("+refs/heads/*:refs/heads/*", case.head, case.base):
             if await git.commit(case.base) and await git.commit(case.head):
                 break

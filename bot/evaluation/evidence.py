@@ -1,6 +1,7 @@
-"""Whether the lines that prove a bug were in the first request."""
+"""Records the first request of each review conversation, to tell whether it showed the lines that prove a bug."""
 
 import html
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -12,50 +13,61 @@ from bot.review.stages.review import review_tool
 
 _BLOCK = re.compile(r'^<(scope|excerpt)((?: \w+="[^"]*")*)>\n(.*?)\n</\1>$', re.MULTILINE | re.DOTALL)
 _NUMBERED = re.compile(r"^(\d+) ([ +-]) ", re.MULTILINE)
-Numbers = dict[tuple[str, str], set[int]]
+# Line numbers by path and side.
+LineNumbers = dict[tuple[str, str], set[int]]
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
-    """Line numbers by path and side: all that a request shows, and those of them that are under review."""
+class FirstRequest:
+    """The lines that a conversation's first request shows, and those of them that are under review."""
 
-    shown: Numbers = field(default_factory=lambda: defaultdict(set))
-    reviewed: Numbers = field(default_factory=lambda: defaultdict(set))
+    shown: LineNumbers = field(default_factory=lambda: defaultdict(set))
+    reviewed: LineNumbers = field(default_factory=lambda: defaultdict(set))
 
     @classmethod
-    def of(cls, text: str) -> "Opening":
-        opening = cls()
-        for element, head, body in _BLOCK.findall(text):
-            attributes = {name: html.unescape(value) for name, value in re.findall(r'(\w+)="([^"]*)"', head)}
+    def parse(cls, text: str) -> "FirstRequest":
+        """Reads the line numbers in a request's `<scope>` and `<excerpt>` elements."""
+        request = cls()
+        for element, attribute_text, body in _BLOCK.findall(text):
+            attributes = {name: html.unescape(value) for name, value in re.findall(r'(\w+)="([^"]*)"', attribute_text)}
+            path = attributes.get("path", "")
             for number, mark in _NUMBERED.findall(body):
-                place = attributes.get("path", ""), "old" if mark == "-" else attributes.get("side", "new")
-                opening.shown[place].add(int(number))
+                side = "old" if mark == "-" else attributes.get("side", "new")
+                request.shown[path, side].add(int(number))
                 if element == "scope":
-                    opening.reviewed[place].add(int(number))
-        return opening
+                    request.reviewed[path, side].add(int(number))
+        return request
 
     def distance_to(self, bug: Lines) -> int | None:
-        """None unless the bug's file is under review here."""
+        """Returns the distance from the bug to the nearest line under review, or None if its file has none here."""
         other_side = "old" if bug.side == "new" else "new"
         numbers = self.reviewed[bug.path, bug.side] or self.reviewed[bug.path, other_side]
         return min((max(bug.start - number, number - bug.end, 0) for number in numbers), default=None)
 
-    def holds(self, span: Lines) -> bool:
+    def contains(self, span: Lines) -> bool:
+        """Returns whether every line of the span is shown."""
         return all(number in self.shown[span.path, span.side] for number in range(span.start, span.end + 1))
 
 
-def opening_of(bug: Lines, openings: Sequence[Opening]) -> Opening:
-    """The first of the conversations whose scopes come nearest to the bug; an empty one if none has its file."""
-    near = [(distance, opening) for opening in openings if (distance := opening.distance_to(bug)) is not None]
-    return min(near, key=lambda pair: pair[0])[1] if near else Opening()
+def first_request_for(bug: Lines, first_requests: Sequence[FirstRequest]) -> FirstRequest:
+    """Returns the request whose scopes are nearest to the bug, or an empty one if none has its file.
+
+    Of several that are equally near, it returns the first.
+    """
+    nearest, least_distance = FirstRequest(), math.inf
+    for request in first_requests:
+        distance = request.distance_to(bug)
+        if distance is not None and distance < least_distance:
+            nearest, least_distance = request, distance
+    return nearest
 
 
 @dataclass(frozen=True, slots=True)
-class Watched:
-    """A model that tells `on_opening` the text of each review conversation's first request."""
+class RecordingModel:
+    """Wraps a model, and calls `on_first_request` with the text that starts each review conversation."""
 
     model: Model
-    on_opening: Callable[[str], None]
+    on_first_request: Callable[[str], None]
 
     @property
     def name(self) -> str:
@@ -66,10 +78,10 @@ class Watched:
         return self.model.fingerprint
 
     def size(self, request: Request) -> int:
-        # Every request is measured, even in a dry run, which sends none.
+        # Requests are recorded here and not in `send`, since a dry run measures them and sends none.
         first, *later = request.turns
         if isinstance(first, Prompt) and not later and request.tools[-1].name == review_tool().name:
-            self.on_opening(first.text)
+            self.on_first_request(first.text)
         return self.model.size(request)
 
     def cost(self, request_bytes: int, output_tokens: int) -> float | None:

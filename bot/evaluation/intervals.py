@@ -1,4 +1,4 @@
-"""95% intervals."""
+"""Shares and means, with their 95% confidence intervals."""
 
 import math
 import random
@@ -12,6 +12,8 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 class Share(Value):
+    """`count` out of `of`, as a fraction, with its interval."""
+
     count: int
     of: int
     value: float
@@ -20,6 +22,8 @@ class Share(Value):
 
 
 class Mean(Value):
+    """The mean of `of` figures, with its interval."""
+
     total: float
     of: int
     value: float
@@ -27,21 +31,30 @@ class Mean(Value):
     high: float
 
 
-def share(trials: Iterable[bool]) -> Share | None:
-    """With Wilson's score interval. None where there is nothing to count."""
-    outcomes = list(trials)
+def share(observations: Iterable[bool]) -> Share | None:
+    """Returns the share that is true, with Wilson's score interval, or None if there is nothing to count."""
+    outcomes = list(observations)
     if not outcomes:
         return None
     count, of = sum(outcomes), len(outcomes)
-    centre, spread = count + _Z**2 / 2, _Z * math.sqrt(count * (of - count) / of + _Z**2 / 4)
-    low, high = (round((centre + sign * spread) / (of + _Z**2), 6) for sign in (-1, 1))
+    centre = count + _Z**2 / 2
+    spread = _Z * math.sqrt(count * (of - count) / of + _Z**2 / 4)
+    low = round((centre - spread) / (of + _Z**2), 6)
+    high = round((centre + spread) / (of + _Z**2), 6)
+    # Rounding can give -0.0, which `abs` turns into 0.0.
     return Share(count=count, of=of, value=count / of, low=abs(low), high=high)
 
 
 def mean(figures: Sequence[float]) -> Mean | None:
-    """With a percentile bootstrap, which gives the same interval for the same figures in any order."""
+    """Returns the mean, with a percentile bootstrap's interval, or None if there are no figures.
+
+    The same figures give the same interval, in any order.
+    """
     if not figures:
         return None
-    draw, ordered = random.Random(0), sorted(figures)
-    low, *_, high = quantiles((fmean(draw.choices(ordered, k=len(ordered))) for _ in range(RESAMPLES)), n=40)
+    rng = random.Random(0)
+    ordered = sorted(figures)
+    resampled_means = [fmean(rng.choices(ordered, k=len(ordered))) for _ in range(RESAMPLES)]
+    # With 40 quantiles, the first cut is at 2.5% and the last at 97.5%.
+    low, *_, high = quantiles(resampled_means, n=40)
     return Mean(total=sum(ordered), of=len(ordered), value=fmean(ordered), low=low, high=high)

@@ -1,32 +1,38 @@
-"""Turns reports, labels and the judge's answers into figures."""
+"""Turns reports, labels and the judge's answers into figures.
+
+The classes here are the output of `diffproof eval --format json`, so their fields keep their names.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from bot.core.value import Value
 from bot.core.verdict.report import FindingStatus, ReportedFinding
+from bot.evaluation.case_review import CaseReview
 from bot.evaluation.cases import Bug, Case
-from bot.evaluation.evidence import Opening, opening_of
+from bot.evaluation.evidence import FirstRequest, first_request_for
 from bot.evaluation.intervals import Mean, Share, mean, share
 from bot.evaluation.judge import Match, label_ids
-from bot.evaluation.trial import Trial
 
 
 class ScoredBug(Value):
-    """`proposed` holds the fates of the findings that match it but were not confirmed; `held`, one entry a span."""
+    """A label, and what the review made of it."""
 
     id: str
     label: Bug
     found: bool = False
+    # The statuses of the findings that match it but were not confirmed.
     proposed: tuple[FindingStatus, ...] = ()
+    # For each span of the label's evidence, whether the first request showed it.
     held: tuple[bool, ...] = ()
 
 
 class ScoredFinding(Value):
-    """`same_as` names the labels that it matches, and is None until that is known."""
+    """A finding, and the labels that it matches."""
 
     finding: ReportedFinding
     inline: bool
+    # The ids of the labels. None if the case has labels, but no judge has compared the finding with them.
     same_as: tuple[str, ...] | None
     judge_said: str = ""
 
@@ -37,8 +43,11 @@ class Cost(Value):
     usd: float | None
 
 
-class Result(Value):
-    """A case that `failed` has no review. One that is `incomplete` lacks a part of it, or the judge's answer."""
+class CaseResult(Value):
+    """The result of one case.
+
+    A case that `failed` has no review. One that is `incomplete` lacks a part of the review, or the judge's answer.
+    """
 
     id: str
     state: Literal["complete", "incomplete", "failed"]
@@ -55,7 +64,10 @@ class Result(Value):
 
 
 class Figures(Value):
-    """None where there is nothing to count, or where it is unknown. The means are for a case that was reviewed."""
+    """The figures over all cases. One is None if there is nothing to count, or if it is unknown.
+
+    The means count only the cases that were reviewed.
+    """
 
     evidence_in_first_request: Share | None
     request_bytes: Mean | None
@@ -76,64 +88,88 @@ class Evaluation(Value):
     judge: str | None
     folder: str
     figures: Figures
-    cases: tuple[Result, ...]
+    cases: tuple[CaseResult, ...]
 
 
-def failed(case: Case, problem: str) -> Result:
-    """Its bugs count as missed, and its evidence as absent."""
+def failed_result(case: Case, problem: str) -> CaseResult:
+    """Returns the result of a case that could not be reviewed. Its bugs count as missed, and its evidence as absent."""
     bugs = (
-        ScoredBug(id=name, label=bug, held=(False,) * len(bug.evidence))
+        ScoredBug(id=name, label=bug, held=tuple(False for _ in bug.evidence))
         for name, bug in zip(label_ids(case.bugs), case.bugs, strict=True)
     )
-    return Result(id=case.id, state="failed", problems=(problem,), bugs=tuple(bugs))
+    return CaseResult(id=case.id, state="failed", problems=(problem,), bugs=tuple(bugs))
 
 
-def scored(case: Case, trial: Trial, matches: Mapping[str, Match], judge_problem: str | None = None) -> Result:
-    report = trial.report
+def score_case(
+    case: Case, review: CaseReview, matches: Mapping[str, Match], judge_problem: str | None = None
+) -> CaseResult:
+    """Compares a review with its case's labels. `matches` are the judge's answers, by the finding's id."""
+    report = review.report
     findings = tuple(
-        ScoredFinding(
-            finding=finding,
-            inline=finding.id in trial.inline,
-            same_as=tuple(match.same_as) if (match := matches.get(finding.id)) else None if case.bugs else (),
-            judge_said=match.reason if match else "",
-        )
+        _score_finding(finding, matches.get(finding.id), case, is_inline=finding.id in review.inline)
         for finding in (*report.findings, *report.other_findings)
     )
-    openings = [Opening.of(text) for text in trial.openings]
-    renamed = {file.old_path: file.path for file in report.files if file.status == "renamed"}
-    bugs = []
-    for name, bug in zip(label_ids(case.bugs), case.bugs, strict=True):
-        fates = [each.finding.status for each in findings if name in (each.same_as or ())]
-        opening = opening_of(bug.model_copy(update={"path": renamed.get(bug.path, bug.path)}), openings)
-        proposed = tuple(dict.fromkeys(fate for fate in fates if fate != "open"))
-        held = tuple(map(opening.holds, bug.evidence))
-        bugs.append(ScoredBug(id=name, label=bug, found="open" in fates, proposed=proposed, held=held))
-    problems = [] if report.estimate else [f"{each.text} {each.remedy}".strip() for each in report.problems]
-    problems += [judge_problem] if judge_problem else []
-    return Result(
+    problems = []
+    # A dry run always reports that nothing was reviewed, which is no problem here.
+    if not report.estimate:
+        problems += [f"{each.text} {each.remedy}".strip() for each in report.problems]
+    if judge_problem:
+        problems.append(judge_problem)
+    return CaseResult(
         id=case.id,
         state="incomplete" if problems else "complete",
-        effort=trial.effort,
+        effort=review.effort,
         problems=tuple(problems),
-        bugs=tuple(bugs),
+        bugs=_score_bugs(case, review, findings),
         findings=findings,
-        cost=_cost(trial),
+        cost=_cost(review),
     )
 
 
-def _cost(trial: Trial) -> Cost:
-    if estimate := trial.report.estimate:
+def _score_finding(finding: ReportedFinding, match: Match | None, case: Case, is_inline: bool) -> ScoredFinding:
+    if match:
+        return ScoredFinding(finding=finding, inline=is_inline, same_as=tuple(match.same_as), judge_said=match.reason)
+    # On a clean change, it takes no judge to know that a finding matches no label.
+    return ScoredFinding(finding=finding, inline=is_inline, same_as=None if case.bugs else ())
+
+
+def _score_bugs(case: Case, review: CaseReview, findings: Sequence[ScoredFinding]) -> tuple[ScoredBug, ...]:
+    first_requests = [FirstRequest.parse(text) for text in review.first_requests]
+    # A scope names a renamed file by its new path, on both sides.
+    new_paths = {file.old_path: file.path for file in review.report.files if file.status == "renamed"}
+    bugs = []
+    for name, bug in zip(label_ids(case.bugs), case.bugs, strict=True):
+        statuses = [each.finding.status for each in findings if name in (each.same_as or ())]
+        unconfirmed = tuple(dict.fromkeys(status for status in statuses if status != "open"))
+        request = first_request_for(bug.model_copy(update={"path": new_paths.get(bug.path, bug.path)}), first_requests)
+        shown = tuple(request.contains(span) for span in bug.evidence)
+        bugs.append(ScoredBug(id=name, label=bug, found="open" in statuses, proposed=unconfirmed, held=shown))
+    return tuple(bugs)
+
+
+def _cost(review: CaseReview) -> Cost:
+    if estimate := review.report.estimate:
         return Cost(calls=0, request_bytes=estimate.request_bytes, usd=None)
-    prices = [call.cost_usd for call in trial.calls]
+    prices = [call.cost_usd for call in review.calls]
     usd = None if None in prices else sum(price or 0 for price in prices)
-    return Cost(calls=len(trial.calls), request_bytes=sum(call.request_bytes for call in trial.calls), usd=usd)
+    return Cost(calls=len(review.calls), request_bytes=sum(call.request_bytes for call in review.calls), usd=usd)
 
 
-def figures_of(results: Sequence[Result], *, dry_run: bool, judged: bool) -> Figures:
+def cross_file_evidence(bugs: Sequence[ScoredBug]) -> list[bool]:
+    """Returns, for each evidence span of the cross-file bugs, whether the first request showed it."""
+    shown: list[bool] = []
+    for bug in bugs:
+        if bug.label.cross_file:
+            shown += bug.held
+    return shown
+
+
+def compute_figures(results: Sequence[CaseResult], *, dry_run: bool, judged: bool) -> Figures:
+    """Returns the figures over all cases. Those that need a model or a judge are left out if there was none."""
     bugs = [bug for result in results for bug in result.bugs]
     costs = [result.cost for result in results if result.cost]
     figures = Figures(
-        evidence_in_first_request=share(held for bug in bugs if bug.label.cross_file for held in bug.held),
+        evidence_in_first_request=share(cross_file_evidence(bugs)),
         request_bytes=mean([cost.request_bytes for cost in costs]),
     )
     if dry_run:

@@ -76,9 +76,9 @@ def test_a_key_may_be_on_several_lines_or_escaped(load, quote, break_, newline):
 def test_a_file_that_cannot_be_understood_names_the_cause_and_no_value(load, saved, cause):
     with pytest.raises(UsageError) as caught:
         load(saved)
-    said = f"{caught.value.message} {caught.value.remedy}"
-    assert cause in said
-    assert "hidden" not in said
+    message = f"{caught.value.message} {caught.value.remedy}"
+    assert cause in message
+    assert "hidden" not in message
 
 
 def test_the_environment_wins_unless_it_is_empty(load):
@@ -88,7 +88,7 @@ def test_the_environment_wins_unless_it_is_empty(load):
 
 
 def test_the_published_schema_is_the_configs():
-    remake = "python -c 'import json, bot.core.config as c; print(json.dumps(c.config_schema(), indent=2))'"
+    remake = "python -c 'import json, bot.core.config.schema as c; print(json.dumps(c.config_schema(), indent=2))'"
     published = json.loads((ROOT / "docs/diffproof.schema.json").read_text())
     assert published == config_schema(), f"Write docs/diffproof.schema.json again with: {remake}"
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import pty
+import re
 
 import pytest
 
@@ -74,6 +75,45 @@ async def test_a_dry_run_needs_no_key_sends_nothing_and_shows_the_least_cost(rep
     assert 0 < ran.json["estimate"]["least_cost_usd"] < 0.05
     ran = await review("--dry-run")
     assert (ran.code, "src/shop.py" in ran.out, "1 segment" in ran.out) == (0, True, True)
+
+
+SLOW_IMPORTS = {
+    "aiohttp",
+    "alembic",
+    "anthropic",
+    "dbos",
+    "genai_prices",
+    "httpx2",
+    "openai",
+    "pydantic_ai",
+    "sqlalchemy",
+}
+
+
+async def dry_run_imports(review, **settings):
+    """Returns a dry run's report, and those of the slow packages that it imported."""
+    ran = await review("--dry-run", "--format", "json", PYTHONPROFILEIMPORTTIME=1, **settings)
+    packages = set(re.findall(r"^import time:.*\| +(\w+)", ran.err, re.MULTILINE))
+    assert (ran.code, "bot" in packages) == (0, True)
+    return ran.json, packages & SLOW_IMPORTS
+
+
+async def test_a_dry_run_in_a_fresh_data_folder_imports_no_database_and_no_sdk(repo, review, tmp_path):
+    repo.write({"src/shop.py": BUGGY_SHOP})
+    report, imported = await dry_run_imports(review)
+    assert (len(report["estimate"]["segments"]), imported) == (1, set())
+    _, imported = await dry_run_imports(review, model="anthropic:claude-sonnet-4-6")
+    # The price list is needed for the cost, and imports an HTTP client of its own accord.
+    assert imported <= {"genai_prices", "httpx2"}
+    assert not (tmp_path / "data").exists()
+
+
+async def test_a_dry_run_counts_what_the_ledger_lets_it_reuse_and_loads_no_migrations(repo, model, review):
+    repo.write({"src/shop.py": BUGGY_SHOP})
+    await review(**model.env())
+    report, imported = await dry_run_imports(review, **model.env())
+    assert (report["files"][0]["reused"], report["estimate"]["segments"]) == (2, [])
+    assert imported - {"genai_prices", "httpx2"} == {"sqlalchemy"}
 
 
 async def test_with_no_model_the_other_checks_run_and_it_says_what_to_set(repo, review):

@@ -7,7 +7,7 @@ from bot.core.diff.text import Excerpt
 from bot.core.errors import UsageError
 from bot.core.markup import show_excerpt, tag
 from bot.evaluation.cases import Lines, read_cases
-from bot.evaluation.evidence import Opening, opening_of
+from bot.evaluation.evidence import FirstRequest, first_request_for
 from bot.evaluation.intervals import mean, share
 
 BUG = {"path": "a.py", "start": 1, "end": 2, "summary": "It breaks."}
@@ -50,32 +50,36 @@ def test_wilson_intervals(count, of, low, high):
 
 
 def test_the_bootstrap_repeats_and_agrees_with_theory():
-    draw = random.Random(1)
-    figures = [draw.gauss(50, 10) for _ in range(100)]
+    rng = random.Random(1)
+    figures = [rng.gauss(50, 10) for _ in range(100)]
     found = mean(figures)
     assert found == mean(figures[::-1])
     assert found.low < found.value < found.high
     assert found.high - found.low == pytest.approx(2 * 1.96, rel=0.2)
-    assert mean([]) is share([]) is None
+    assert mean([]) is None
+    assert share([]) is None
 
 
-def test_a_span_is_held_only_when_all_its_lines_are_shown():
-    draw, path = random.Random(2), 'odd "name" & <co>.py'
+def test_a_span_counts_only_when_all_its_lines_are_shown():
+    rng, path = random.Random(2), 'odd "name" & <co>.py'
     texts = ["", "x = 1", "</excerpt>", '<excerpt path="a.py">', "7   seven"]
     for _ in range(100):
         excerpts = [
-            Excerpt(path, draw.choice(["old", "new"]), draw.randint(1, 12), tuple(draw.choices(texts, k=4)))
+            Excerpt(path, rng.choice(["old", "new"]), rng.randint(1, 12), tuple(rng.choices(texts, k=4)))
             for _ in range(4)
         ]
         shown = {n for each in excerpts if each.side == "new" for n in range(each.start, each.end + 1)}
-        span = Lines(path=path, start=(start := draw.randint(1, 12)), end=start + draw.randint(0, 5))
-        opening = Opening.of("\n\n".join(map(show_excerpt, excerpts)))
-        assert opening.holds(span) == shown.issuperset(range(span.start, span.end + 1))
+        start = rng.randint(1, 12)
+        span = Lines(path=path, start=start, end=start + rng.randint(0, 5))
+        request = FirstRequest.parse("\n\n".join(map(show_excerpt, excerpts)))
+        assert request.contains(span) == shown.issuperset(range(span.start, span.end + 1))
 
 
 def test_a_bug_belongs_to_the_conversation_with_its_lines():
-    top, bottom = (Opening.of(tag("scope", body, id="s1", path="a.py")) for body in ("90 + x", "90 - y\n140 + z"))
-    assert opening_of(Lines(path="a.py", start=90, end=91), [bottom, top]) is top
-    assert opening_of(Lines(path="a.py", side="old", start=90, end=90), [bottom, top]) is bottom
-    assert not bottom.holds(Lines(path="a.py", start=90, end=90))
-    assert opening_of(Lines(path="b.py", start=90, end=90), [top]) is not top
+    top, bottom = (
+        FirstRequest.parse(tag("scope", body, id="s1", path="a.py")) for body in ("90 + x", "90 - y\n140 + z")
+    )
+    assert first_request_for(Lines(path="a.py", start=90, end=91), [bottom, top]) is top
+    assert first_request_for(Lines(path="a.py", side="old", start=90, end=90), [bottom, top]) is bottom
+    assert not bottom.contains(Lines(path="a.py", start=90, end=90))
+    assert first_request_for(Lines(path="b.py", start=90, end=90), [top]) is not top
