@@ -43,6 +43,11 @@ async def review_locally(settings: Settings, request: LocalRequest, progress: Pr
 
     Raises UsageError for a mistake that is found before the review starts.
     """
+    uses_database = not request.dry_run or _has_database(settings)
+    if uses_database:
+        # This loads SQLAlchemy, which takes a quarter of a second. It comes before the change is opened, since that
+        # waits for the secret scanner, which the command line is loading in the background.
+        from bot.app.local_runs import review_with_ledger
     pool = dry_run_pool(settings) if request.dry_run else ModelPool(settings)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(pool.aclose)
@@ -73,13 +78,10 @@ async def review_locally(settings: Settings, request: LocalRequest, progress: Pr
             elapsed=elapsed,
             progress=progress,
         )
-        if request.dry_run and not _has_database(settings):
-            report = (await run_review(task)).report
-        else:
-            # This loads SQLAlchemy, which would take a quarter of the time of a dry run that has no ledger to read.
-            from bot.app.local_runs import review_with_ledger
-
+        if uses_database:
             report = await review_with_ledger(settings, run, task, local.snapshot.changes)
+        else:
+            report = (await run_review(task)).report
     if request.dry_run and not settings.model:
         return _without_model_names(report)
     return report
