@@ -13,7 +13,8 @@ from bot.core.config.schema import Config
 from bot.core.errors import DiffproofError, LimitReached, Unavailable
 from bot.core.findings.finding import Finding
 from bot.core.ledger.facts import Noted, ThreadAnswered
-from bot.core.ledger.state import Ledger
+from bot.core.ledger.state import Journal, Ledger
+from bot.core.verdict.build import build_report
 from bot.core.verdict.report import Estimate, Report
 from bot.review import pipeline
 from bot.review.inputs import Document, Models, ReviewInput
@@ -97,9 +98,12 @@ async def run_review(task: ReviewTask) -> ReviewResult:
     """
     ledger = SpendOnly(task.ledger) if isinstance(task.mode, AnswerThread) else task.ledger
     async with AsyncExitStack() as stack:
-        async with time_limit(task.limits.max_seconds, task.elapsed):
-            snapshot = await stack.enter_async_context(task.source)
-            review = await open_review(snapshot, task.config, task.limits, task.input, ledger)
+        try:
+            async with time_limit(task.limits.max_seconds, task.elapsed):
+                snapshot = await stack.enter_async_context(task.source)
+                review = await open_review(snapshot, task.config, task.limits, task.input, ledger)
+        except LimitReached as limit:
+            return await _out_of_time(task, Journal(ledger, task.input.so_far), limit)
         review.meter.count_time(task.elapsed())
         if task.progress:
             await stack.enter_async_context(_showing_progress(task.progress, review))
@@ -108,8 +112,16 @@ async def run_review(task: ReviewTask) -> ReviewResult:
             async with time_limit(task.limits.max_seconds, lambda: review.meter.elapsed):
                 return await _work(review, task)
         except LimitReached as limit:
-            await review.journal.commit(Noted(topic="error", text=limit.message, remedy=limit.remedy))
-            return _result(review, answer=limit if isinstance(task.mode, AnswerThread) else None)
+            return await _out_of_time(task, review.journal, limit, review.meter.outage)
+
+
+async def _out_of_time(
+    task: ReviewTask, journal: Journal, limit: LimitReached, outage: Unavailable | None = None
+) -> ReviewResult:
+    """Records that the work was broken off, and returns what it had done."""
+    await journal.commit(Noted(topic="error", text=limit.message, remedy=limit.remedy))
+    report = build_report(journal.state, task.input.history, task.config.policy())
+    return ReviewResult(report, outage, answer=limit if isinstance(task.mode, AnswerThread) else None)
 
 
 async def _work(review: ReviewContext, task: ReviewTask) -> ReviewResult:

@@ -67,7 +67,7 @@ class Abandon:
 
 @dataclass(frozen=True, slots=True)
 class RetryJob:
-    """Leave the run as it is, and let the queue repeat the job. The fault is this process's or the database's."""
+    """Leave the run as it is, and let the queue repeat the job. The fault is not the run's, or the run is over."""
 
 
 Outcome = Wait | Continue | Fail | Abandon | RetryJob
@@ -83,7 +83,7 @@ class StepFailed(Exception):
 
 def outcome_of(error: Exception, step: Step, run: Run, now: float, max_outage_seconds: float = 0) -> Outcome:
     """Decides what follows an error in one step of a run. `max_outage_seconds` matters only for the review."""
-    if isinstance(error, RunRevoked | SQLAlchemyError):
+    if isinstance(error, RunRevoked | SQLAlchemyError) or run.state == "done":
         return RetryJob()
 
     # What some steps do differently.
@@ -114,7 +114,7 @@ def outcome_of(error: Exception, step: Step, run: Run, now: float, max_outage_se
 
     # What all steps have in common.
     if not isinstance(error, Unavailable | GitHubRefused):
-        if step == "closing" or run.stop is not None:
+        if step == "closing":
             return RetryJob()
         return Fail(internal_problem(run, f"Diffproof failed with an internal error ({type(error).__name__})."))
     if is_final(error, run.lag_waits):

@@ -16,7 +16,7 @@ DOWN, FORBIDDEN = Unavailable("It is down."), GitHubRefused("Forbidden.", status
 
 
 def outcome(error, step, **fields):
-    return outcome_of(error, step, run(state="running", **fields), NOW, max_outage_seconds=HOUR)
+    return outcome_of(error, step, run(**{"state": "running", **fields}), NOW, max_outage_seconds=HOUR)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,8 @@ def outcome(error, step, **fields):
         (NotFound("Gone."), "other", {}, Wait),
         (NotFound("Gone."), "other", {"lag_waits": len(LAG_WAITS)}, Fail),
         (KeyError("x"), "other", {}, Fail),
-        (KeyError("x"), "other", {"stop": "superseded"}, RetryJob),
+        (KeyError("x"), "other", {"stop": "cancelled"}, Fail),
+        (KeyError("x"), "other", {"state": "done"}, RetryJob),
         (SQLAlchemyError(), "other", {}, RetryJob),
         (RunRevoked(), "other", {}, RetryJob),
         (DOWN, "closing", {}, Wait),

@@ -240,8 +240,8 @@ class BeginAttempt(Transition):
     metadata: PullMetadata
 
     def _change(self, run: Run, now: float) -> Run:
-        seen = run.seen if run.reviewed else self.metadata
-        return _with(run, repository_name=self.repository_name, seen=seen, outcome=None)
+        run = _with(run, repository_name=self.repository_name, outcome=None)
+        return run if run.reviewed else _with(run, seen=self.metadata, without_model=False)
 
 
 @dataclass(frozen=True)
