@@ -12,17 +12,19 @@ GREEN = ("success", "neutral", "skipped")
 
 @pytest.mark.parametrize("seed", range(200))
 def test_a_commit_is_green_only_on_a_current_pass_or_if_all_are_skipped(seed):
-    choose = random.Random(seed)
-    stages = [None, *get_args(ReviewStatus)[1:]]
-    standings = [
-        PullVerdict(n, choose.choice(stages), ["finding"] * (choose.random() < 0.1), ordered=n)
-        for n in range(choose.randint(1, 4))
-    ]
-    verdict, present = combine_verdicts(standings), [each for each in standings if each.stage]
-    assert verdict == combine_verdicts(choose.sample(standings, len(standings)))
+    pick = random.Random(seed)
+    statuses = [None, *(status for status in get_args(ReviewStatus) if status != "blocked")]
+    pulls = []
+    for number in range(pick.randint(1, 4)):
+        status = pick.choice(statuses)
+        blocking = ["finding"] if pick.random() < 0.1 else []
+        pulls.append(PullVerdict(number, status, blocking, ordered=number))
+    verdict = combine_verdicts(pulls)
+    present = [each for each in pulls if each.stage]
+    assert verdict == combine_verdicts(pick.sample(pulls, len(pulls)))
     if not present:
         assert verdict is None
-    elif any(each.blocking for each in standings):
+    elif any(each.blocking for each in pulls):
         assert verdict.conclusion == "failure"
     elif verdict.conclusion == "success":
         assert [each.stage for each in present if each.stage in ("passed", "pending", "incomplete")][-1] == "passed"

@@ -1,17 +1,19 @@
+"""Locating a quote, and following a finding into a later version of its file."""
+
 import random
 
 import pytest
 
 from bot.core.diff.text import Text
 from bot.core.findings.finding import Finding
-from bot.core.findings.quoting import QuoteError, follow, locate, placed
+from bot.core.findings.quoting import QuoteError, anchor_at, follow, locate
 
 SOURCE = ("def first():", "    load(one)", "    return None", "", "def second():", "    load(two)", "    return None")
 WORDS = {"id": "a", "path": "a.py", "severity": "high", "title": "t", "trigger": "t", "impact": "i", "fix": "f"}
 
 
 def finding_at(lines, start, end):
-    return placed(Finding(start=0, end=0, quote="", **WORDS), Text(tuple(lines)), range(start, end + 1))
+    return anchor_at(Finding(start=0, end=0, quote="", **WORDS), Text(tuple(lines)), range(start, end + 1))
 
 
 @pytest.mark.parametrize(
@@ -36,15 +38,17 @@ def test_an_ambiguous_invented_or_missing_quote_is_refused(quote, cause):
         locate(Text(SOURCE), quote, 1, 1)
 
 
-def test_a_rewritten_line_is_not_mistaken_for_its_twin():
+def test_a_rewritten_line_is_not_mistaken_for_an_equal_line_elsewhere():
     moved = follow(finding_at(SOURCE, 7, 7), Text((*SOURCE[:6], "    return two")))
     assert (moved.start, moved.quote, moved.original_quote) == (7, "    return two", "    return None")
+    assert moved.anchor == "rewritten"
 
 
-def test_a_finding_whose_place_is_gone_sits_on_the_file():
+def test_a_finding_whose_lines_and_neighbours_are_gone_is_attached_to_the_file():
     for text in (None, Text(), Text(("other",))):
         moved = follow(finding_at(SOURCE, 2, 2), text)
         assert (moved.start, moved.quote, moved.original_quote) == (0, "", "    load(one)")
+        assert moved.anchor == "lines_gone"
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -23,16 +23,17 @@ def random_ledger(pick):
         for path, lines, excluded in (("f0", 2, None), ("f1", 4, None), ("lock", 9, "lock file"))
     ]
     rest = [facts.ScopeCompleted(key=scope.key, reused=pick.random() < 0.5) for scope in scopes]
-    rest += [facts.ScopeCompleted(key="seam"), facts.ScopeCompleted(key="of another attempt")]
-    rest.append(facts.FollowUpsPlanned(items=(facts.PlannedScope(id="s9", key="seam", path="f0"),)))
+    rest += [facts.ScopeCompleted(key="synthesis"), facts.ScopeCompleted(key="of another attempt")]
+    rest.append(facts.FollowUpsPlanned(items=(facts.PlannedScope(id="s9", key="synthesis", path="f0"),)))
     rest = [fact for fact in rest if pick.random() < 0.93]
     pick.shuffle(rest)
     for name in "ab"[: pick.randrange(3)]:
         finding = Finding(id=name, severity=pick.choice(["high", "low"]), **WORDS)
         rest.append(facts.FindingProposed(key="k0", finding=finding, earlier=pick.random() < 0.3))
         verdict = pick.choice(["supported", "supported", "refuted", "uncertain", None])
-        twin = pick.choice([None, "a", "b"])
-        rest += [facts.VerdictGiven(key="", finding=name, verdict=verdict, duplicate_of=twin)] if verdict else []
+        original = pick.choice([None, "a", "b"])
+        if verdict:
+            rest.append(facts.VerdictGiven(key="", finding=name, verdict=verdict, duplicate_of=original))
     prepared = {"base": "b", "head": "h", "policy": Policy(), "limits": Limits(), "version": "0"}
     return [facts.ChangePrepared(files=tuple(files), scopes=tuple(scopes), **prepared), *rest]
 
@@ -47,15 +48,19 @@ def test_counts_sum_and_nothing_passes_with_an_item_open_wherever_the_ledger_sto
         report = build_report(ReviewState.of(known), [])
         assert all(f.reviewed + f.reused + f.excluded + f.unreviewed == f.changed_lines for f in report.files)
         done = {fact.key for fact in known if fact.kind == "scope_completed"}
-        covered = done >= {"k0", "k1", "k2", "k3", "seam"} and any(f.kind == "follow_ups_planned" for f in known)
+        covered = done >= {"k0", "k1", "k2", "k3", "synthesis"} and any(f.kind == "follow_ups_planned" for f in known)
         verdicts = {fact.finding: fact.verdict for fact in known if fact.kind == "verdict_given"}
         proposed = [(fact, verdicts.get(fact.finding.id)) for fact in known if fact.kind == "finding_proposed"]
         high = [(fact, verdict) for fact, verdict in proposed if fact.finding.severity == "high"]
         blocked = any(verdict == "supported" or (fact.earlier and verdict != "refuted") for fact, verdict in high)
         undecided = any(verdict == "uncertain" for _, verdict in high)
         unjudged = any(verdict is None and not fact.earlier for fact, verdict in proposed)
-        expected = "blocked" if blocked else "pass" if covered and not undecided and not unjudged else "incomplete"
-        assert report.verdict == expected
+        if blocked:
+            assert report.verdict == "blocked"
+        elif covered and not undecided and not unjudged:
+            assert report.verdict == "pass"
+        else:
+            assert report.verdict == "incomplete"
 
 
 def test_a_call_that_a_crash_cut_off_stays_charged_in_full_and_unknown_figures_are_null():

@@ -1,1 +1,1 @@
-"""Findings: what one is, when two are the same, where one stands in the source, and its states."""
+"""Findings: what one is, when two are the same, how one is located in the source, and its states."""

@@ -1,133 +1,152 @@
 """Decides when two findings are the same fault, so that a fault keeps one id and one thread.
 
-Two claims are merged only if they stand in the same place and say the same. In any other case both are verified.
+Two claims are merged only if they are on the same lines and say the same. Otherwise both are verified.
 """
 
 import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
-from itertools import count
 
 from bot.core.findings.finding import Finding, reaches
-from bot.core.findings.quoting import NO_SUCH_FILE
 from bot.core.value import digest
+
+UNTITLED = "A finding without a title"
+_ID_LENGTH = 6
 
 # Thai, Lao, Myanmar, Khmer, kana and Han, which are written without spaces.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]+")
 _HIRAGANA = re.compile(r"[\u3040-\u309f]+")
-_FILLER = frozenset({"the", "and", "are", "for", "can", "that", "this", "with", "when", "from", "has", "its", "any"})
-UNTITLED = "A finding without a title"
-_ALIKE = 0.3
-_MUCH_ALIKE = 0.6
+# An ASCII word of three or more characters, or another of two or more.
+_WORD = re.compile(r"[a-z\d_]{3,}|[^\W\x00-\x7f]\w+")
+_STOP_WORDS = frozenset(
+    {"the", "and", "are", "for", "can", "that", "this", "with", "when", "from", "has", "its", "any"}
+)
+
+# Thresholds for the share of words that two texts have in common.
+_SIMILAR = 0.3
+_VERY_SIMILAR = 0.6
 _NEARLY_EQUAL = 0.9
 
 
 def new_id(finding: Finding, taken: Collection[str]) -> str:
-    """Makes an id from the finding's code. Neither line numbers nor wording play a part."""
-    place = (finding.path, finding.side, finding.quote.split(), finding.before, finding.after)
-    return next(name for attempt in count() if (name := digest(place, attempt)[:6]) not in taken)
+    """Makes an unused id from the finding's code. Neither line numbers nor wording play a part."""
+    code = (finding.path, finding.side, finding.quote.split(), finding.before, finding.after)
+    attempt = 0
+    while (finding_id := digest(code, attempt)[:_ID_LENGTH]) in taken:
+        attempt += 1
+    return finding_id
 
 
-def likeness(one: Finding, other: Finding) -> float:
-    """The share of their words that two claims have in common, from 0 to 1."""
-    return _shared(_words(_claim(one)), _words(_claim(other)))
+def similarity(one: Finding, other: Finding) -> float:
+    """Returns the share of their words that two claims have in common, from 0 to 1."""
+    return _text_similarity(f"{one.title} {_details(one)}", f"{other.title} {_details(other)}")
 
 
-def same_claim(one: Finding, other: Finding) -> bool:
-    """Whether two findings say the same beyond doubt. One word can tell two faults apart, so the titles must agree."""
+def is_same_claim(one: Finding, other: Finding) -> bool:
+    """Whether two findings say the same beyond doubt.
+
+    One word can tell two faults apart, so the titles must agree.
+    """
     if _title_words(one) == _title_words(other):
-        return likeness(one, other) >= _ALIKE
-    return _shared(_words(one.title), _words(other.title)) >= _NEARLY_EQUAL and likeness(one, other) >= _NEARLY_EQUAL
+        return similarity(one, other) >= _SIMILAR
+    return _text_similarity(one.title, other.title) >= _NEARLY_EQUAL and similarity(one, other) >= _NEARLY_EQUAL
+
+
+def is_repeat(one: Finding, other: Finding) -> bool:
+    """Whether two findings say the same about the same lines."""
+    return one.overlaps(other) and is_same_claim(one, other)
 
 
 def is_covered_by(finding: Finding, decided: Finding) -> bool:
-    """Whether a decision about one pull request's finding holds for another's. An id alone names only a place."""
+    """Whether a decision about one pull request's finding applies to another's.
+
+    An id is made from the code alone, so the title must match too.
+    """
     return (finding.id, finding.title) == (decided.id, decided.title) and reaches(decided.severity, finding.severity)
 
 
 def resembles(one: Finding, other: Finding) -> bool:
-    """Whether they may be one fault seen from two places, or two faults of one kind. Only the source can tell."""
-    return one.title == other.title or likeness(one, other) >= _ALIKE
+    """Whether two findings are worded alike.
+
+    They may be one fault reported at two locations, or two faults of one kind. Only the source can tell.
+    """
+    return one.title == other.title or similarity(one, other) >= _SIMILAR
 
 
-def by_resemblance(findings: Mapping[str, Finding]) -> list[list[str]]:
-    """Groups the names in order, each with the first one that it resembles or shares lines with."""
+def group_by_resemblance(findings: Mapping[str, Finding]) -> list[list[str]]:
+    """Groups the keys in order. Each joins the first group with a finding that it resembles or shares lines with."""
     groups: list[list[str]] = []
-    for name, finding in findings.items():
+    for key, finding in findings.items():
         for group in groups:
-            if any(resembles(finding, findings[each]) or finding.overlaps(findings[each]) for each in group):
-                group.append(name)
+            if any(resembles(finding, findings[member]) or finding.overlaps(findings[member]) for member in group):
+                group.append(key)
                 break
         else:
-            groups.append([name])
+            groups.append([key])
     return groups
 
 
-def is_repeat(one: Finding, other: Finding) -> bool:
-    return one.overlaps(other) and same_claim(one, other)
-
-
-def same_fault(new: Finding, known: Iterable[Finding]) -> Finding | None:
+def find_same_fault(new: Finding, known: Iterable[Finding]) -> Finding | None:
     """Returns the known finding that `new` says again, or whose quote it corrects."""
-    matches = [old for old in known if old.origin == "model" and _restates(new, old)]
-    return max(matches, key=lambda old: likeness(new, old), default=None)
+    matches = [old for old in known if old.is_from_model and _restates(new, old)]
+    return max(matches, key=lambda old: similarity(new, old), default=None)
 
 
-def probable_original(new: Finding, known: Iterable[Finding]) -> Finding | None:
-    """Returns a known finding in the same place that `new` seems to say in other words. Verify has the last word."""
-    matches = [old for old in known if old.origin == "model" and _same_place(new, old) and _reworded(new, old)]
-    return max(matches, key=lambda old: likeness(new, old), default=None)
+def find_likely_original(new: Finding, known: Iterable[Finding]) -> Finding | None:
+    """Returns a known finding on the same lines that `new` seems to say in other words. The verifier decides."""
+    matches = [old for old in known if old.is_from_model and _is_same_location(new, old) and _is_reworded(new, old)]
+    return max(matches, key=lambda old: similarity(new, old), default=None)
 
 
-def returning_fault(new: Finding, former: Iterable[Finding]) -> Finding | None:
+def find_returning_fault(new: Finding, former: Iterable[Finding]) -> Finding | None:
     """Returns the finding of an earlier run that made the same claim about the same code."""
     for old in former:
-        quotes = (old.quote.split(), (old.original_quote or old.quote).split())
-        same_code = (old.path, old.side) == (new.path, new.side) and new.quote.split() in quotes
-        if old.origin == "model" and same_code and same_claim(new, old):
+        quotes = (old.quote.split(), old.first_quote.split())
+        is_same_code = (old.path, old.side) == (new.path, new.side) and new.quote.split() in quotes
+        if old.is_from_model and is_same_code and is_same_claim(new, old):
             return old
     return None
 
 
 def supersedes(new: Finding, old: Finding) -> bool:
-    """Whether a restatement takes the known finding's place. It never makes a located one less severe."""
-    if new.unlocatable:
-        return bool(old.unlocatable) and not reaches(old.severity, new.severity)
-    if old.original_quote:
+    """Whether a restatement replaces the known finding. It never makes a located finding less severe."""
+    is_more_severe = not reaches(old.severity, new.severity)
+    if new.is_unlocatable:
+        return old.is_unlocatable and is_more_severe
+    if old.has_changed_lines:
         return reaches(new.severity, old.severity)
-    return bool(old.unlocatable) or not reaches(old.severity, new.severity)
+    return old.is_unlocatable or is_more_severe
 
 
 def _restates(new: Finding, old: Finding) -> bool:
-    if old.unlocatable:
+    if old.is_unlocatable:
         # The record that is corrected may have lacked its title.
-        is_alike = _shared(_words(_details(new)), _words(_details(old))) >= _MUCH_ALIKE
-        says_the_same = same_claim(new, old) or (is_alike and old.title == UNTITLED)
-        return says_the_same and (new.path == old.path or old.unlocatable.startswith(NO_SUCH_FILE) or not old.path)
-    if new.unlocatable:
-        return new.path == old.path and reaches(old.severity, new.severity) and same_claim(new, old)
-    if old.original_quote and not reaches(new.severity, old.severity):
-        # The old one may be fixed, and what is left of it must not close with it.
+        adds_title = old.title == UNTITLED and _text_similarity(_details(new), _details(old)) >= _VERY_SIMILAR
+        return (is_same_claim(new, old) or adds_title) and (new.path == old.path or old.lacks_valid_path)
+    if new.is_unlocatable:
+        return new.path == old.path and reaches(old.severity, new.severity) and is_same_claim(new, old)
+    if old.has_changed_lines and not reaches(new.severity, old.severity):
+        # The old finding may turn out to be fixed, and the lesser fault that remains must not be closed with it.
         return False
-    return _same_place(new, old) and same_claim(new, old)
+    return _is_same_location(new, old) and is_same_claim(new, old)
 
 
-def _same_place(new: Finding, old: Finding) -> bool:
-    if new.unlocatable or old.unlocatable:
+def _is_same_location(new: Finding, old: Finding) -> bool:
+    if new.is_unlocatable or old.is_unlocatable:
         return False
-    lines_are_gone = bool(old.original_quote) and not old.start
-    return new.path == old.path if lines_are_gone else new.overlaps(old)
+    if old.anchor == "lines_gone":
+        return new.path == old.path
+    return new.overlaps(old)
 
 
-def _reworded(new: Finding, old: Finding) -> bool:
-    """Compares the claims without the words of their code, which any two faults on those lines would share."""
+def _is_reworded(new: Finding, old: Finding) -> bool:
+    """Whether two claims are worded alike.
+
+    The titles are compared without the words of their code, which any two faults on those lines would share.
+    """
     code = _words(new.quote) | _words(old.quote)
-    titles = _shared(_words(new.title) - code, _words(old.title) - code)
-    return new.title == old.title or (titles >= _ALIKE and likeness(new, old) >= _ALIKE)
-
-
-def _claim(finding: Finding) -> str:
-    return f"{finding.title} {_details(finding)}"
+    title_similarity = _share_in_common(_words(new.title) - code, _words(old.title) - code)
+    return new.title == old.title or (title_similarity >= _SIMILAR and similarity(new, old) >= _SIMILAR)
 
 
 def _details(finding: Finding) -> str:
@@ -138,13 +157,22 @@ def _title_words(finding: Finding) -> list[str]:
     return re.findall(r"\w+", finding.title.casefold()) or [finding.title]
 
 
-def _shared(ours: frozenset[str], theirs: frozenset[str]) -> float:
-    return 1 if ours == theirs else 2 * len(ours & theirs) / (len(ours) + len(theirs))
+def _text_similarity(one: str, other: str) -> float:
+    return _share_in_common(_words(one), _words(other))
+
+
+def _share_in_common(one: frozenset[str], other: frozenset[str]) -> float:
+    """Returns the Dice coefficient of two sets."""
+    if one == other:
+        return 1
+    return 2 * len(one & other) / (len(one) + len(other))
 
 
 @lru_cache(maxsize=4096)
 def _words(text: str) -> frozenset[str]:
     """Splits text into words, and text without spaces into pairs of characters. Words of grammar are left out."""
-    pairs = {run[at : at + 2] for run in _UNSPACED.findall(text) for at in range(max(len(run) - 1, 1))}
-    words = set(re.findall(r"[a-z\d_]{3,}|[^\W\x00-\x7f]\w+", _UNSPACED.sub(" ", text).casefold()))
-    return frozenset((words - _FILLER) | {pair for pair in pairs if not _HIRAGANA.fullmatch(pair)})
+    words = set(_WORD.findall(_UNSPACED.sub(" ", text).casefold())) - _STOP_WORDS
+    for run in _UNSPACED.findall(text):
+        pairs = (run[at : at + 2] for at in range(max(len(run) - 1, 1)))
+        words.update(pair for pair in pairs if not _HIRAGANA.fullmatch(pair))
+    return frozenset(words)

@@ -4,17 +4,22 @@ from collections.abc import Sequence
 
 from bot.core.diff.line_search import squeezed
 from bot.core.diff.text import Text
+from bot.core.findings import lifecycle
 from bot.core.findings.finding import Finding
 
-SURROUNDING_LINES = 3
-NO_SUCH_FILE = "there is no readable file of that path"
+# A finding keeps this many lines on either side of its quote, each cut to this length. These are its neighbours.
+_NEIGHBOUR_LINES = 3
+_NEIGHBOUR_CHARACTERS = 120
+# A shorter line, such as a closing bracket, is too common to search for.
+_SHORTEST_DISTINCTIVE_LINE = 4
+# Rewritten lines are looked for between neighbours that are less than this many lines further apart than they were.
+_MOST_GROWTH_LINES = 20
 # On either side of the line where a quote is expected.
 _MOST_MATCHES = 200
-_BRIEF_CHARACTERS = 120
 
 
 class QuoteError(ValueError):
-    """Says what is wrong in words for the model, and holds no source."""
+    """A quote cannot be located. The message is written for the model, and contains no source."""
 
 
 def occurrences(text: Text, quote: str, near: int = 1) -> list[range]:
@@ -27,6 +32,7 @@ def occurrences(text: Text, quote: str, near: int = 1) -> list[range]:
 
 
 def locate(text: Text, quote: str, start: int, end: int) -> range:
+    """Returns the lines of a quote that is claimed to be at `start` to `end`. Raises QuoteError."""
     found = occurrences(text, quote, near=start)
     if not found:
         raise QuoteError("the quote is not in that file" if quote.strip() else "the quote is missing")
@@ -38,89 +44,106 @@ def locate(text: Text, quote: str, start: int, end: int) -> range:
     raise QuoteError("the quote matches several places, and the line numbers do not say which")
 
 
-def placed(finding: Finding, text: Text, lines: range) -> Finding:
-    """The finding at these lines, with the source's own words as its quote."""
+def anchor_at(finding: Finding, text: Text, lines: range) -> Finding:
+    """Returns the finding on these lines, with its quote and neighbours taken from the source."""
     start, end = lines.start, lines.stop - 1
-    place = {
+    location = {
         "start": start,
         "end": end,
         "quote": "\n".join(text.between(start, end)),
-        "before": tuple(map(_brief, text.between(start - SURROUNDING_LINES, start - 1))),
-        "after": tuple(map(_brief, text.between(end + 1, end + SURROUNDING_LINES))),
+        "before": tuple(map(_as_neighbour, text.between(start - _NEIGHBOUR_LINES, start - 1))),
+        "after": tuple(map(_as_neighbour, text.between(end + 1, end + _NEIGHBOUR_LINES))),
     }
-    return finding.model_copy(update=place)
+    return finding.model_copy(update=location)
 
 
 def follow(finding: Finding, text: Text | None) -> Finding:
-    """The finding in a later version of its file.
+    """Returns the finding in a later version of its file. `text` is None if the file is gone.
 
-    If its lines were rewritten, it sits on whatever stands between their old neighbours, or else on the file,
-    and `original_quote` is set.
+    If its lines were rewritten, it is anchored to whatever is between their old neighbours, or else to the file.
     """
-    if not finding.start:
+    if not finding.has_lines:
         return finding
-    if text is not None:
-        gap = _between_neighbours(finding, text)
-        same = [
-            lines
-            for lines in occurrences(text, finding.quote, near=gap.start if gap else finding.start)
-            if squeezed(" ".join(text.between(lines.start, lines.stop - 1))) == squeezed(finding.quote)
-        ]
-        best = max(
-            same, key=lambda lines: (_kinship(finding, text, lines), -abs(lines.start - finding.start)), default=None
-        )
-        # A twin of the line elsewhere in the file is not the line, if its old neighbours still stand together.
-        if best and (not gap or _kinship(finding, text, best) >= _kinship(finding, text, gap) or best.start in gap):
-            moved = placed(finding, text, best)
-            return moved if moved.quote == finding.quote else moved.model_copy(update={"replacement": None})
-    rewritten = finding.model_copy(
-        update={"original_quote": finding.original_quote or finding.quote, "replacement": None}
-    )
-    if text is not None and gap:
-        return placed(rewritten, text, gap)
-    return rewritten.model_copy(update={"start": 0, "end": 0, "quote": ""})
+    if text is None:
+        return lifecycle.mark_lines_gone(finding)
+    gap = _between_neighbours(finding, text)
+    if lines := _find_own_lines(finding, text, gap):
+        moved = anchor_at(finding, text, lines)
+        if moved.quote != finding.quote:
+            # The white space has changed, so the suggestion no longer fits.
+            return moved.model_copy(update={"replacement": None})
+        return moved
+    if gap:
+        return anchor_at(lifecycle.mark_rewritten(finding), text, gap)
+    return lifecycle.mark_lines_gone(finding)
 
 
-def _brief(line: str) -> str:
-    return squeezed(line)[:_BRIEF_CHARACTERS]
-
-
-def _lines_like(text: Text, brief: str, near: int) -> list[int]:
-    """Returns the numbers of the lines that have this brief form."""
-    needle = f"\n{brief}" if len(brief) == _BRIEF_CHARACTERS else f"\n{brief}\n"
-    return text.search.lines_with(needle, near=near, most=_MOST_MATCHES)
-
-
-def _agreement(wanted: Sequence[str], text: Text, first: int) -> int:
-    """How many characters of the wanted lines stand in the text from line `first`."""
-    numbered = enumerate(wanted, first)
-    return sum(len(line) for at, line in numbered if 0 < at <= len(text.lines) and _brief(text.lines[at - 1]) == line)
-
-
-def _kinship(finding: Finding, text: Text, lines: range) -> int:
-    above = _agreement(finding.before, text, lines.start - len(finding.before))
-    return above + _agreement(finding.after, text, lines.stop)
+def _find_own_lines(finding: Finding, text: Text, gap: range | None) -> range | None:
+    """Returns where the finding's quote is now. `gap` is what lies between its old neighbours."""
+    matches = [
+        lines
+        for lines in occurrences(text, finding.quote, near=gap.start if gap else finding.start)
+        if squeezed(" ".join(text.between(lines.start, lines.stop - 1))) == squeezed(finding.quote)
+    ]
+    best = max(matches, key=lambda lines: _fit(finding, text, lines), default=None)
+    if not best or not gap or best.start in gap:
+        return best
+    # If the old neighbours are still together, an equal line elsewhere in the file is another line.
+    return best if _neighbour_score(finding, text, best) >= _neighbour_score(finding, text, gap) else None
 
 
 def _between_neighbours(finding: Finding, text: Text) -> range | None:
+    """Returns the lines that best fit between the finding's old neighbours, or None if no neighbour is left."""
     height = finding.end - finding.start + 1
+    starts = {first + len(finding.before) for first in _possible_starts(finding.before, text, finding.start)}
+    stops = _possible_starts(finding.after, text, finding.start)
 
-    def starts_of(neighbours: Sequence[str]) -> set[int]:
-        offsets = {line: offset for offset, line in enumerate(neighbours) if len(line) > 3}
-        return {
-            number - offset for line, offset in offsets.items() for number in _lines_like(text, line, finding.start)
-        }
-
-    starts = {start + len(finding.before) for start in starts_of(finding.before)}
-    stops = starts_of(finding.after)
-    guesses = [range(start, start + height) for start in starts] + [range(stop - height, stop) for stop in stops]
-    guesses += [range(start, stop) for start in starts for stop in range(start, start + height + 20) if stop in stops]
-    best = max(
-        guesses,
-        key=lambda lines: (_kinship(finding, text, lines), -abs(lines.start - finding.start), -len(lines)),
-        default=None,
-    )
-    if best is None:
+    guesses = [range(start, start + height) for start in starts]
+    guesses += [range(stop - height, stop) for stop in stops]
+    for start in starts:
+        guesses += [range(start, stop) for stop in range(start, start + height + _MOST_GROWTH_LINES) if stop in stops]
+    if not guesses:
         return None
+    best = max(guesses, key=lambda lines: (*_fit(finding, text, lines), -len(lines)))
+
+    # Keep it inside the file, and at least one line long.
     start = min(max(best.start, 1), len(text.lines))
-    return range(start, min(max(best.stop, start + 1), len(text.lines) + 1))
+    stop = min(max(best.stop, start + 1), len(text.lines) + 1)
+    return range(start, stop)
+
+
+def _possible_starts(neighbours: Sequence[str], text: Text, near: int) -> set[int]:
+    """Returns each line at which a block of neighbours would start, going by any one of its lines."""
+    offsets = {line: offset for offset, line in enumerate(neighbours) if len(line) >= _SHORTEST_DISTINCTIVE_LINE}
+    starts: set[int] = set()
+    for line, offset in offsets.items():
+        may_be_cut = len(line) == _NEIGHBOUR_CHARACTERS
+        needle = f"\n{line}" if may_be_cut else f"\n{line}\n"
+        numbers = text.search.lines_with(needle, near=near, most=_MOST_MATCHES)
+        starts.update(number - offset for number in numbers)
+    return starts
+
+
+def _fit(finding: Finding, text: Text, lines: range) -> tuple[int, int]:
+    """Ranks a location for a finding: by its neighbours first, and then by nearness to where it was."""
+    return _neighbour_score(finding, text, lines), -abs(lines.start - finding.start)
+
+
+def _neighbour_score(finding: Finding, text: Text, lines: range) -> int:
+    """Counts the characters of the finding's neighbours that are found around these lines."""
+    above = _matching_characters(finding.before, text, lines.start - len(finding.before))
+    below = _matching_characters(finding.after, text, lines.stop)
+    return above + below
+
+
+def _matching_characters(neighbours: Sequence[str], text: Text, first: int) -> int:
+    """Sums the lengths of the neighbours that match the text, line by line from line `first`."""
+    total = 0
+    for number, line in enumerate(neighbours, first):
+        if 0 < number <= len(text.lines) and _as_neighbour(text.lines[number - 1]) == line:
+            total += len(line)
+    return total
+
+
+def _as_neighbour(line: str) -> str:
+    return squeezed(line)[:_NEIGHBOUR_CHARACTERS]

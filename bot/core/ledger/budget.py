@@ -7,12 +7,19 @@ from bot.core.errors import LimitReached
 from bot.core.ledger.facts import StageName
 from bot.core.ledger.state import ReviewState
 
-# The stages that follow review may use all of the budget; the others leave a fifth for verify.
+# These stages may use all of the budget. The others leave one of `_PARTS` equal parts of it for them.
 _LAST_STAGES = ("verify", "requirements", "reply")
+_PARTS = 5
+# People without write permission together get one of this many equal parts of a daily limit.
+_OUTSIDER_PARTS = 5
+# The share of a daily limit from which a report warns.
+_WARNING_SHARE = 0.8
 
 
 @dataclass(frozen=True, slots=True)
 class BudgetUsage:
+    """An amount of budget: model calls, request bytes sent, and US dollars."""
+
     calls: int = 0
     sent: int = 0
     usd: float = 0
@@ -28,20 +35,23 @@ class BudgetUsage:
 
 
 def spent(state: ReviewState) -> BudgetUsage:
-    """A call that was never settled costs all that it reserved."""
-    calls = [state.settlements.get(name, charge) for name, charge in state.charges.items()]
+    """Returns what a run has spent. A call that was never settled costs all that it reserved."""
+    calls = [state.settlements.get(call_id, charge) for call_id, charge in state.charges.items()]
     return BudgetUsage(len(calls), sum(call.request_bytes for call in calls), sum(call.cost_usd or 0 for call in calls))
 
 
 def seconds_for(stage: StageName, limits: Limits) -> float:
-    return limits.max_seconds * (1 if stage in _LAST_STAGES else 0.8)
+    """Returns the running time after which this stage makes no more calls."""
+    if stage in _LAST_STAGES:
+        return limits.max_seconds
+    return limits.max_seconds * (1 - 1 / _PARTS)
 
 
 def refusal(total: BudgetUsage, stage: StageName, limits: Limits) -> LimitReached | None:
-    """The limit that a run would pass if it came to `total` in this stage."""
+    """Returns the error for the limit that a run would exceed if it spent `total` by this stage, or None."""
     ceiling = BudgetUsage(limits.max_calls, limits.max_run_bytes, limits.max_cost_usd)
     if stage not in _LAST_STAGES:
-        ceiling -= BudgetUsage(ceiling.calls // 5, ceiling.sent // 5, ceiling.usd / 5)
+        ceiling -= BudgetUsage(ceiling.calls // _PARTS, ceiling.sent // _PARTS, ceiling.usd / _PARTS)
     if total.calls > ceiling.calls:
         return exhausted("max_calls", f"{limits.max_calls:,} model calls")
     if total.sent > ceiling.sent:
@@ -52,6 +62,7 @@ def refusal(total: BudgetUsage, stage: StageName, limits: Limits) -> LimitReache
 
 
 def exhausted(limit: str, allowance: str) -> LimitReached:
+    """Returns the error for a limit of one run. `limit` is the name of its setting."""
     return LimitReached(
         limit,
         f"the run's budget of {allowance} does not allow another call",
@@ -60,37 +71,48 @@ def exhausted(limit: str, allowance: str) -> LimitReached:
 
 
 @dataclass(frozen=True, slots=True)
+class _DailyQuota:
+    setting: str
+    description: str
+    used: float
+    ceiling: float
+
+
+@dataclass(frozen=True, slots=True)
 class DailyLimits:
-    """Per installation and UTC day. People without write permission share a fifth."""
+    """The limits for one installation and UTC day. People without write permission share a fifth.
+
+    The methods take what everyone has spent today, and what those people have. The latter is None for an insider's run.
+    """
 
     usd: float = 100
     sent: int = 120_000_000
     runs_per_stranger: int = 5
 
-    def shares(self, everyone: BudgetUsage, strangers: BudgetUsage | None) -> list[tuple[str, str, float, float]]:
-        """Setting, description, use and ceiling of each limit that applies; `strangers` is None for an insider."""
-        pools = [("this installation's daily limit", everyone, 1)]
-        if strangers is not None:
-            pools.append(("the daily limit for people without write permission", strangers, 5))
-        return [
-            share
-            for name, used, parts in pools
-            for share in (
-                ("max_daily_cost_usd", f"{name} (US${self.usd / parts:g})", used.usd, self.usd / parts),
-                ("max_daily_bytes", f"{name} ({self.sent // parts:,} bytes)", used.sent, self.sent // parts),
-            )
-        ]
-
-    def refusal(self, everyone: BudgetUsage, strangers: BudgetUsage | None) -> LimitReached | None:
-        for limit, name, used, ceiling in self.shares(everyone, strangers):
-            if used > ceiling:
-                remedy = f"Comment `/review` after 00:00 UTC, or ask the operator to raise `DIFFPROOF_{limit.upper()}`."
-                return LimitReached(limit, f"{name} does not allow another call", remedy)
+    def refusal(self, everyone: BudgetUsage, outsiders: BudgetUsage | None) -> LimitReached | None:
+        """Returns the error for the first limit that is exceeded, or None."""
+        for quota in self._quotas(everyone, outsiders):
+            if quota.used > quota.ceiling:
+                variable = f"DIFFPROOF_{quota.setting.upper()}"
+                remedy = f"Comment `/review` after 00:00 UTC, or ask the operator to raise `{variable}`."
+                return LimitReached(quota.setting, f"{quota.description} does not allow another call", remedy)
         return None
 
-    def warnings(self, everyone: BudgetUsage, strangers: BudgetUsage | None) -> list[str]:
+    def warnings(self, everyone: BudgetUsage, outsiders: BudgetUsage | None) -> list[str]:
+        """Returns a warning for each limit that is nearly spent."""
         return [
-            f"{used / ceiling:.0%} of {name} is spent."
-            for _, name, used, ceiling in self.shares(everyone, strangers)
-            if ceiling and used >= 0.8 * ceiling
+            f"{quota.used / quota.ceiling:.0%} of {quota.description} is spent."
+            for quota in self._quotas(everyone, outsiders)
+            if quota.ceiling and quota.used >= _WARNING_SHARE * quota.ceiling
         ]
+
+    def _quotas(self, everyone: BudgetUsage, outsiders: BudgetUsage | None) -> list[_DailyQuota]:
+        pools = [("this installation's daily limit", everyone, 1)]
+        if outsiders is not None:
+            pools.append(("the daily limit for people without write permission", outsiders, _OUTSIDER_PARTS))
+        quotas = []
+        for name, used, parts in pools:
+            usd, sent = self.usd / parts, self.sent // parts
+            quotas.append(_DailyQuota("max_daily_cost_usd", f"{name} (US${usd:g})", used.usd, usd))
+            quotas.append(_DailyQuota("max_daily_bytes", f"{name} ({sent:,} bytes)", used.sent, sent))
+        return quotas

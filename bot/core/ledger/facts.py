@@ -1,4 +1,8 @@
-"""The facts that a ledger holds. They are stored as JSON: add fields with defaults, and rename nothing."""
+"""The facts that a run records in its ledger. They are stored as JSON: add fields with defaults, and rename nothing.
+
+A result that later runs can reuse says what it relied on in two fields: `basis` has fingerprints of the source lines
+that the model was shown or cited, and `dependencies` has everything else.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -14,13 +18,15 @@ from bot.core.ledger.fingerprint import Lookup, SourceFingerprint
 from bot.core.value import Value
 
 StageName = Literal["plan", "review", "second_look", "synthesize", "requirements", "verify", "reply"]
+# Why a model call was made.
 Purpose = Literal["first", "retrieval", "correction", "split", "retry"]
 
 
 class Keyed(Value):
-    """A result that a later run can recall by `key`, a hash of all that decided it."""
+    """A result that a later run can look up by `key`, a hash of the inputs that produced it."""
 
     key: str
+    # It was copied from an earlier run.
     reused: bool = False
 
 
@@ -31,8 +37,10 @@ class PlannedFile(Value):
     old_path: str
     status: Status
     changed_lines: int
+    # Why it is not reviewed, or why it cannot be.
     excluded: str | None = None
     unreadable: str | None = None
+    # How many changed lines the model was shown in an altered form.
     redacted: int = 0
     elided: int = 0
     escaped: int = 0
@@ -47,7 +55,10 @@ class PlannedFile(Value):
 
 
 class PlannedScope(Value):
-    """`start` and `end` are its first and last line, on the old side only if it has none on the new."""
+    """A scope, or a follow-up item, that the review must complete.
+
+    `start` and `end` are its first and last changed line, on the old side only if it has none on the new.
+    """
 
     id: str
     key: str
@@ -55,14 +66,14 @@ class PlannedScope(Value):
     start: int = 0
     end: int = 0
     changed_lines: int = 0
-    # Set where it can never be sent, such as a line longer than a request.
+    # Why it can never be sent, such as a line longer than a request.
     unsendable: str | None = None
-    # A hash of what it shows, by which an acceptance covers it.
+    # A hash of its lines, by which an acceptance identifies it.
     content: str = ""
 
 
 class ChangePrepared(Value):
-    """Opens each attempt at a run. The last one says which files and scopes count."""
+    """The files and scopes of the change. Each attempt at a run starts with one, and the last one counts."""
 
     kind: Literal["change_prepared"] = "change_prepared"
     base: str
@@ -74,12 +85,15 @@ class ChangePrepared(Value):
     version: str
     model: str | None = None
     verifier: str | None = None
+    # The verifier is of a model family that neither reviewed nor wrote the change.
     independent: bool = False
     # What the review had besides the change: guides, documents, issues, CI results.
     inputs: tuple[str, ...] = ()
 
 
 class Risk(Value):
+    """A question from the plan, which the review of these files must answer."""
+
     id: str
     key: str
     paths: tuple[str, ...]
@@ -87,12 +101,16 @@ class Risk(Value):
 
 
 class PlanMade(Keyed):
+    """The plan: groups of paths to review together, and the risks to ask about."""
+
     kind: Literal["plan_made"] = "plan_made"
     groups: tuple[tuple[str, ...], ...] = ()
     risks: tuple[Risk, ...] = ()
 
 
 class Requirement(Value):
+    """Something that the description or an issue demands. `quote` is its words, and `source` names it."""
+
     id: str
     type: Literal["behaviour", "constraint", "exclusion"]
     text: str
@@ -102,11 +120,15 @@ class Requirement(Value):
 
 
 class RequirementsFrozen(Keyed):
+    """The list of requirements. It stays fixed for as long as the texts that it was taken from are unchanged."""
+
     kind: Literal["requirements_frozen"] = "requirements_frozen"
     requirements: tuple[Requirement, ...] = ()
 
 
 class RequirementClosed(Keyed):
+    """Whether one requirement is met, with the code and tests that show it."""
+
     kind: Literal["requirement_closed"] = "requirement_closed"
     requirement: str
     status: Literal["met", "unmet", "not_checkable"]
@@ -139,9 +161,9 @@ class Dependencies(Value):
     # Hashes of the scopes that must still be in the change, and of those that must stay out of it.
     scopes_seen: tuple[str, ...] = ()
     scopes_withdrawn: tuple[str, ...] = ()
-    # The merge base at which it was last found to hold.
+    # The merge base at which it was last found to be valid.
     base: str
-    # A hash of the whole change that it was made for, or last served.
+    # A hash of the whole change that it was made for, or last reused for.
     change: str = ""
     # The key of the findings that its run made outside the scopes, and their number. Any scope may be their cause.
     outside: str = ""
@@ -149,6 +171,8 @@ class Dependencies(Value):
 
 
 class ScopeCompleted(Keyed):
+    """The model has reviewed the scope, or follow-up item, with this key."""
+
     kind: Literal["scope_completed"] = "scope_completed"
     summary: str = ""
     basis: tuple[SourceFingerprint, ...] = ()
@@ -156,7 +180,7 @@ class ScopeCompleted(Keyed):
 
 
 class ScopeKept(Keyed):
-    """A scope's lines, each with its mark, so that they can be shown if they are withdrawn. `key` is its content."""
+    """A scope's lines with their diff marks, kept to be shown if a push takes them back. `key` is its content hash."""
 
     kind: Literal["scope_kept"] = "scope_kept"
     path: str
@@ -165,7 +189,7 @@ class ScopeKept(Keyed):
 
 
 class ChangeReviewed(Value):
-    """Every scope has been completed. `scopes` holds the content hash of each, and `paths` their files."""
+    """Every scope has been completed. `scopes` has the content hash of each, and `paths` their files."""
 
     kind: Literal["change_reviewed"] = "change_reviewed"
     head: str = ""
@@ -181,22 +205,28 @@ class LimitationNoted(Keyed):
 
 
 class FindingProposed(Keyed):
-    """`key` is the result that it travels with. A later one with the same finding id replaces it and its verdict."""
+    """A finding enters a run. A later proposal with the same finding id replaces this one and its verdict.
+
+    `key` is that of the result which it is reused with. Only `findings/lifecycle.py` makes these, and reads the flags.
+    """
 
     kind: Literal["finding_proposed"] = "finding_proposed"
     finding: Finding
     # It was confirmed and open before this run, so it stays open until a verdict closes it.
     earlier: bool = False
-    # Its lines were rewritten and the fault went with them, so it no longer travels with the scope.
+    # It is retired: the fault went away when its lines were rewritten, so it is not reused with the scope.
     gone: bool = False
-    # For one that was read back from our comment: the head at which it was confirmed.
+    # For one that was recovered from our comment: the head at which it was confirmed.
     confirmed_at: str = ""
 
 
 class VerdictGiven(Keyed):
+    """The verifier's verdict on the finding whose id is `finding`."""
+
     kind: Literal["verdict_given"] = "verdict_given"
     finding: str
     verdict: Literal["supported", "refuted", "uncertain", "fixed"]
+    # The change caused the fault. If not, it is pre-existing.
     introduced: bool = True
     reason: str = ""
     evidence: tuple[Span, ...] = ()
@@ -205,15 +235,19 @@ class VerdictGiven(Keyed):
     duplicate_of: str | None = None
     # The title of that finding, since another pull request may give its id to another claim.
     duplicate_title: str = ""
-    # It is another fault than the finding that its words resemble.
+    # It is a different fault from the finding that its wording resembles.
     distinct: bool = False
     # The head at which it was given, and a hash of the description and CI results that the verifier was shown.
     head: str = ""
     description: str = ""
 
+    @property
+    def finds_no_fault(self) -> bool:
+        return self.verdict in ("fixed", "refuted")
+
 
 class ItemUnfinished(Value):
-    """`item` is a scope's key, a finding's id or a requirement's id."""
+    """Why a stage gave up on an item, which is a scope's key, a finding's id or a requirement's id."""
 
     kind: Literal["item_unfinished"] = "item_unfinished"
     stage: StageName
@@ -223,7 +257,7 @@ class ItemUnfinished(Value):
 
 
 class CallCharged(Value):
-    """Written before a call is sent, at the most that it can cost. That stands unless the call is settled."""
+    """The most that a call can cost, recorded before it is sent. That amount counts until the call is settled."""
 
     kind: Literal["call_charged"] = "call_charged"
     call: str
@@ -253,6 +287,8 @@ class CallSettled(Value):
 
 
 class SourceRetrieved(Value):
+    """The counters of one round of retrieval."""
+
     kind: Literal["source_retrieved"] = "source_retrieved"
     stage: StageName
     requests: int
@@ -261,7 +297,7 @@ class SourceRetrieved(Value):
 
 
 class Noted(Value):
-    """`limit` names a limit that was hit; `error` is a fault that keeps the review from passing."""
+    """A note for the report. `limit` names a limit that was hit, and an `error` keeps the review from passing."""
 
     kind: Literal["noted"] = "noted"
     topic: Literal["limit", "fallback", "warning", "error"]
@@ -300,7 +336,7 @@ class Decided(Value):
     subject: str = ""
     # The comment or delivery that asked for it, so that a repeat is recognised.
     origin: str = ""
-    # The source that a withdrawal rests on. When that changes, the finding is reinstated.
+    # The source that a withdrawal relies on. When that changes, the finding is reinstated.
     basis: tuple[SourceFingerprint, ...] = ()
     dependencies: Dependencies | None = None
     # What an acceptance covers. None for one from before gaps were recorded.

@@ -17,10 +17,13 @@ class Ledger(Protocol):
     def run_id(self) -> str: ...
 
     async def append(self, new: Sequence[Fact]) -> None:
-        """All or none, durably. Raises RunRevoked, or LimitReached for a charge that a daily limit refuses."""
+        """Stores all of the facts durably, or none of them.
+
+        Raises RunRevoked, or LimitReached for a charge that a daily limit refuses.
+        """
 
     async def recall(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
-        """Facts with these keys from the latest runs that may share results with this one, oldest first."""
+        """Returns the facts with these keys from the latest runs that may share results with this one, oldest first."""
 
     async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
         """Keeps a call's bodies for debugging, within bounds."""
@@ -28,15 +31,21 @@ class Ledger(Protocol):
 
 @dataclass
 class ReviewState:
+    """What a run has done so far, and so what it has left to do."""
+
     prepared: facts.ChangePrepared | None = None
+    # None until they have been planned.
     follow_ups: tuple[facts.PlannedScope, ...] | None = None
     plan: facts.PlanMade | None = None
-    frozen: facts.RequirementsFrozen | None = None
-    closed: dict[str, facts.RequirementClosed] = field(default_factory=dict)
+    requirements: facts.RequirementsFrozen | None = None
+    # By requirement id.
+    closed_requirements: dict[str, facts.RequirementClosed] = field(default_factory=dict)
     risk_answers: list[facts.RiskAnswered] = field(default_factory=list)
+    # By the key of the scope or follow-up item.
     completed: dict[str, facts.ScopeCompleted] = field(default_factory=dict)
     limitations: list[facts.LimitationNoted] = field(default_factory=list)
     unfinished: dict[str, facts.ItemUnfinished] = field(default_factory=dict)
+    # Both by call id.
     charges: dict[str, facts.CallCharged] = field(default_factory=dict)
     settlements: dict[str, facts.CallSettled] = field(default_factory=dict)
     retrievals: list[facts.SourceRetrieved] = field(default_factory=list)
@@ -52,6 +61,15 @@ class ReviewState:
             state.apply(fact)
         return state
 
+    @property
+    def errors(self) -> list[facts.Noted]:
+        """The notes that keep the review from passing."""
+        return [note for note in self.notes if note.topic == "error"]
+
+    @property
+    def risks(self) -> tuple[facts.Risk, ...]:
+        return self.plan.risks if self.plan else ()
+
     def apply(self, fact: Fact) -> None:
         self.tracker.apply(fact)
         match fact:
@@ -60,18 +78,21 @@ class ReviewState:
                     # The results must be checked against the new base, as those of another run would be.
                     self.completed = {}
                     self.tracker.forget_rejections()
-                # A new attempt keeps results and charges, and gets a new chance at what failed.
-                self.prepared, self.follow_ups, self.unfinished, self.notes = fact, None, {}, []
+                # A new attempt keeps results and charges, and tries again whatever failed.
+                self.prepared = fact
+                self.follow_ups = None
+                self.unfinished = {}
+                self.notes = []
             case facts.FollowUpsPlanned():
                 self.follow_ups = fact.items
             case facts.PlanMade():
                 self.plan = fact
             case facts.RequirementsFrozen():
-                if self.frozen is None or self.frozen.key != fact.key:
-                    self.closed = {}
-                self.frozen = fact
+                if self.requirements is None or self.requirements.key != fact.key:
+                    self.closed_requirements = {}
+                self.requirements = fact
             case facts.RequirementClosed():
-                self.closed[fact.requirement] = fact
+                self.closed_requirements[fact.requirement] = fact
             case facts.RiskAnswered():
                 self.risk_answers.append(fact)
             case facts.ScopeCompleted():
@@ -101,12 +122,13 @@ class Journal:
     def __init__(self, ledger: Ledger, so_far: Iterable[Fact]) -> None:
         self.ledger = ledger
         self.state = ReviewState.of(so_far)
-        self._in_order = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def commit(self, *new: Fact) -> None:
+        """Stores the facts in one transaction, and then applies them to the state."""
         if not new:
             return
-        async with self._in_order:
+        async with self._lock:
             await self.ledger.append(new)
             for fact in new:
                 self.state.apply(fact)

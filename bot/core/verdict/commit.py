@@ -7,9 +7,9 @@ from typing import Literal
 from bot.core.runs.run import Conclusion
 from bot.core.verdict.report import Problem, ReportedFinding
 
-# Where a pull request's review of a commit stands.
+# The status of a pull request's review of a commit.
 ReviewStatus = Literal["blocked", "undecided", "passed", "pending", "incomplete", "held", "cancelled", "skipped"]
-# Of two pull requests on one commit, the lower rank decides. Within a rank the latest does, as it knows the base best.
+# Of two pull requests on one commit, the lower rank decides. Within a rank the latest does, as it has the newest base.
 _RANKS: dict[ReviewStatus, int] = {
     "blocked": 0,
     "undecided": 1,
@@ -37,7 +37,7 @@ _WORST_FIRST = ("failure", "action_required", "cancelled", None, "neutral", "ski
 
 @dataclass(frozen=True, slots=True)
 class PullVerdict:
-    """What one pull request has to say about a commit.
+    """One pull request's verdict on a commit.
 
     `stage` is None if it has been closed or has moved on. Then only its `blocking` findings still count.
     """
@@ -47,35 +47,34 @@ class PullVerdict:
     blocking: Sequence[ReportedFinding] = ()
     problems: Sequence[Problem] = ()
     advisory: bool = False
-    # When its latest run of the commit was ordered, or accepted.
+    # When its latest run of the commit was requested, or accepted.
     ordered: float = 0
 
 
 @dataclass(frozen=True, slots=True)
 class CommitVerdict:
-    """The `conclusion` of a commit's check, or None while it is being reviewed, and the standing that decides it."""
+    """The `conclusion` of a commit's check, which is None during its review. `by` is the verdict that decided it."""
 
     conclusion: Conclusion | None
     stage: ReviewStatus
     by: PullVerdict
 
 
-def combine_verdicts(standings: Sequence[PullVerdict]) -> CommitVerdict | None:
-    """Combines the standings on one commit. None if no pull request is at it."""
-    newest_first = sorted(standings, key=lambda standing: -standing.ordered)
-    present = [standing for standing in newest_first if standing.stage]
+def combine_verdicts(verdicts: Sequence[PullVerdict]) -> CommitVerdict | None:
+    """Combines the verdicts of the pull requests on one commit. Returns None if none of them is still at it."""
+    newest_first = sorted(verdicts, key=lambda verdict: -verdict.ordered)
+    present = [verdict for verdict in newest_first if verdict.stage]
     if not present:
         return None
-    stages: list[tuple[ReviewStatus, PullVerdict]] = [
-        ("blocked", standing) for standing in newest_first if standing.blocking
-    ]
-    stages += [(standing.stage, standing) for standing in present if standing.stage]
-    stage, by = min(stages, key=lambda pair: _RANKS[pair[0]])
-    return CommitVerdict(conclusion_in_mode(_CONCLUSIONS[stage], present[0].advisory), stage, by)
+    statuses: list[tuple[ReviewStatus, PullVerdict]] = []
+    statuses += [("blocked", verdict) for verdict in newest_first if verdict.blocking]
+    statuses += [(verdict.stage, verdict) for verdict in newest_first if verdict.stage]
+    status, deciding = min(statuses, key=lambda pair: _RANKS[pair[0]])
+    return CommitVerdict(conclusion_in_mode(_CONCLUSIONS[status], present[0].advisory), status, deciding)
 
 
 def conclusion_in_mode(conclusion: Conclusion | None, advisory: bool) -> Conclusion | None:
-    """Turns whatever would hold up a merge into `neutral` in advisory mode, a review that is still going on too."""
+    """Turns whatever would block a merge into `neutral` in advisory mode, a review that is still going on too."""
     return "neutral" if advisory and conclusion not in ("success", "skipped") else conclusion
 
 

@@ -14,10 +14,12 @@ Number = TypeVar("Number", int, float)
 
 
 def diagnostics(state: ReviewState) -> Diagnostics:
-    calls = [_record(charge, state.settlements.get(name)) for name, charge in state.charges.items()]
+    """Sums up a run's calls, retrieval and reuse."""
+    calls = [_call_record(charge, state.settlements.get(call_id)) for call_id, charge in state.charges.items()]
     stages = dict.fromkeys(call.stage for call in calls)
     prepared = state.prepared
-    done = [state.completed.get(scope.key) for scope in prepared.scopes] if prepared else []
+    verdicts = [tracked.verdict for tracked in state.tracker.findings.values()]
+    results = [state.completed.get(scope.key) for scope in prepared.scopes] if prepared else []
     return Diagnostics(
         **_spend(calls).model_dump(),
         version=prepared.version if prepared else __version__,
@@ -35,14 +37,14 @@ def diagnostics(state: ReviewState) -> Diagnostics:
         retrieval_left_out=sum(round_.left_out for round_ in state.retrievals),
         limits_hit=tuple(sorted(note.text for note in state.notes if note.topic == "limit")),
         fallbacks=tuple(sorted(note.text for note in state.notes if note.topic == "fallback")),
-        scopes=len(done),
-        scopes_reused=sum(bool(result and result.reused) for result in done),
-        verdicts_reused=sum(bool(case.verdict and case.verdict.reused) for case in state.tracker.cases.values()),
+        scopes=len(results),
+        scopes_reused=sum(1 for result in results if result and result.reused),
+        verdicts_reused=sum(1 for verdict in verdicts if verdict and verdict.reused),
         calls=tuple(calls),
     )
 
 
-def _record(charge: CallCharged, settled: CallSettled | None) -> CallRecord:
+def _call_record(charge: CallCharged, settled: CallSettled | None) -> CallRecord:
     return CallRecord(
         stage=charge.stage,
         purpose=charge.purpose,
@@ -73,5 +75,6 @@ def _spend(calls: Sequence[CallRecord]) -> Spend:
 
 
 def _total(figures: Iterable[Number | None]) -> Number | None:
+    """Sums the figures that are known. Returns None if none is."""
     observed = [figure for figure in figures if figure is not None]
     return sum(observed) if observed else None

@@ -6,21 +6,13 @@ from bot.core.config.limits import Limits
 from bot.core.diff.change import Status
 from bot.core.diff.text import Encoding, Pointer
 from bot.core.findings.finding import Finding, Span
+from bot.core.findings.lifecycle import FindingStatus as FindingStatus
 from bot.core.ledger.facts import Purpose, Requirement, StageName
 from bot.core.value import Value
 
 Verdict = Literal["pass", "blocked", "incomplete"]
-FindingStatus = Literal[
-    "open",
-    "fixed",
-    "refuted",
-    "dismissed",
-    "uncertain",
-    "unverified",
-    "pre_existing",
-    "unlocatable",
-    "duplicate",
-]
+FileState = Literal["reviewed", "reused", "excluded", "unreviewed"]
+ScopeState = Literal["reviewed", "reused", "unreviewed"]
 
 
 class ScopeCoverage(Value):
@@ -28,17 +20,20 @@ class ScopeCoverage(Value):
     start: int
     end: int
     changed_lines: int
-    state: Literal["reviewed", "reused", "unreviewed"]
+    state: ScopeState
     reason: str | None = None
 
 
 class FileCoverage(Value):
-    """The four counts sum to `changed_lines`. A binary file or a rename has none, so `state` tells its fate."""
+    """What became of a file's changed lines. The four counts sum to `changed_lines`.
+
+    A binary file or a rename has no changed lines, so only `state` says whether it was reviewed.
+    """
 
     path: str
     old_path: str
     status: Status
-    state: Literal["reviewed", "reused", "excluded", "unreviewed"]
+    state: FileState
     changed_lines: int
     reviewed: int = 0
     reused: int = 0
@@ -57,16 +52,24 @@ class FileCoverage(Value):
 
 
 class ReportedFinding(Finding):
-    """`earlier`: it was open before this run. `reason` is the verifier's, or that of whoever dismissed it."""
+    """A finding with its status, and the grounds for that."""
 
     status: FindingStatus
     # Its severity reaches `block_on`. Only an open one blocks; an undecided one makes the review incomplete.
     serious: bool
     earlier: bool = False
+    # The verifier's reason, or that of whoever dismissed it.
     reason: str = ""
+    # The source that the verifier cited.
     proof: tuple[Span, ...] = ()
     dismissed_by: str | None = None
+    # The head at which it was found to be fixed.
     fixed_in: str | None = None
+
+    @property
+    def is_confirmed_earlier(self) -> bool:
+        """Whether it was open before this run."""
+        return self.earlier
 
 
 class ReportedRequirement(Requirement):
@@ -92,6 +95,8 @@ class Problem(Value):
 
 
 class Decision(Value):
+    """A `Decided` fact as the report shows it, with its time."""
+
     action: str
     by: str
     at: float
@@ -100,7 +105,7 @@ class Decision(Value):
 
 
 class CallRecord(Value):
-    """`started` is in seconds of the run's running time. A call that a crash cut off has no outcome."""
+    """One model call. `started` is in seconds of running time. A call that a crash cut off has no outcome."""
 
     stage: StageName
     purpose: Purpose
@@ -117,7 +122,7 @@ class CallRecord(Value):
 
 
 class Spend(Value):
-    """A figure that was not observed is None."""
+    """What some model calls used. A figure that the provider did not report is None."""
 
     model_calls: int = 0
     request_bytes: int = 0
@@ -129,7 +134,7 @@ class Spend(Value):
 
 
 class Diagnostics(Spend):
-    """Counters, never source."""
+    """A run's counters. They contain no source."""
 
     version: str
     model: str | None = None
@@ -170,6 +175,8 @@ class Estimate(Value):
 
 
 class Report(Value):
+    """The result of a run, as far as it has got."""
+
     schema_version: Literal[1] = 1
     verdict: Verdict
     complete: bool
