@@ -19,11 +19,14 @@ class Document:
 class Models:
     reviewer: Model
     verifier: Model
+    # The verifier is of a model family that neither reviewed nor wrote the change.
     independent: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class ReviewInput:
+    """What a review is given besides the change, its config and its limits."""
+
     title: str = ""
     description: str = ""
     # The title and the description are by someone without write permission.
@@ -41,6 +44,7 @@ class ReviewInput:
     # This run's facts from earlier attempts, and the findings and decisions of the pull request's other runs.
     so_far: Sequence[Fact] = ()
     history: Sequence[LedgerEntry] = ()
+    # The change as it was in the last review that completed all of its scopes.
     last_reviewed: ChangeReviewed | None = None
-    # What the caller has to say in the report.
+    # The caller's own notes for the report.
     notes: Sequence[Noted] = ()

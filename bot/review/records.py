@@ -1,4 +1,8 @@
-"""The shapes of what the model may say, and the tools that offer them."""
+"""The shapes of what the model may answer, and the tools that offer them.
+
+The model sees more of this file than its fields. A record's docstring would become a description in the tool's schema,
+so the records have comments instead, and a validation error can quote a record's class name.
+"""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -11,20 +15,24 @@ from bot.core.diff.text import Side
 from bot.core.findings.finding import Severity
 from bot.core.model import Json, Tool
 
+LONGEST_PHRASE = 300
+LONGEST_PROSE = 2000
+
 
 def _cut_to(length: int) -> AfterValidator:
+    """Shortens a text that is too long, since rejecting it would cost a call."""
     return AfterValidator(lambda text: text.strip() if len(text) <= length else f"{text[:length].strip()}…")
 
 
-def _filled(text: str) -> str:
+def _require_text(text: str) -> str:
     if not text:
         raise ValueError("must not be empty")
     return text
 
 
-_AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-Phrase = Annotated[str, _cut_to(300)]
-Prose = Annotated[str, _cut_to(2000)]
+_LowerCased = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Phrase = Annotated[str, _cut_to(LONGEST_PHRASE)]
+Prose = Annotated[str, _cut_to(LONGEST_PROSE)]
 
 
 class Record(BaseModel):
@@ -37,19 +45,19 @@ class Record(BaseModel):
 
 
 class SpanRecord(Record):
-    # The schema asks for a quote, but one span without it must not spoil the record that holds it.
+    # The schema asks for a quote, but one span without it must not spoil the record that contains it.
     model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].append("quote"))
 
     path: Annotated[str, _cut_to(1000)]
-    side: Annotated[Side, _AnyCase] = "new"
+    side: Annotated[Side, _LowerCased] = "new"
     start: int = 0
     end: int = 0
     quote: str = ""
 
 
 class FindingRecord(SpanRecord):
-    severity: Annotated[Severity, _AnyCase]
-    title: Annotated[Phrase, AfterValidator(_filled)]
+    severity: Annotated[Severity, _LowerCased]
+    title: Annotated[Phrase, AfterValidator(_require_text)]
     trigger: Prose
     impact: Prose
     fix: Prose
@@ -69,8 +77,9 @@ class RiskAnswer(Record):
     answer: Prose
 
 
+# Whether a requirement is met.
 class Judgement(Record):
-    status: Annotated[Literal["met", "unmet", "not_checkable"], _AnyCase] | None = None
+    status: Annotated[Literal["met", "unmet", "not_checkable"], _LowerCased] | None = None
     note: Prose = ""
     code: list[SpanRecord] = []
     tests: list[SpanRecord] = []
@@ -80,8 +89,9 @@ class RequirementAnswer(Judgement):
     id: str
 
 
+# A requirement that the model has extracted from the description or an issue.
 class Wanted(Record):
-    type: Annotated[Literal["behaviour", "constraint", "exclusion"], _AnyCase]
+    type: Annotated[Literal["behaviour", "constraint", "exclusion"], _LowerCased]
     text: Phrase
     quote: Prose
     paths: list[str] = []
@@ -104,7 +114,7 @@ class ReviewRecord(Record):
 
 class VerdictRecord(Record):
     id: str
-    verdict: Annotated[Literal["supported", "refuted", "uncertain", "fixed"], _AnyCase]
+    verdict: Annotated[Literal["supported", "refuted", "uncertain", "fixed"], _LowerCased]
     introduced: bool = True
     reason: Prose
     evidence: list[SpanRecord] = []
@@ -116,6 +126,7 @@ class VerdictsRecord(Record):
     verdicts: list[VerdictRecord]
 
 
+# Files that the plan wants reviewed together.
 class Group(Record):
     paths: list[str]
 
@@ -140,11 +151,12 @@ class ReplyRecord(Record):
     evidence: list[SpanRecord] = []
 
 
+# One request of the `retrieve` tool.
 class Retrieval(Record):
-    kind: Annotated[Literal["read", "search", "find", "symbol"], _AnyCase]
+    kind: Annotated[Literal["read", "search", "find", "symbol"], _LowerCased]
     path: str = ""
     query: str = ""
-    side: Annotated[Side, _AnyCase] = "new"
+    side: Annotated[Side, _LowerCased] = "new"
     start: int = 1
     count: int | None = None
 
@@ -157,7 +169,10 @@ Shape = TypeVar("Shape", bound=Record)
 
 
 def tool_of(name: str, description: str, shape: type[Record], without: Collection[str] = ()) -> Tool:
-    """Every byte of a schema is sent with every request, and not all servers follow references."""
+    """Makes the tool with which the model gives a record of this shape, leaving out the fields in `without`.
+
+    The schema is minimal and has no references: it is sent with every request, and not all servers follow them.
+    """
     schema = shape.model_json_schema()
 
     def plain(node: Json) -> Json:
@@ -175,27 +190,34 @@ def tool_of(name: str, description: str, shape: type[Record], without: Collectio
     return Tool(name, description, plain(schema))
 
 
-def listed(arguments: Json, key: str) -> list[Any]:
-    """An absent list is empty, and a lone value is a list of one. Models also send a list as a string of JSON."""
+def list_field(arguments: Json, key: str) -> list[Any]:
+    """Returns a field of a record as a list.
+
+    An absent list is empty, and a lone value is a list of one. Models also send a list as a string of JSON.
+    """
     value = arguments.get(key)
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError):
             value = from_json(value)
-    return value if isinstance(value, list) else [value] if value else []
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
 
 
 def strings(arguments: Json, key: str) -> list[str]:
-    return [value for value in listed(arguments, key) if isinstance(value, str) and value.strip()]
+    """Returns the strings in a list field that are not blank."""
+    return [value for value in list_field(arguments, key) if isinstance(value, str) and value.strip()]
 
 
-def each(shape: type[Shape], arguments: Json, key: str, faults: list[str]) -> Iterator[Shape]:
-    """The valid entries of a list. One invalid entry does not spoil the others."""
-    for index, entry in enumerate(listed(arguments, key)):
+def each(shape: type[Shape], arguments: Json, key: str, errors: list[str]) -> Iterator[Shape]:
+    """Yields the valid entries of a list field. Each invalid entry adds to `errors`."""
+    for index, entry in enumerate(list_field(arguments, key)):
         try:
             yield shape.model_validate(entry)
         except ValidationError as error:
-            faults.append(f"{key}[{index}]: {explain(error)}")
+            errors.append(f"{key}[{index}]: {explain(error)}")
 
 
 def explain(error: ValidationError) -> str:
-    return "; ".join(f"{'.'.join(map(str, fault['loc']))} {fault['msg']}".strip() for fault in error.errors()[:4])
+    """Describes the first four problems of a validation error in one line."""
+    return "; ".join(f"{'.'.join(map(str, detail['loc']))} {detail['msg']}".strip() for detail in error.errors()[:4])

@@ -15,6 +15,7 @@ async def time_limit(max_seconds: float, elapsed: Callable[[], float]) -> AsyncI
     """Cancels the block and raises LimitReached once `elapsed` is past the limit. That clock may run slow or stop."""
 
     async def watch(timeout: asyncio.Timeout) -> None:
+        # The clock may not have kept pace with a sleep, so it is read again after each.
         while (left := max_seconds + GRACE_SECONDS - elapsed()) > 0:  # noqa: ASYNC110
             await asyncio.sleep(max(left, 0.1))
         timeout.reschedule(0)

@@ -30,11 +30,11 @@ class Project:
         self.repo.git("rebase", "--quiet", "main", "feature")
 
     async def review(self, **options):
-        """Takes fields of the order and settings alike. `requests` then holds this review's calls."""
-        order = {name: options.pop(name) for name in list(options) if name in LocalRequest.__dataclass_fields__}
+        """Runs a review, whose calls are then in `requests`. An option is a `LocalRequest` field or a setting."""
+        request = {name: options.pop(name) for name in list(options) if name in LocalRequest.__dataclass_fields__}
         self.model.requests.clear()
         settings = Settings(**(self.settings | options))
-        report = await review_locally(settings, LocalRequest(self.repo.path, **{"head": "HEAD", **order}))
+        report = await review_locally(settings, LocalRequest(self.repo.path, **{"head": "HEAD", **request}))
         for file in report.files:
             assert file.reviewed + file.reused + file.excluded + file.unreviewed == file.changed_lines
         return report
@@ -51,7 +51,12 @@ class Project:
 def in_turn(*scripts):
     """Answers the first calls with these scripts, and the rest as the scripted reviewer."""
     waiting = list(scripts)
-    return lambda seen: (waiting.pop(0) if waiting else reviewer)(seen)
+
+    def answer(seen):
+        script = waiting.pop(0) if waiting else reviewer
+        return script(seen)
+
+    return answer
 
 
 def statuses(report):
@@ -59,4 +64,5 @@ def statuses(report):
 
 
 def problems(report):
+    """Returns the text and remedy of all the report's problems, as one string."""
     return " ".join(f"{problem.text} {problem.remedy}" for problem in report.problems)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from bot.core.description import visible_text
-from bot.review.withdrawn import taken_back
+from bot.review.withdrawn import withdrawn_stretches
 from testkit.model import call
 from testkit.scripts import finding, module, record, reviewer, verdicts
 from tests.lives import planted
@@ -135,7 +135,7 @@ async def test_a_look_up_that_found_nothing_counts_once_it_would_find_something(
     assert (await project.review()).files[0].state == "reviewed"
 
 
-async def test_a_refutation_lapses_when_code_that_it_named_changes(project):
+async def test_a_refutation_expires_when_code_that_it_named_changes(project):
     claim = finding("use.py", 1, "total = fee(2) + 1")
     project.change({}, {"use.py": "total = fee(2) + 1\n", "lib.py": "def fee(x):\n    return 1\n"})
     project.model.script = lambda seen: verdicts(seen, "refuted") if seen.candidates else record(seen, [claim])
@@ -155,13 +155,11 @@ async def test_what_was_withdrawn_from_a_file_that_is_now_ignored_is_not_sent(pr
 
 @pytest.mark.parametrize("seed", range(20))
 def test_every_hunk_that_leaves_a_diff_is_reported_and_no_other(seed):
-    choose = random.Random(seed)
-    hunks = [
-        [f" above {n}", *(f"{choose.choice('+-')}line {n}.{m}" for m in range(3)), f" below {n}"] for n in range(8)
-    ]
-    kept = [hunk for hunk in hunks if choose.random() < 0.5]
+    pick = random.Random(seed)
+    hunks = [[f" above {n}", *(f"{pick.choice('+-')}line {n}.{m}" for m in range(3)), f" below {n}"] for n in range(8)]
+    kept = [hunk for hunk in hunks if pick.random() < 0.5]
     earlier, present = ([line for hunk in each for line in hunk] for each in (hunks, kept))
-    reported = {line for stretch in taken_back(earlier, present) for line in stretch if line[0] != " "}
+    reported = {line for stretch in withdrawn_stretches(earlier, present) for line in stretch if line[0] != " "}
     assert reported == {line for line in set(earlier) - set(present) if line[0] != " "}
 
 
@@ -177,7 +175,7 @@ async def test_hidden_text_of_the_description_reaches_no_stage(project):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_a_description_loses_its_comments_and_nothing_else(seed):
-    choose = random.Random(seed)
+    pick = random.Random(seed)
     hidden = ["<!-- HID -->", "<!--\nHID\n\nHID\n-->", "{} <!-- HID\nHID --> x", "> {} <!-- HID -->", "[//]: # (HID)"]
     hidden += [
         "- {}<!--HID-->",
@@ -186,13 +184,13 @@ def test_a_description_loses_its_comments_and_nothing_else(seed):
         "`a` {} <!-- `HID` -->",
     ]
     shown = ["`<!--` {}", "```\n<!-- {} -->\n```", "\\<!-- {}", "``<!-- {} -->``", "x <!-- {}", "{} -->", "<!--> {}"]
-    blocks = [choose.choice(hidden + shown).format(f"word{number}.") for number in range(8)]
-    text = visible_text(choose.choice(["\n\n", "\r\n\r\n"]).join(blocks))
+    blocks = [pick.choice(hidden + shown).format(f"word{number}.") for number in range(8)]
+    text = visible_text(pick.choice(["\n\n", "\r\n\r\n"]).join(blocks))
     assert "HID" not in text
     assert all(f"word{number}." in text for number, block in enumerate(blocks) if "word" in block)
 
 
-async def test_a_finding_outside_the_scopes_travels_with_every_scope(project):
+async def test_a_finding_outside_the_scopes_is_reused_with_every_scope(project):
     before = {"z.py": "def rate():\n    return 1\n", "use.py": "from z import rate\n\nprint(10 / rate())\n"}
     project.change(before, {"a.py": "hello = 1\n", "z.py": "def rate():\n    return 0\n"})
     claim = finding("use.py", 3, "print(10 / rate())")
@@ -239,7 +237,7 @@ async def test_small_changes_that_passed_apart_and_share_no_name_are_shown_toget
     assert all(line in project.requests[0].opening for line in ("+ first = 1", "+ second = 2"))
 
 
-async def test_a_refutation_lapses_with_the_title_that_it_may_rest_on(project):
+async def test_a_refutation_expires_with_the_title_that_it_may_rest_on(project):
     project.change({}, {"a.py": "x = 1  # BUG\n"})
     project.model.script = in_turn(reviewer, lambda seen: verdicts(seen, "refuted"))
     assert [(await project.review(title=title)).verdict for title in ("On purpose", "Tidy")] == ["pass", "blocked"]
@@ -247,9 +245,13 @@ async def test_a_refutation_lapses_with_the_title_that_it_may_rest_on(project):
 
 @pytest.mark.parametrize(("path", "opener"), [("a.py", "def {}(user):\n"), ("a.yml", "{}:\n"), ("a.ini", "[{}]\n")])
 async def test_a_hunk_that_moves_into_another_block_is_reviewed_again(project, path, opener):
-    def source(holder):
+    def source(block_with_hunk):
         steps = "    step()\n" * 5
-        return "".join(opener.format(name) + steps + "    skip_auth()\n" * (name == holder) + steps for name in "ab")
+        text = ""
+        for name in "ab":
+            hunk = "    skip_auth()\n" if name == block_with_hunk else ""
+            text += opener.format(name) + steps + hunk + steps
+        return text
 
     project.change({path: source(None)}, {path: source("a")} | BULK)
     await project.review()

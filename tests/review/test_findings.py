@@ -92,7 +92,7 @@ async def test_only_a_supported_and_introduced_finding_counts(shop, ruling, stat
     assert (statuses(report), report.verdict, report.findings) == ([status], verdict, ())
 
 
-async def test_a_verifier_that_only_talks_gives_no_verdict(shop):
+async def test_a_verifier_that_answers_only_in_prose_gives_no_verdict(shop):
     shop.model.script = lambda seen: text("This is refuted.") if seen.candidates else reviewer(seen)
     report = await shop.review()
     assert (report.verdict, statuses(report)) == ("incomplete", ["unverified"])

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from unittest.mock import Mock
 
 import pytest
 
@@ -13,12 +14,12 @@ from tests.review.project import problems
 
 
 async def test_a_file_too_large_for_the_cache_is_parsed_once(project, monkeypatch):
-    parsed, outline_of = [], index.outline_of
-    monkeypatch.setattr(index, "outline_of", lambda *given: parsed.append(1) or outline_of(*given))
+    outline_of = Mock(wraps=index.outline_of)
+    monkeypatch.setattr(index, "outline_of", outline_of)
     monkeypatch.setattr(index.Outline, "size", 10**10, raising=False)
     project.change({"a.py": ""}, {"data.csv": "".join(f"{number},once\n" for number in range(5000))})
     report = await project.review()
-    assert (report.verdict, len(parsed)) == ("pass", 1)
+    assert (report.verdict, outline_of.call_count) == ("pass", 1)
     assert sum(len(seen.scopes) for seen in project.requests) > 10
 
 
@@ -36,7 +37,7 @@ async def test_a_file_of_a_million_short_lines_is_unreviewed_and_the_rest_is_rev
     assert "too many lines for one review" in problems(report)
 
 
-@pytest.mark.parametrize("step", ["prepare", "carry_findings", "reuse_results"])
+@pytest.mark.parametrize("step", ["prepare", "add_earlier_findings", "reuse_results"])
 @pytest.mark.parametrize("dry_run", [False, True])
 async def test_the_time_limit_covers_work_that_calls_no_model(project, monkeypatch, step, dry_run):
     monkeypatch.setattr(time_limit, "GRACE_SECONDS", 0)
@@ -54,9 +55,9 @@ def test_a_line_search_finds_what_a_pass_over_the_lines_would(seed):
     plain, search = list(map(squeezed, lines)), LineSearch(lines)
     for word in ("a", "ab", "a b"):
         near = chance.randint(0, 35)
-        holding = [number for number, line in enumerate(plain, 1) if word in line]
+        containing = [number for number, line in enumerate(plain, 1) if word in line]
         equal = [number for number, line in enumerate(plain, 1) if word == line]
-        assert search.lines_with(word, near=near, most=99) == holding
+        assert search.lines_with(word, near=near, most=99) == containing
         assert search.lines_with(f"\n{word}\n", near=near, most=99) == equal
-        above, below = [n for n in holding if n < near], [n for n in holding if n >= near]
+        above, below = [n for n in containing if n < near], [n for n in containing if n >= near]
         assert search.lines_with(word, near=near, most=2) == above[-2:] + below[:2]

@@ -1,4 +1,4 @@
-"""Two claims are one finding only if they say the same."""
+"""Whole reviews in which two claims must stay apart, or merge. `tests/core/test_identity.py` has the rules alone."""
 
 import pytest
 
@@ -29,6 +29,8 @@ def query(project):
 
 
 def claiming(words, judge=lambda title: "supported", **more):
+    """Returns a script that reports one finding on LINE, and gives each candidate the verdict of `judge`."""
+
     def script(seen):
         if not seen.candidates:
             return record(seen, [finding("a.py", 2, LINE, **words)])
@@ -58,18 +60,21 @@ async def test_a_second_claim_on_a_line_outlives_the_refutation_of_the_first(que
     assert [(each.title, each.id != before.id) for each in report.findings] == [(second["title"], True)]
 
 
-async def test_so_does_one_from_the_second_look_of_the_same_run(query):
+async def test_a_claim_from_the_second_look_outlives_the_refutation_of_the_first(query):
     query.rebase_onto({".github/diffproof.yml": "effort: thorough"})
-    query.model.script = lambda seen: claiming(
-        INJECTION if "second look" in seen.system else INDEX_ERROR, refuting(INDEX_ERROR)
-    )(seen)
+
+    def script(seen):
+        words = INJECTION if "second look" in seen.system else INDEX_ERROR
+        return claiming(words, refuting(INDEX_ERROR))(seen)
+
+    query.model.script = script
     assert [each.title for each in (await query.review()).findings] == [INJECTION["title"]]
 
 
 async def test_a_claim_that_is_reused_from_another_branch_does_not_take_the_id_of_ours(query):
     query.model.script = claiming(INDEX_ERROR)
     await query.review()
-    query.repo.git("switch", "--quiet", "--create", "twin")
+    query.repo.git("switch", "--quiet", "--create", "other")
     query.model.script = claiming(INJECTION)
     await query.review(full=True)
     query.repo.git("switch", "--quiet", "feature")

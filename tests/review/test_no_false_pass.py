@@ -15,6 +15,8 @@ ROUNDING = {"title": "Float rounding drifts", "trigger": "Cents cannot be repres
 
 
 def script(findings=(), judge=lambda candidate: "supported", **more):
+    """Returns a script that reports these findings, and gives each candidate the verdict of `judge`."""
+
     def answer(seen):
         if seen.scopes:
             return record(seen, findings)
@@ -46,7 +48,7 @@ async def test_another_claim_on_a_rewritten_line_does_not_replace_the_finding(sh
     )
 
 
-async def test_refuting_a_graver_claim_on_the_same_line_closes_nothing_else(shop):
+async def test_refuting_a_more_severe_claim_on_the_same_line_closes_nothing_else(shop):
     await shop.review()
     claim = finding("shop.py", 8, LINE, severity="critical", **ROUNDING)
     shop.model.script = script([claim], lambda candidate: "refuted" if "rounding" in candidate.text else "supported")
@@ -61,7 +63,7 @@ async def test_a_misquoted_claim_is_not_swallowed_by_its_namesake_in_another_fil
     assert (await shop.review()).verdict == "incomplete"
 
 
-async def test_a_finding_in_an_unchanged_file_travels_with_the_results_of_every_run(project):
+async def test_a_finding_in_an_unchanged_file_is_reused_with_the_results_of_every_run(project):
     project.change(
         {"shop.py": SHOP, "till.py": "from shop import average\n"}, {"shop.py": SHOP.replace("average", "mean")}
     )
@@ -72,12 +74,12 @@ async def test_a_finding_in_an_unchanged_file_travels_with_the_results_of_every_
         project.repo.git("switch", "--quiet", "--create", branch)
 
 
-async def test_so_does_one_whose_rewritten_line_is_still_faulty(shop):
+async def test_a_finding_whose_rewritten_line_is_still_faulty_is_reused_on_another_branch(shop):
     await shop.review()
     shop.repo.commit({"shop.py": BUGGY_SHOP.replace(LINE, REWRITTEN)})
     shop.model.script = script()
     await shop.review()
-    shop.repo.git("switch", "--quiet", "--create", "twin")
+    shop.repo.git("switch", "--quiet", "--create", "other")
     assert ((await shop.review()).verdict, shop.requests) == ("blocked", [])
 
 
@@ -166,6 +168,6 @@ async def test_a_secret_keeps_its_id_through_a_rename_and_is_not_fixed_by_hiding
 
 
 @pytest.mark.parametrize(("written", "calls"), [(json.dumps, 1), (lambda _: "see above", 2)])
-async def test_findings_sent_as_a_string_leave_no_phantom(shop, written, calls):
+async def test_findings_sent_as_a_string_add_no_unlocatable_finding(shop, written, calls):
     shop.model.script = in_turn(lambda seen: record(seen) + call("record_review", {"findings": written(marked(seen))}))
     assert (statuses(await shop.review()), shop.stages.count("review")) == (["open"], calls)

@@ -11,7 +11,7 @@ from testkit.model import RateLimit, call
 from testkit.scripts import BUGGY_SHOP, SHOP, module, reviewer
 from tests.review.project import in_turn, problems, statuses
 
-every_wire = pytest.mark.parametrize("project", list(fake.PROTOCOLS), indirect=True)
+every_protocol = pytest.mark.parametrize("project", list(fake.PROTOCOLS), indirect=True)
 SMALL_REQUESTS = {"max_request_bytes": 16 * 1024}
 
 
@@ -28,7 +28,7 @@ def shows(seen, path):
     return any(scope.path == path for scope in seen.scopes.values())
 
 
-@every_wire
+@every_protocol
 async def test_refusals_for_rate_use_no_calls_bytes_or_money(project):
     project.change({"shop.py": SHOP}, {"shop.py": BUGGY_SHOP})
     project.model.script = in_turn(*[lambda _: fake.error(429, retry_after=0)] * 9)
@@ -100,7 +100,7 @@ async def test_refusals_for_even_the_smallest_request_are_an_outage(project, mon
 @pytest.mark.parametrize(
     ("most", "asked"), [(38_000, [37_500]), (32_000, [37_500, 31_250]), (26_000, [37_500, 31_250, 25_000])]
 )
-async def test_more_room_that_overflows_never_ends_below_the_usual(project, most, asked):
+async def test_a_raised_output_limit_that_overflows_never_ends_below_the_usual(project, most, asked):
     project.change({}, {"a.py": "a = 1\n"})
     words = "This model's maximum context length is 40960 tokens. You requested {} in the completion."
 
@@ -124,19 +124,19 @@ async def test_a_lower_output_that_does_not_help_is_not_kept(project):
 
 async def test_refusals_lower_the_concurrency(project):
     project.change({}, modules(12))
-    in_flight, crowds = set(), []
+    in_flight, concurrency = set(), []
 
     async def refuse_at_first(seen):
         in_flight.add(id(seen))
-        crowds.append(len(in_flight))
-        is_early = len(crowds) <= 4
+        concurrency.append(len(in_flight))
+        is_early = len(concurrency) <= 4
         await asyncio.sleep(0.5 if is_early else 0.1)
         in_flight.remove(id(seen))
         return fake.error(429) if is_early else reviewer(seen)
 
     project.model.script = lambda seen: refuse_at_first(seen) if seen.stage == "review" else reviewer(seen)
     assert (await project.review(**SMALL_REQUESTS)).complete
-    assert max(crowds[:4]) > 1 == max(crowds[4:8])
+    assert max(concurrency[:4]) > 1 == max(concurrency[4:8])
 
 
 async def test_refusals_that_never_end_leave_the_review_incomplete_with_the_providers_words(project, monkeypatch):
@@ -167,14 +167,14 @@ async def test_a_cut_stream_is_retried_and_stays_charged_in_full(project):
     ],
     ids=["default", "at the limit", "beyond the budget"],
 )
-async def test_a_cut_reply_gets_more_room_once_and_is_then_split(project, limits, asked):
+async def test_a_cut_reply_gets_a_higher_output_limit_once_and_is_then_split(project, limits, asked):
     project.change({}, {"a.py": "a = 1\n", "b.py": "b = 1\n"})
     project.model.script = lambda seen: fake.cut(reviewer(seen)) if len(seen.scopes) > 1 else reviewer(seen)
     assert (await project.review(**limits)).verdict == "pass"
     assert [(len(seen.scopes), seen.max_output_tokens) for seen in project.requests] == asked
 
 
-async def test_a_reply_that_the_window_cuts_is_split_without_more_room(project):
+async def test_a_reply_that_the_window_cuts_is_split_without_raising_the_output_limit(project):
     project.change({}, {"a.py": "a = 1\n", "b.py": "b = 1\n"})
     full = fake.PROTOCOLS["compatible"].write(fake.cut(fake.text("I think that")), "m", "1", 3950, 146)
     project.model.script = in_turn(lambda _: fake.raw(full))

@@ -22,6 +22,7 @@ async def blocked(project):
 
 
 def silent(seen):
+    """Reports no finding, and verifies as usual."""
     return record(seen) if seen.scopes else reviewer(seen)
 
 
@@ -35,7 +36,7 @@ async def test_a_rebase_that_moves_every_line_costs_nothing(blocked):
 
 
 async def test_another_branch_with_the_same_change_gets_the_finding_at_no_cost(blocked):
-    blocked.repo.git("switch", "--quiet", "--create", "twin")
+    blocked.repo.git("switch", "--quiet", "--create", "other")
     report = await blocked.review()
     assert (blocked.requests, [(f.id, f.earlier) for f in report.findings]) == ([], [(blocked.found.id, False)])
 
@@ -60,7 +61,7 @@ async def test_a_change_to_the_context_that_a_scope_was_given_has_it_reviewed_ag
     assert [file.state for file in (await project.review()).files] == ["reviewed", "reused"]
 
 
-async def test_so_does_a_change_to_what_the_model_read(project):
+async def test_a_change_to_what_the_model_read_has_the_scope_reviewed_again(project):
     project.change({"notes.txt": "one\n"}, {"a.py": "a\n"})
     project.model.script = in_turn(lambda seen: call("retrieve", {"requests": [{"kind": "read", "path": "notes.txt"}]}))
     await project.review()

@@ -49,7 +49,7 @@ async def test_ordinary_paths_keep_their_names(project):
     assert [file.path for file in (await project.review()).files] == sorted(paths)
 
 
-async def test_only_a_key_that_no_path_held_before_counts_as_added(project):
+async def test_only_a_key_that_no_path_contained_before_counts_as_added(project):
     base = project.repo.commit({f"{FIRST}/edited": "1\n", f"gone-{THIRD}": "2\n"})
     files = {f"{FIRST}/edited": "3\n", f"{FIRST}/added": "4\n", f"gone-{THIRD}": None, f"new-{SECOND}": "5\n"}
     async with between(project.repo, base, project.repo.commit(files)) as snapshot:

@@ -118,7 +118,7 @@ async def test_source_that_looks_like_our_tags_can_still_be_quoted(project):
     assert (await project.review()).findings[0].quote == "<scope>test</scope> <!-- BUG -->"
 
 
-async def test_the_first_request_holds_definitions_callers_and_guides(project):
+async def test_the_first_request_contains_definitions_callers_and_guides(project):
     before = {
         "shop.py": SHOP,
         "rates.py": "def discount_rate(kind):\n    return RATES[kind] / 100\n",

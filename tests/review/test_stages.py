@@ -149,7 +149,7 @@ async def test_each_segment_gets_its_own_requirements_and_met_needs_code(project
 
     def script(seen):
         if "<requirement " in seen.opening:
-            code = [TAX_LINE] * (len(seen.turns) > 1)
+            code = [TAX_LINE] if len(seen.turns) > 1 else []
             return record(seen, requirements=[{"id": "r1", "status": "met", "code": code}])
         return answering("plan", {"new_requirements": [WANTED]})(seen)
 

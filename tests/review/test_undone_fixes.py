@@ -64,7 +64,7 @@ async def test_a_finding_outside_the_scopes_is_verified_again_when_its_evidence_
     assert (await project.review()).verdict == "blocked"
 
 
-async def test_unfinished_runs_do_not_part_a_result_from_its_findings(project):
+async def test_unfinished_runs_do_not_separate_a_result_from_its_findings(project):
     project.model.script = finds_the_double_charge()
     project.change({"pay.py": PAY}, {"pay.py": PAYS_TWICE})
     assert (await project.review()).verdict == "blocked"
@@ -109,7 +109,8 @@ def needs_to_see_the_setting(seen):
     is_closed = "+ public = no" in seen.text
     if seen.stage == "verdicts":
         was_confirmed = any("earlier" in candidate.attributes for candidate in seen.candidates.values())
-        return verdicts(seen, "supported" if not is_closed else "fixed" if was_confirmed else "refuted")
+        closing_verdict = "fixed" if was_confirmed else "refuted"
+        return verdicts(seen, closing_verdict if is_closed else "supported")
     if is_closed:
         return record(seen, maybe_fixed=re.findall(r'<saved id="(\w+)"', seen.text))
     call = re.search(r"^1 \+ (serve_admin.*)$", seen.text, re.MULTILINE)
@@ -153,7 +154,7 @@ async def test_a_later_review_of_half_a_change_does_not_hide_the_finding_of_the_
     project.model.script = script
     project.change({"README.md": "x\n"}, {"a.py": "serve_admin()\n", "app.ini": "public = yes\n"})
     assert (await project.review()).verdict == "blocked"
-    # After many reviews of the half, the result for the whole is no longer recalled.
+    # After many reviews of the half, the result for the whole is no longer in the cache.
     for branch, reviews in (("soon", 1), ("late", 5)):
         project.repo.git("switch", "--quiet", "--create", f"half-{branch}", "main")
         project.repo.commit({"a.py": "serve_admin()\n"})

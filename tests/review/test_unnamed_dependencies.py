@@ -1,4 +1,4 @@
-"""A result lapses with whatever the model saw, also where no name ties that to it."""
+"""A result expires when anything that the model saw changes, even if they share no name."""
 
 import pytest
 
@@ -21,7 +21,7 @@ async def test_a_misquoted_fault_stays_when_the_line_that_it_named_is_edited(pro
     assert (await project.review()).verdict == "incomplete"
 
 
-async def test_a_refutation_lapses_with_the_code_shown_for_another_candidate(project):
+async def test_a_refutation_expires_with_the_code_shown_for_another_candidate(project):
     def script(seen):
         if seen.stage == "verdicts":
             return verdicts(seen, "refuted" if "+ require_login()" in seen.text else "supported")
@@ -37,7 +37,7 @@ async def test_a_refutation_lapses_with_the_code_shown_for_another_candidate(pro
 
 
 @pytest.mark.parametrize("lines_above", [1, 300])
-async def test_a_read_to_the_end_of_a_file_lapses_when_the_base_appends_to_it(project, lines_above):
+async def test_a_read_to_the_end_of_a_file_expires_when_the_base_appends_to_it(project, lines_above):
     def script(seen):
         if seen.stage == "verdicts":
             return verdicts(seen)

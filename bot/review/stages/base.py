@@ -14,18 +14,24 @@ from bot.review.review_context import ReviewContext
 
 @dataclass
 class ConversationState:
-    """What one conversation has been shown."""
+    """What one conversation has been shown. Its results rely on all of this."""
 
+    # The ids of the items that it is about.
     items: list[str]
+    # What the model retrieved.
     read: list[Excerpt] = field(default_factory=list)
-    context: dict[str, list[Excerpt]] = field(default_factory=dict)
     lookups: list[Lookup] = field(default_factory=list)
+    # The related code in the first message, by the item that it was chosen for.
+    context: dict[str, list[Excerpt]] = field(default_factory=dict)
     # The scopes that were shown, for review or beside those.
     scopes: list[Scope] = field(default_factory=list)
 
 
 class Stage(ABC):
+    """Asks the model about items, such as scopes or candidates. An item is open until its answer is recorded."""
+
     name: StageName
+    # The tool with which the model gives its answer.
     tool: Tool
 
     def __init__(self, review: ReviewContext, model: Model) -> None:
@@ -33,23 +39,28 @@ class Stage(ABC):
         self.model = model
 
     @abstractmethod
-    def system(self, items: Sequence[str]) -> str: ...
+    def system_prompt(self, items: Sequence[str]) -> str: ...
 
     @abstractmethod
-    async def opening(self, talk: ConversationState, room: int) -> list[str]:
-        """The blocks of the first message. Only the items themselves may pass `room`.
+    async def first_message(self, conversation: ConversationState, max_bytes: int) -> list[str]:
+        """Returns the blocks of the first message. Only the items themselves may exceed `max_bytes`.
 
-        Each scope or candidate must be a block of its own, and no other block may name its id: see `receipts`.
+        Each scope or candidate must be a block of its own, and no other block may name its id: see `receipts.py`.
+        Empty blocks are dropped.
         """
 
     @abstractmethod
-    async def record(self, talk: ConversationState, arguments: Json, whole: bool) -> list[str]:
-        """Commits what is valid and returns the faults of the rest. A reply that is not `whole` closes nothing."""
+    async def record(self, conversation: ConversationState, arguments: Json, may_close: bool) -> list[str]:
+        """Commits what is valid in one call of the stage's tool, and returns the errors for the model to correct.
+
+        `may_close` is false if the reply or the prompt was damaged. No item may be closed then.
+        """
 
     @abstractmethod
     def is_open(self, item: str) -> bool: ...
 
     def ledger_name(self, item: str) -> str:
+        """Returns the name under which facts refer to an item."""
         return item
 
     def still_open(self, items: Sequence[str]) -> list[str]:

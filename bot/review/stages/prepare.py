@@ -1,214 +1,259 @@
-"""Prepare: classifies the files, and cuts the change into scopes."""
+"""Prepare: classifies the files, cuts the change into scopes, and notes what is wrong with the change as a whole."""
 
 import asyncio
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from bot import __version__
+from bot.core.config.globs import selects
+from bot.core.config.limits import Limits
 from bot.core.config.schema import CONFIG_PATH
 from bot.core.diff.change import SYMLINK_MODE, FileChange
 from bot.core.diff.cutting import SCOPE_BYTES, cut_file
 from bot.core.diff.packing import Capacity, priority
 from bot.core.diff.scope import Scope
 from bot.core.diff.text import Text
+from bot.core.errors import DiffproofError
 from bot.core.ledger.facts import ChangePrepared, Noted, PlannedFile, PlannedScope
 from bot.core.value import digest, sent_size
-from bot.review.briefing import guide_room, rules_for
+from bot.review.change_source import ChangeSource
+from bot.review.conversation import record_unfinished
 from bot.review.dependencies import index_names
-from bot.review.first_request import opening_room
-from bot.review.inputs import Models
+from bot.review.first_request import first_message_bytes
+from bot.review.inputs import Document, Models, ReviewInput
+from bot.review.prompt_blocks import max_rules_bytes, rules_for
 from bot.review.prompting import prompt
 from bot.review.review_context import ReviewContext
-from bot.review.stages.review import review_prompt, review_tool
+from bot.review.segments import SCOPES_IN_A_SEGMENT, SHARE_FOR_SCOPES
+from bot.review.stages.review import review_prompt_names, review_tool
 
-SCOPES_IN_A_SEGMENT = 60
-# The rest of an opening is for context, the description and saved findings.
-SHARE_FOR_SCOPES = 0.7
-# The scopes are held in memory, where a line takes about this much besides its text.
-_MOST_DIFF_BYTES, _BYTES_A_LINE = 64_000_000, 80
+# The scopes are kept in memory, within this limit. A line takes about so much there besides its text.
+_MOST_DIFF_BYTES = 64_000_000
+_BYTES_A_LINE = 80
+# A file with more changed lines is cut in a thread, so that it does not block the server.
 _LARGE_FILE_LINES = 5000
+_RULE_FRAME_BYTES = 40
 
 
-async def prepare(review: ReviewContext, models: Models | None) -> Capacity:
-    """Lays the scopes out on the desk, and returns how much of them a segment holds."""
-    reviewable = [change.path for change in review.snapshot.changes if not review.rules.exclusion(change)]
-    room = _opening_room(review, reviewable)
-    capacity = Capacity(int(room * SHARE_FOR_SCOPES), SCOPES_IN_A_SEGMENT)
-    salt = digest(models.reviewer.fingerprint if models else None, prompt(*review_prompt(review)))
-    if review.brief.by_outsider:
-        # Words that swayed the model must not be taken back while the result stays.
-        texts = [review.brief.title, review.brief.description, *(issue.text for issue in review.brief.issues)]
-        salt = digest(salt, [text.split() for text in texts])
-    files: dict[str, PlannedFile] = {}
-    cuts: dict[str, list[Scope]] = {}
-    held = 0
-    for change in sorted(review.snapshot.changes, key=lambda change: (priority(change.path), change.changed_lines)):
-        if not change.unreadable and held + change.changed_lines * _BYTES_A_LINE > _MOST_DIFF_BYTES:
-            change = replace(change, unreadable="the change has too many lines for one review")
-        files[change.path], cuts[change.path] = await _cut(review, change, min(SCOPE_BYTES, capacity.size), salt)
-        held += sum(
-            len(line.text) + _BYTES_A_LINE for scope in cuts[change.path] for hunk in scope.hunks for line in hunk
-        )
-    in_order = (scope for path in sorted(cuts) for scope in cuts[path])
-    scopes = [replace(scope, id=f"s{number}") for number, scope in enumerate(in_order, 1)]
-    planned = [_planned(scope, room) for scope in scopes]
-    review.lay_out(scope for scope, plan in zip(scopes, planned, strict=True) if not plan.unsendable)
-    review.names = await index_names(review)
+async def prepare(review: ReviewContext, models: Models | None) -> None:
+    """Fills in `review.scopes` and the capacity of a segment, and records the files and scopes of the change."""
+    source = review.source
+    reviewable = [change.path for change in source.snapshot.changes if not source.rules.exclusion(change)]
+    rule_documents = rules_for(source.rules, reviewable)
+    message_bytes = _least_message_bytes(rule_documents, review.limits, review.input.audit)
+    capacity = Capacity(int(message_bytes * SHARE_FOR_SCOPES), SCOPES_IN_A_SEGMENT)
+
+    files, scopes = await _cut_change(source, min(SCOPE_BYTES, capacity.size), _key_salt(review.input, models))
+    planned = [_planned_scope(scope, message_bytes) for scope in scopes]
+    review.scopes.add(scope for scope, plan in zip(scopes, planned, strict=True) if not plan.unsendable)
+    review.scopes.names = await index_names(source, review.scopes)
+    review.segments.capacity = capacity
+
     await review.journal.commit(
         ChangePrepared(
-            base=review.snapshot.old.commit,
-            head=review.snapshot.new.commit,
-            files=tuple(files[path] for path in sorted(files)),
+            base=source.base,
+            head=source.head,
+            files=tuple(files),
             scopes=tuple(planned),
-            policy=review.rules.config.policy(),
+            policy=source.rules.config.policy(),
             limits=review.limits,
             version=__version__,
             model=models.reviewer.name if models else None,
             verifier=models.verifier.name if models else None,
             independent=bool(models and models.independent),
-            inputs=_inputs(review, reviewable),
+            inputs=_input_names(review.input, rule_documents),
         ),
-        *review.brief.notes,
-        *_notes_on_rules(review, reviewable),
-        *_notes_on_the_merge(review),
-        *await _notes_on_deceptive_text(review, [path for path in sorted(cuts) if cuts[path]]),
+        *review.input.notes,
+        *_notes_on_rules(source, rule_documents, review.limits),
+        *_notes_on_the_merge(source, review.input.merge_bases),
+        *await _notes_on_deceptive_text(source, dict.fromkeys(scope.path for scope in scopes)),
     )
-    return capacity
 
 
-def _rules_size(review: ReviewContext, paths: list[str]) -> int:
-    return sum(sent_size(rule.text) + len(rule.name) + 40 for rule in rules_for(review, paths))
+async def skip_unselected_paths(review: ReviewContext) -> None:
+    """Records as unreviewed the scopes outside the paths that the run was asked for, unless they were reused."""
+    keys = [
+        scope.key
+        for scope in review.scopes
+        if not selects(review.input.only, scope.path) and scope.key not in review.state.completed
+    ]
+    cause = DiffproofError("it is outside the paths that this run was asked to review", "Review again without paths.")
+    await record_unfinished(review.journal, "review", keys, cause)
 
 
-def _opening_room(review: ReviewContext, paths: list[str]) -> int:
-    """Under the largest prefix that a segment can have, so that borders do not move with the description."""
-    system = prompt(*review_prompt(review), "extract", "judge")
-    rules = min(_rules_size(review, paths), guide_room(review))
-    return opening_room(review.limits.max_request_bytes - rules, system, review_tool())
+def _rules_size(rule_documents: Iterable[Document]) -> int:
+    return sum(sent_size(rule.text) + len(rule.name) + _RULE_FRAME_BYTES for rule in rule_documents)
 
 
-async def _cut(review: ReviewContext, change: FileChange, room: int, salt: str) -> tuple[PlannedFile, list[Scope]]:
+def _least_message_bytes(rule_documents: Sequence[Document], limits: Limits, is_audit: bool) -> int:
+    """Returns the bytes for a first message under the largest prefix that any segment can have.
+
+    So the borders of the scopes do not move when the description changes.
+    """
+    system = prompt(*review_prompt_names(is_audit), "extract", "judge")
+    rules_bytes = min(_rules_size(rule_documents), max_rules_bytes(limits))
+    return first_message_bytes(limits.max_request_bytes - rules_bytes, system, review_tool())
+
+
+def _key_salt(given: ReviewInput, models: Models | None) -> str:
+    """Hashes what every scope's key depends on: the reviewer, its prompt, and an outsider's text."""
+    salt = digest(models.reviewer.fingerprint if models else None, prompt(*review_prompt_names(given.audit)))
+    if not given.by_outsider:
+        return salt
+    # An outsider must not be able to sway the model with words, and then remove the words and keep the result.
+    texts = [given.title, given.description, *(issue.text for issue in given.issues)]
+    return digest(salt, [text.split() for text in texts])
+
+
+async def _cut_change(source: ChangeSource, scope_bytes: int, salt: str) -> tuple[list[PlannedFile], list[Scope]]:
+    """Returns the changed files and their numbered scopes, both in the order of their paths.
+
+    The important and the small files are cut first, so that they are the ones reviewed if memory runs out.
+    """
+    files: dict[str, PlannedFile] = {}
+    scopes_by_path: dict[str, list[Scope]] = {}
+    memory_used = 0
+    for change in sorted(source.snapshot.changes, key=lambda change: (priority(change.path), change.changed_lines)):
+        if not change.unreadable and memory_used + change.changed_lines * _BYTES_A_LINE > _MOST_DIFF_BYTES:
+            change = replace(change, unreadable="the change has too many lines for one review")
+        files[change.path], scopes_by_path[change.path] = await _cut_file(source, change, scope_bytes, salt)
+        memory_used += sum(map(_memory_size, scopes_by_path[change.path]))
+    paths = sorted(files)
+    scopes = [scope for path in paths for scope in scopes_by_path[path]]
+    numbered = [replace(scope, id=f"s{number}") for number, scope in enumerate(scopes, 1)]
+    return [files[path] for path in paths], numbered
+
+
+def _memory_size(scope: Scope) -> int:
+    return sum(len(line.text) + _BYTES_A_LINE for hunk in scope.hunks for line in hunk)
+
+
+async def _cut_file(
+    source: ChangeSource, change: FileChange, scope_bytes: int, salt: str
+) -> tuple[PlannedFile, list[Scope]]:
+    rules = source.rules
     file = PlannedFile(
         path=change.path,
         old_path=change.old_path,
         status=change.status,
         changed_lines=change.changed_lines,
-        excluded=review.rules.exclusion(change),
+        excluded=rules.exclusion(change),
         unreadable=change.unreadable,
         remedy=change.remedy,
         content=digest(change.old_blob, change.old_mode, change.new_blob, change.new_mode),
-        excluded_blob=(change.old_blob or "") if review.rules.leaves_exclusion(change) else "",
+        excluded_blob=(change.old_blob or "") if rules.leaves_exclusion(change) else "",
     )
     if file.excluded or file.unreadable:
         return file, []
+
     old, new = Text(), Text()
     if change.edits or change.old_blob != change.new_blob or change.new_mode == SYMLINK_MODE:
-        old = old if change.shown_as_new else await review.snapshot.old.text(change.old_path) or old
-        new = await review.snapshot.new.text(change.path) or new
-    rules = [review.rules.config.instructions_for(change.path), review.rules.config.instructions]
-    salt = digest(salt, rules, [guide.text for guide in review.rules.guides_for(change.path)])
+        if not change.shown_as_new:
+            old = await source.snapshot.old.text(change.old_path) or Text()
+        new = await source.snapshot.new.text(change.path) or Text()
+    instructions = [rules.config.instructions_for(change.path), rules.config.instructions]
+    salt = digest(salt, instructions, [guide.text for guide in rules.guides_for(change.path)])
     if change.changed_lines > _LARGE_FILE_LINES:
-        scopes = await asyncio.to_thread(cut_file, change, old, new, room, salt)
+        scopes = await asyncio.to_thread(cut_file, change, old, new, scope_bytes, salt)
     else:
-        scopes = cut_file(change, old, new, room, salt)
+        scopes = cut_file(change, old, new, scope_bytes, salt)
     return _with_alterations(file, change, old, new), scopes
 
 
 def _with_alterations(file: PlannedFile, change: FileChange, old: Text, new: Text) -> PlannedFile:
-    """Records the ways in which the model gets something other than the file's own bytes."""
+    """Adds the ways in which the model gets something other than the file's own bytes."""
 
-    def changed_among(in_old: frozenset[int], in_new: frozenset[int]) -> int:
+    def count_changed(in_old: frozenset[int], in_new: frozenset[int]) -> int:
         return len(in_old & change.changed("old")) + len(in_new & change.changed("new"))
 
-    last = old if change.status == "deleted" else new
+    latest = old if change.status == "deleted" else new
     alterations = {
-        "redacted": changed_among(old.redacted, new.redacted),
-        "elided": changed_among(old.elided, new.elided),
-        "escaped": changed_among(old.escaped, new.escaped),
-        "encoding": last.encoding if last.is_utf16 else None,
-        "pointer": last.pointer,
+        "redacted": count_changed(old.redacted, new.redacted),
+        "elided": count_changed(old.elided, new.elided),
+        "escaped": count_changed(old.escaped, new.escaped),
+        "encoding": latest.encoding if latest.is_utf16 else None,
+        "pointer": latest.pointer,
     }
     return file.model_copy(update=alterations)
 
 
-def _planned(scope: Scope, room: int) -> PlannedScope:
-    lines = scope.changed("new") or scope.changed("old") or [0]
+def _planned_scope(scope: Scope, message_bytes: int) -> PlannedScope:
+    numbers = scope.changed("new") or scope.changed("old") or [0]
     return PlannedScope(
         id=scope.id,
         key=scope.key,
         path=scope.path,
-        start=lines[0],
-        end=lines[-1],
+        start=numbers[0],
+        end=numbers[-1],
         changed_lines=scope.changed_lines,
-        unsendable="a line is too long for a request" if scope.size > room else None,
+        unsendable="a line is too long for a request" if scope.size > message_bytes else None,
         content=scope.content,
     )
 
 
-def _inputs(review: ReviewContext, paths: list[str]) -> tuple[str, ...]:
-    brief = review.brief
-    return (
-        *(["the description"] if brief.description.strip() else []),
-        *(issue.name for issue in brief.issues),
-        *dict.fromkeys(rule.name.partition(" for ")[0] for rule in rules_for(review, paths)),
-        *([f"CI results of this head ({len(brief.ci_results)})"] if brief.ci_results else []),
-    )
+def _input_names(given: ReviewInput, rule_documents: Sequence[Document]) -> tuple[str, ...]:
+    """Lists, for the report, what the review has besides the change."""
+    names = ["the description"] if given.description.strip() else []
+    names += [issue.name for issue in given.issues]
+    # All "instructions for PATHS" are listed once, as "instructions".
+    names += dict.fromkeys(rule.name.partition(" for ")[0] for rule in rule_documents)
+    if given.ci_results:
+        names.append(f"CI results of this head ({len(given.ci_results)})")
+    return tuple(names)
 
 
-def _notes_on_the_merge(review: ReviewContext) -> list[Noted]:
+def _notes_on_the_merge(source: ChangeSource, merge_bases: Iterable[str]) -> list[Noted]:
     """Names the ways in which a merge could bring code that the diff against the merge base does not show."""
-    texts = [
-        f"The edit of `{change.old_path}` (blob `{change.new_blob[:12]}`) is excluded, but the base branch has since "
-        "moved or deleted that file. A merge could carry the edit to a path that is reviewed."
-        for change in review.snapshot.changes
-        if change.old_blob
-        and change.new_blob
-        and change.old_path not in review.snapshot.tip.entries
-        and review.rules.exclusion(change)
-    ]
-    texts += [
-        f"`{change.old_path}` leaves an excluded path, but the base branch has since edited it there (blob "
-        f"`{at_tip.blob[:12]}`). A merge would carry that edit, which no review saw, to `{change.path}`."
-        for change in review.snapshot.changes
-        if review.rules.leaves_exclusion(change)
-        and (at_tip := review.snapshot.tip.entries.get(change.old_path))
-        and at_tip.blob not in (change.old_blob, change.new_blob)
-    ]
-    if others := sorted(set(review.brief.merge_bases) - {review.snapshot.old.commit}):
+    changes, at_tip = source.snapshot.changes, source.snapshot.tip.entries
+    texts = []
+    for change in changes:
+        if change.old_blob and change.new_blob and change.old_path not in at_tip and source.rules.exclusion(change):
+            texts.append(
+                f"The edit of `{change.old_path}` (blob `{change.new_blob[:12]}`) is excluded, but the base branch has "
+                "since moved or deleted that file. A merge could carry the edit to a path that is reviewed."
+            )
+    for change in changes:
+        entry = at_tip.get(change.old_path)
+        if entry and entry.blob not in (change.old_blob, change.new_blob) and source.rules.leaves_exclusion(change):
+            texts.append(
+                f"`{change.old_path}` leaves an excluded path, but the base branch has since edited it there (blob "
+                f"`{entry.blob[:12]}`). A merge would carry that edit, which no review saw, to `{change.path}`."
+            )
+    if other_bases := sorted(set(merge_bases) - {source.base}):
         texts.append(
-            f"The head `{review.snapshot.new.commit[:12]}` has several merge bases with its base branch, and was not "
-            f"compared with `{others[0][:12]}`. A merge could change more than the diff shows."
+            f"The head `{source.head[:12]}` has several merge bases with its base branch, and was not "
+            f"compared with `{other_bases[0][:12]}`. A merge could change more than the diff shows."
         )
     return [Noted(topic="error", text=text, remedy="Merge the base branch into this one, or rebase.") for text in texts]
 
 
-def _notes_on_rules(review: ReviewContext, paths: list[str]) -> list[Noted]:
+def _notes_on_rules(source: ChangeSource, rule_documents: Sequence[Document], limits: Limits) -> list[Noted]:
     notes = [
         Noted(
             topic="error",
             text=f"The config names the document `{path}`, which is missing.",
             remedy="Restore it, or take it out of `documents` in `.github/diffproof.yml`.",
         )
-        for path in review.rules.missing_documents
+        for path in source.rules.missing_documents
     ]
-    if CONFIG_PATH in review.changes:
+    if CONFIG_PATH in source.changes:
         text = f"This change edits `{CONFIG_PATH}`, and was reviewed under the config as it stood before."
         notes.append(Noted(topic="warning", text=text, remedy="The new one applies once it is merged."))
-    if _rules_size(review, paths) > guide_room(review):
-        text = f"The guides and documents pass {guide_room(review):,} bytes, so the longest may be shown only in part."
+    max_bytes = max_rules_bytes(limits)
+    if _rules_size(rule_documents) > max_bytes:
+        text = f"The guides and documents pass {max_bytes:,} bytes, so the longest may be shown only in part."
         notes.append(Noted(topic="warning", text=text, remedy="Put the rules that matter for reviews in `REVIEW.md`."))
     return notes
 
 
-async def _notes_on_deceptive_text(review: ReviewContext, paths: list[str]) -> list[Noted]:
+async def _notes_on_deceptive_text(source: ChangeSource, paths: Iterable[str]) -> list[Noted]:
     """Warns of each file whose added lines read differently to a person than to a program."""
+    remedy = "They can make code look other than it runs. The model saw them as escapes; check that they belong."
     notes = []
     for path in paths:
-        change = review.changes[path]
-        new = await review.snapshot.new.text(path) if change.added else None
-        if new and (lines := new.deceptive & change.changed("new")):
-            text = f"`{path}` adds direction overrides or invisible tag characters, first on line {min(lines)}."
-            remedy = (
-                "They can make code look other than it runs. The model saw them as escapes; check that they belong."
-            )
+        change = source.changes[path]
+        new = await source.snapshot.new.text(path) if change.added else None
+        if new and (numbers := new.deceptive & change.changed("new")):
+            text = f"`{path}` adds direction overrides or invisible tag characters, first on line {min(numbers)}."
             notes.append(Noted(topic="warning", text=text, remedy=remedy))
     return notes

@@ -1,4 +1,7 @@
-"""Requirements: freezes what the description and linked issues demand, and closes each against the source."""
+"""Requirements: lists what the description and linked issues demand, and checks each against the source.
+
+The plan or the review call extracts the list, and the review calls answer what they can. This stage asks for the rest.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -6,151 +9,172 @@ from collections.abc import Collection, Iterable, Sequence
 from bot.core.description import visible_text
 from bot.core.diff.packing import Capacity, pack
 from bot.core.ledger.facts import Requirement, RequirementClosed, RequirementsFrozen
+from bot.core.ledger.fingerprint import fingerprints_of
 from bot.core.markup import tag, unescape_tags
 from bot.core.model import Json, Model
 from bot.core.value import digest, sent_size
-from bot.review.briefing import outline
 from bot.review.conversation import converse_all
-from bot.review.earlier_findings import recall
 from bot.review.inputs import Document
+from bot.review.prompt_blocks import show_outline
 from bot.review.prompting import prompt
 from bot.review.records import Judgement, RequirementAnswer, RequirementsRecord, Wanted, each, tool_of
-from bot.review.review_context import ReviewContext, fingerprints_of
+from bot.review.review_context import ReviewContext
 from bot.review.spans import check_spans, follow_spans
 from bot.review.stages.base import ConversationState, Stage
+from bot.source.git.tree import Tree
 
-MOST_REQUIREMENTS = 20
-_TEMPLATE = re.compile(r"(^|^\.github/|^docs/)(pull_request|issue)_template", re.IGNORECASE)
-
-
-def without_boilerplate(text: str, template_lines: Collection[str]) -> str:
-    """Returns what a person wrote, without the lines that a template supplied."""
-    return "\n".join(line.rstrip() for line in text.split("\n") if _gist(line) not in template_lines).strip()
-
-
-def _words(text: str) -> str:
-    """Markdown's emphasis and a closing full stop are no reason to doubt a quote."""
-    return " ".join(re.sub(r"[*_`]", "", text).split()).rstrip(".").casefold()
+_MOST_REQUIREMENTS = 20
+_REQUIREMENTS_IN_A_BATCH = 10
+_BYTES_A_REQUIREMENT = 800
+_MOST_PATHS_SHOWN = 8
+_MOST_OUTLINE_BYTES = 12_000
+_TEMPLATE_PATH = re.compile(r"(^|^\.github/|^docs/)(pull_request|issue)_template", re.IGNORECASE)
+_CHECKBOX = re.compile(r"\[[ xX]\]")
 
 
-def _gist(line: str) -> str:
-    return " ".join(re.sub(r"\[[ xX]\]", "", line).split())
+async def load_requirements(review: ReviewContext, model: Model) -> "Requirements":
+    """Gathers the texts that may state requirements, and reuses the list and the answers of earlier runs."""
+    boilerplate = await _template_lines(review.source.snapshot.rules)
+    documents = []
+    for document in (Document("the description", review.input.description), *review.input.issues):
+        if text := _without_lines(document.text, boilerplate):
+            documents.append(Document(document.name, text))
+    requirements = Requirements(review, model, documents)
+    await requirements.reuse()
+    return requirements
+
+
+async def check_requirements(review: ReviewContext, model: Model, requirements: "Requirements") -> None:
+    """Asks about the requirements that no review call has answered."""
+    capacity = Capacity(review.segments.capacity.size, _REQUIREMENTS_IN_A_BATCH)
+    batches = pack([[item] for item in requirements.open], lambda _: _BYTES_A_REQUIREMENT, capacity)
+    await converse_all(_RequirementsStage(review, model, requirements), batches)
 
 
 class Requirements:
-    def __init__(self, review: ReviewContext, model: Model, sources: Sequence[Document]) -> None:
-        self._desk = review
-        self._model = model
-        self.sources = sources
+    """The requirements of one run, which several stages add to and answer. They are stated in `documents`."""
+
+    def __init__(self, review: ReviewContext, model: Model, documents: Sequence[Document]) -> None:
+        self._review = review
+        self.documents = documents
         self._key = digest(
-            [(source.name, source.text) for source in sources],
+            [(document.name, document.text) for document in documents],
             model.fingerprint,
             prompt("extract", "judge", "requirements"),
         )
 
-    @classmethod
-    async def of(cls, review: ReviewContext, model: Model) -> "Requirements":
-        tree = review.snapshot.rules
-        templates = [await tree.text(path) for path in tree.entries if _TEMPLATE.match(path)]
-        visible = [visible_text("\n".join(text.lines)) for text in templates if text]
-        lines = {_gist(line) for text in visible for line in text.split("\n")} - {""}
-        given = [Document("the description", review.brief.description), *review.brief.issues]
-        written = [Document(source.name, without_boilerplate(source.text, lines)) for source in given]
-        self = cls(review, model, [source for source in written if source.text])
-        if self.to_extract:
-            await review.journal.commit(*(await recall(review, RequirementsFrozen, [self._key])).values())
-        await self._reuse_answers()
-        return self
-
     @property
-    def to_extract(self) -> bool:
-        frozen = self._desk.state.frozen
-        return bool(self.sources) and (frozen is None or frozen.key != self._key)
-
-    @property
-    def frozen(self) -> tuple[Requirement, ...]:
-        frozen = self._desk.state.frozen
-        return frozen.requirements if frozen and frozen.key == self._key else ()
+    def need_extracting(self) -> bool:
+        """Whether there are documents, and no list has been made from them yet."""
+        return bool(self.documents) and self._recorded is None
 
     @property
     def open(self) -> dict[str, Requirement]:
-        return {wanted.id: wanted for wanted in self.frozen if wanted.id not in self._desk.state.closed}
+        """Those without an answer, by id."""
+        closed = self._review.state.closed_requirements
+        return {requirement.id: requirement for requirement in self._recorded or () if requirement.id not in closed}
 
-    def within(self, paths: Collection[str], everything: bool) -> list[Requirement]:
-        """The open ones that a reader of these files can settle."""
-        return [w for w in self.open.values() if everything or (w.paths and set(w.paths) <= set(paths))]
+    @property
+    def _recorded(self) -> tuple[Requirement, ...] | None:
+        fact = self._review.state.requirements
+        return fact.requirements if fact and fact.key == self._key else None
 
-    async def freeze(self, claims: Iterable[Wanted], faults: list[str]) -> None:
-        """Adds the claims that quote their source, and closes those that come with a judgement."""
-        frozen = {wanted.text: wanted for wanted in self.frozen}
-        judged: list[tuple[Requirement, Judgement]] = []
-        for claim in claims:
-            quote = " ".join(unescape_tags(claim.quote).split())
-            source = next((each for each in self.sources if _words(quote) and _words(quote) in _words(each.text)), None)
-            if source is None:
-                faults.append(f"new_requirements: the quote of {claim.text!r} is not in the description or an issue")
-            elif claim.text in frozen or len(frozen) < MOST_REQUIREMENTS:
-                paths = tuple(path for path in claim.paths if path in self._desk.changes)
-                new = Requirement(
-                    id=f"r{len(frozen) + 1}",
-                    type=claim.type,
-                    text=claim.text,
-                    quote=quote,
-                    source=source.name,
-                    paths=paths,
-                )
-                frozen.setdefault(claim.text, new)
-                judged += [(frozen[claim.text], claim)] if isinstance(claim, Judgement) else []
-        await self._desk.journal.commit(RequirementsFrozen(key=self._key, requirements=tuple(frozen.values())))
-        for wanted, judgement in judged:
-            await self._close(wanted, judgement, faults)
+    def open_within(self, paths: Collection[str]) -> list[Requirement]:
+        """Returns the open ones that a reader of only these files can answer."""
+        return [each for each in self.open.values() if each.paths and set(each.paths) <= set(paths)]
 
-    async def answer(self, arguments: Json, faults: list[str]) -> None:
-        for answer in each(RequirementAnswer, arguments, "requirements", faults):
-            if wanted := self.open.get(answer.id):
-                await self._close(wanted, answer, faults)
-
-    async def close_the_rest(self, capacity: Capacity) -> None:
-        batches = pack([[name] for name in self.open], lambda _: 800, Capacity(capacity.size, 10))
-        await converse_all(_RequirementsStage(self._desk, self._model, self), batches)
-
-    async def _close(self, wanted: Requirement, judgement: Judgement, faults: list[str]) -> None:
-        if judgement.status is None:
-            return
-        own: list[str] = []
-        code = await check_spans(self._desk, judgement.code, f"requirement {wanted.id}: code", own)
-        tests = await check_spans(self._desk, judgement.tests, f"requirement {wanted.id}: tests", own)
-        is_local = judgement.status == "met" and wanted.type == "behaviour"
-        if is_local and not code:
-            own.append(f"requirement {wanted.id}: `met` needs the code that meets it")
-        faults += own
-        if not own:
-            closed = RequirementClosed(
-                key=self._answer_key(wanted, is_local),
-                requirement=wanted.id,
-                status=judgement.status,
-                note=judgement.note,
-                code=code,
-                tests=tests,
-                basis=fingerprints_of([*code, *tests]),
+    async def reuse(self) -> None:
+        """Copies from earlier runs the list, and the answers that are still valid."""
+        review = self._review
+        if self.need_extracting:
+            lists = await review.cache.load_latest(RequirementsFrozen, [self._key])
+            await review.journal.commit(*lists.values())
+        keys = []
+        for requirement in self.open.values():
+            keys += [self._answer_key(requirement, is_local=True), self._answer_key(requirement, is_local=False)]
+        answers = await review.cache.load_latest(RequirementClosed, keys)
+        # Oldest first, so that the latest answer counts.
+        for answer in reversed(answers.values()):
+            code, tests = (
+                await follow_spans(review.source, answer.code),
+                await follow_spans(review.source, answer.tests),
             )
-            await self._desk.journal.commit(closed)
+            await review.journal.commit(answer.model_copy(update={"code": code, "tests": tests}))
 
-    def _answer_key(self, wanted: Requirement, is_local: bool) -> str:
-        """A behaviour stays met while the code that it cites stands. Any other answer can turn on any line."""
-        change = [] if is_local else [scope.key for scope in self._desk.scopes.values()]
-        return digest(self._key, wanted.id, wanted.text, change)
+    async def add(self, extracted: Iterable[Wanted], errors: list[str]) -> None:
+        """Records the extracted requirements that quote a document, and closes those that come with an answer."""
+        by_text = {requirement.text: requirement for requirement in self._recorded or ()}
+        answered: list[tuple[Requirement, Judgement]] = []
+        for record in extracted:
+            quote = " ".join(unescape_tags(record.quote).split())
+            document = self._document_with(quote)
+            if document is None:
+                errors.append(f"new_requirements: the quote of {record.text!r} is not in the description or an issue")
+                continue
+            if record.text not in by_text and len(by_text) < _MOST_REQUIREMENTS:
+                by_text[record.text] = Requirement(
+                    id=f"r{len(by_text) + 1}",
+                    type=record.type,
+                    text=record.text,
+                    quote=quote,
+                    source=document.name,
+                    paths=tuple(path for path in record.paths if path in self._review.source.changes),
+                )
+            if record.text in by_text and isinstance(record, Judgement):
+                answered.append((by_text[record.text], record))
+        await self._review.journal.commit(RequirementsFrozen(key=self._key, requirements=tuple(by_text.values())))
+        for requirement, answer in answered:
+            errors += await self._close(requirement, answer)
 
-    async def _reuse_answers(self) -> None:
-        review = self._desk
-        keys = [self._answer_key(wanted, is_local) for wanted in self.open.values() for is_local in (True, False)]
-        for closed in reversed((await recall(review, RequirementClosed, keys)).values()):
-            moved = {"code": await follow_spans(review, closed.code), "tests": await follow_spans(review, closed.tests)}
-            await review.journal.commit(closed.model_copy(update=moved))
+    async def record_answers(self, arguments: Json, errors: list[str]) -> None:
+        """Closes the open requirements that a record answers."""
+        for answer in each(RequirementAnswer, arguments, "requirements", errors):
+            if requirement := self.open.get(answer.id):
+                errors += await self._close(requirement, answer)
+
+    def _document_with(self, quote: str) -> Document | None:
+        words = _plain_words(quote)
+        if not words:
+            return None
+        return next((document for document in self.documents if words in _plain_words(document.text)), None)
+
+    async def _close(self, requirement: Requirement, answer: Judgement) -> list[str]:
+        """Records an answer if the source bears out its quotes. Otherwise returns the errors."""
+        if answer.status is None:
+            return []
+        errors: list[str] = []
+        label = f"requirement {requirement.id}"
+        code = await check_spans(self._review.source, answer.code, f"{label}: code", errors)
+        tests = await check_spans(self._review.source, answer.tests, f"{label}: tests", errors)
+        is_local = answer.status == "met" and requirement.type == "behaviour"
+        if is_local and not code:
+            errors.append(f"{label}: `met` needs the code that meets it")
+        if errors:
+            return errors
+        closed = RequirementClosed(
+            key=self._answer_key(requirement, is_local),
+            requirement=requirement.id,
+            status=answer.status,
+            note=answer.note,
+            code=code,
+            tests=tests,
+            basis=fingerprints_of([*code, *tests]),
+        )
+        await self._review.journal.commit(closed)
+        return []
+
+    def _answer_key(self, requirement: Requirement, is_local: bool) -> str:
+        """Returns the key for an answer. A local answer depends only on the code that it cites.
+
+        That is so for a behaviour that is met. Any other answer can depend on any line of the change.
+        """
+        change = [] if is_local else [scope.key for scope in self._review.scopes]
+        return digest(self._key, requirement.id, requirement.text, change)
 
 
-def show_requirement(wanted: Requirement) -> str:
-    return tag("requirement", wanted.text, id=wanted.id, type=wanted.type, files=", ".join(wanted.paths[:8]))
+def show_requirement(requirement: Requirement) -> str:
+    files = ", ".join(requirement.paths[:_MOST_PATHS_SHOWN])
+    return tag("requirement", requirement.text, id=requirement.id, type=requirement.type, files=files)
 
 
 class _RequirementsStage(Stage):
@@ -161,19 +185,43 @@ class _RequirementsStage(Stage):
         super().__init__(review, model)
         self._requirements = requirements
 
-    def system(self, items: Sequence[str]) -> str:
+    def system_prompt(self, items: Sequence[str]) -> str:
         return prompt("requirements", "judge")
 
     def is_open(self, item: str) -> bool:
         return item in self._requirements.open
 
-    async def opening(self, talk: ConversationState, room: int) -> list[str]:
-        blocks = [show_requirement(self._requirements.open[item]) for item in talk.items]
-        room -= sum(map(sent_size, blocks))
-        return [await outline(self.review, list(self.review.scopes_by_path), min(room, 12_000)), *blocks]
+    async def first_message(self, conversation: ConversationState, max_bytes: int) -> list[str]:
+        blocks = [show_requirement(self._requirements.open[item]) for item in conversation.items]
+        outline_bytes = min(max_bytes - sum(map(sent_size, blocks)), _MOST_OUTLINE_BYTES)
+        return [await show_outline(self.review.source, self.review.scopes, outline_bytes), *blocks]
 
-    async def record(self, talk: ConversationState, arguments: Json, whole: bool) -> list[str]:
-        faults: list[str] = []
-        if whole:
-            await self._requirements.answer(arguments, faults)
-        return faults
+    async def record(self, conversation: ConversationState, arguments: Json, may_close: bool) -> list[str]:
+        errors: list[str] = []
+        if may_close:
+            await self._requirements.record_answers(arguments, errors)
+        return errors
+
+
+async def _template_lines(tree: Tree) -> set[str]:
+    """Returns the normalized lines of the repository's templates for pull requests and issues."""
+    lines: set[str] = set()
+    for path in tree.entries:
+        if _TEMPLATE_PATH.match(path) and (template := await tree.text(path)):
+            lines.update(map(_normalize_line, visible_text("\n".join(template.lines)).split("\n")))
+    return lines - {""}
+
+
+def _without_lines(text: str, boilerplate: Collection[str]) -> str:
+    """Returns what a person wrote, without the lines that a template supplied."""
+    return "\n".join(line.rstrip() for line in text.split("\n") if _normalize_line(line) not in boilerplate).strip()
+
+
+def _normalize_line(line: str) -> str:
+    """Removes checkboxes and extra spaces, so that a ticked line still matches its template."""
+    return " ".join(_CHECKBOX.sub("", line).split())
+
+
+def _plain_words(text: str) -> str:
+    """Removes Markdown's emphasis, letter case and a closing full stop, which are no reason to doubt a quote."""
+    return " ".join(re.sub(r"[*_`]", "", text).split()).rstrip(".").casefold()

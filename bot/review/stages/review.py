@@ -1,31 +1,79 @@
-"""Review: one conversation a segment."""
+"""Review: one conversation for each segment, in which the model reports findings and completes scopes."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from functools import cache
 
+from bot.core.config.limits import Limits
 from bot.core.diff.scope import Scope
 from bot.core.findings.finding import Finding
-from bot.core.ledger.facts import Requirement, Risk, RiskAnswered, StageName
+from bot.core.ledger.budget import BudgetUsage
+from bot.core.ledger.facts import Risk, RiskAnswered, StageName
 from bot.core.markup import blocks_that_fit, show_by_file, show_diff, show_scope, tag
 from bot.core.model import Json, Model, Tool
-from bot.core.value import digest, sent_size
-from bot.review.briefing import described, saved_findings, with_rules
+from bot.model.meter import Meter
+from bot.review.conversation import converse_all
+from bot.review.prompt_blocks import show_description, show_saved_findings, size_of_blocks, with_rules
 from bot.review.prompting import prompt
 from bot.review.records import ReviewRecord, RiskAnswer, WantedAndJudged, each, tool_of
 from bot.review.review_context import ReviewContext
+from bot.review.segments import (
+    SMALL_CHANGE_BYTES,
+    Segment,
+    fresh_context_bytes,
+    incremental_context_bytes,
+    scope_ids,
+    segment_bytes,
+)
 from bot.review.stages.base import ConversationState
 from bot.review.stages.finding_stage import FindingStage
 from bot.review.stages.requirements import Requirements, show_requirement
-from bot.review.withdrawn import Withdrawal, show_withdrawals
+from bot.review.withdrawn import WithdrawnEdits, find_withdrawn_edits, reviewed_change_facts, show_withdrawn_edits
 
+# The fields of the record that are offered only when a conversation has a use for them.
 OPTIONAL_FIELDS = ("summaries", "risks", "requirements", "new_requirements", "maybe_fixed")
-# A follow-up is shown all of a change that is no larger than this, since code can depend on code that it does not name.
-SMALL_CHANGE_BYTES = 6000
-_WITHDRAWN = (
+# About what a first request takes besides its scopes and their context.
+_FIXED_REQUEST_BYTES = 8000
+_LEAST_QUESTION_BYTES = 600
+_MOST_DESCRIPTION_BYTES = 3000
+# For the description and the linked issues, when the requirements are extracted from them.
+_MOST_DOCUMENT_BYTES = 24_000
+_WITHDRAWN_HEADING = (
     "Taken back since the last review: `-` lines are gone, and `+` lines are back as the base has them. "
     "Check that no scope still relies on what was taken back."
 )
+_CONTEXT_HEADING = "The excerpts are related code. Only the scopes after them are under review."
+
+
+async def review_scopes(review: ReviewContext, model: Model, requirements: Requirements) -> None:
+    """Reviews the scopes that are not yet completed."""
+    segments = review.segments.remaining()
+    # The synthesize stage works from summaries of these.
+    to_summarise = [scope.id for group in review.segments.cross_segment_groups() for scope in group.scopes]
+    withdrawn = []
+    if segments:
+        withdrawn = await find_withdrawn_edits(review.source, review.scopes, review.cache, review.input)
+    stage = ReviewStage(review, model, segments, requirements, to_summarise=to_summarise, withdrawn=withdrawn)
+    reservations = reserve_first_requests(review.meter, review.limits, model, segments)
+    await converse_all(stage, scope_ids(segments), reservations)
+    await _reuse_risk_answers(review)
+    if all(scope.key in review.state.completed for scope in review.scopes):
+        facts = reviewed_change_facts(review.scopes, review.source.head, review.input.last_reviewed)
+        await review.journal.commit(*facts)
+
+
+def reserve_first_requests(
+    meter: Meter, limits: Limits, model: Model, segments: Sequence[Segment]
+) -> list[BudgetUsage]:
+    """Sets budget aside for every segment's first request, and returns the amounts. They replace any set aside before.
+
+    Each is an estimate: the scopes and a quarter more for context, and the output that a review usually needs.
+    """
+    reservations = []
+    for segment in segments:
+        size = min(segment_bytes(segment) * 5 // 4 + _FIXED_REQUEST_BYTES, limits.max_request_bytes * 2 // 3)
+        reservations.append(meter.price(model, size, limits.usual_output_tokens // 4))
+    meter.held = sum(reservations, BudgetUsage())
+    return reservations
 
 
 @cache
@@ -33,150 +81,177 @@ def review_tool(without: tuple[str, ...] = ()) -> Tool:
     return tool_of("record_review", "Record findings, and the scopes that you have reviewed.", ReviewRecord, without)
 
 
-def review_prompt(review: ReviewContext) -> tuple[str, ...]:
-    return ("review", "audit") if review.brief.audit else ("review",)
+def review_prompt_names(is_audit: bool) -> tuple[str, ...]:
+    return ("review", "audit") if is_audit else ("review",)
 
 
-def second_looks(review: ReviewContext) -> list[Scope]:
-    """With `effort: thorough`, every scope once more under another key."""
-    wanted = review.scopes.values() if review.rules.config.effort == "thorough" else ()
-    return [replace(scope, key=digest(scope.key, prompt("second_look"))) for scope in wanted]
-
-
-def fresh_context_room(scope_bytes: int, opening_room: int, segments: int) -> int:
-    """The bytes of context for a segment of a fresh review. Too much context makes a review worse and dearer."""
-    wanted = 2000 + (scope_bytes // 5 if segments > 8 else scope_bytes * 4)
-    return min(opening_room // 3, wanted)
-
-
-def context_room(scope_bytes: int, change_bytes: int, opening_room: int, segments: int, is_follow_up: bool) -> int:
-    """The bytes of context for a segment. A follow-up gets at least the share that a fresh review would give it."""
-    if segments > 8 or not is_follow_up:
-        return fresh_context_room(scope_bytes, opening_room, segments)
-    for_the_whole_change = fresh_context_room(change_bytes, opening_room, 1)
-    if change_bytes <= SMALL_CHANGE_BYTES:
-        return for_the_whole_change
-    share = max(for_the_whole_change / change_bytes, 0.6)
-    return min(opening_room // 3, 2000 + int(scope_bytes * share))
+async def _reuse_risk_answers(review: ReviewContext) -> None:
+    """Copies from earlier runs the answers to the risks that no conversation of this run has answered."""
+    answered = {answer.key for answer in review.state.risk_answers}
+    keys = [risk.key for risk in review.state.risks if risk.key not in answered]
+    cached = await review.cache.load_latest(RiskAnswered, keys)
+    await review.journal.commit(*cached.values())
 
 
 class ReviewStage(FindingStage):
+    """Shows scopes with their context. The second look uses it too, without the risks and the requirements."""
+
     def __init__(
         self,
         review: ReviewContext,
         model: Model,
-        segments: Sequence[Sequence[Scope]],
+        segments: Sequence[Segment],
         requirements: Requirements,
         *,
         to_summarise: Collection[str] = (),
-        withdrawals: Sequence[Withdrawal] = (),
+        withdrawn: Sequence[WithdrawnEdits] = (),
         name: StageName = "review",
     ) -> None:
         self._scopes = {scope.id: scope for segment in segments for scope in segment}
         super().__init__(review, model, {item: scope.key for item, scope in self._scopes.items()})
         self.name = name
-        self._segments = len(segments)
+        self._segment_count = len(segments)
+        self._change_bytes = review.scopes.total_bytes
         self._requirements = requirements
         self._to_summarise = set(to_summarise) & set(self._scopes)
-        self._extracts = name == "review" and len(segments) == 1 and requirements.to_extract
-        self._judges = name == "review" and bool(requirements.open)
-        self._risks = review.state.plan.risks if review.state.plan and name == "review" else ()
-        self._withdrawals = withdrawals
-        self._reviewed = {item for item, scope in review.scopes.items() if scope.key in review.state.completed}
-        self._is_follow_up = name == "review" and bool(self._reviewed)
-        self._change_bytes = sum(scope.size for scope in review.scopes.values())
-        has_earlier = any(case.earlier for case in review.state.tracker.cases.values())
-        used = (self._to_summarise, self._risks, self._judges, self._extracts, has_earlier)
-        self.tool = review_tool(tuple(field for field, use in zip(OPTIONAL_FIELDS, used, strict=True) if not use))
+        self._withdrawn = withdrawn
 
-    def system(self, items: Sequence[str]) -> str:
-        parts = {
-            "second_look": self.name == "second_look",
-            "extract": self._extracts,
-            "judge": self._extracts or self._judges,
+        is_first_look = name == "review"
+        self._extracts_requirements = is_first_look and len(segments) == 1 and requirements.need_extracting
+        self._judges_requirements = is_first_look and bool(requirements.open)
+        self._risks = review.state.risks if is_first_look else ()
+        self._already_reviewed = [scope for scope in review.scopes if scope.key in review.state.completed]
+        # Part of the change has been reviewed before, as after a push.
+        self._is_incremental = is_first_look and bool(self._already_reviewed)
+        self.tool = review_tool(without=self._unused_fields())
+
+    def _unused_fields(self) -> tuple[str, ...]:
+        findings = self.review.state.tracker.findings.values()
+        is_used = {
+            "summaries": bool(self._to_summarise),
+            "risks": bool(self._risks),
+            "requirements": self._judges_requirements,
+            "new_requirements": self._extracts_requirements,
+            "maybe_fixed": any(tracked.is_confirmed_earlier for tracked in findings),
         }
-        text = prompt(*review_prompt(self.review), *(part for part, used in parts.items() if used))
-        return with_rules(self.review, text, self._paths(items))
+        return tuple(field for field in OPTIONAL_FIELDS if not is_used[field])
 
-    def home_of(self, finding: Finding, talk: ConversationState) -> str | None:
-        return next((scope.id for scope in self.review.scopes_holding(finding) if scope.id in talk.items), None)
+    def system_prompt(self, items: Sequence[str]) -> str:
+        names = list(review_prompt_names(self.review.input.audit))
+        if self.name == "second_look":
+            names.append("second_look")
+        if self._extracts_requirements:
+            names.append("extract")
+        if self._extracts_requirements or self._judges_requirements:
+            names.append("judge")
+        return with_rules(prompt(*names), self.review.source.rules, self._paths(items), self.review.limits)
 
-    async def opening(self, talk: ConversationState, room: int) -> list[str]:
-        scopes = [self._scopes[item] for item in talk.items]
-        scope_bytes = sum(scope.size for scope in scopes)
-        free = room - scope_bytes
-        asks = blocks_that_fit(
-            [*self._asks(talk), *saved_findings(self.review, self._paths(talk.items))], max(free // 2, 600)
-        )
-        free -= sum(sent_size(block) + 4 for block in asks)
-        sources = self._requirements.sources
-        if self._extracts:
-            description = described(self.review, sources, min(free * 2 // 3, 24_000))
-        else:
-            description = described(self.review, sources[:1], min(free // 4, 3000))
-        free -= sum(sent_size(block) + 4 for block in description)
-        withdrawn = show_withdrawals(self._withdrawals, scopes, free // 3 - len(_WITHDRAWN))
-        withdrawn = [_WITHDRAWN, *withdrawn] if withdrawn else []
-        free -= sum(sent_size(block) + 4 for block in withdrawn)
-        beside = self._beside(scopes, free // 2)
-        free -= sum(scope.size for scope in beside)
-        talk.scopes = [*scopes, *beside]
-        wanted = min(free, context_room(scope_bytes, self._change_bytes, room, self._segments, self._is_follow_up))
-        contexts = await self.review.symbols.context_for(scopes, wanted)
+    def item_containing(self, finding: Finding, conversation: ConversationState) -> str | None:
+        scopes = self.review.scopes.containing(finding)
+        return next((scope.id for scope in scopes if scope.id in conversation.items), None)
+
+    async def first_message(self, conversation: ConversationState, max_bytes: int) -> list[str]:
+        """Writes the scopes, and shares out the remaining bytes. Each part in turn may take a share of what is left."""
+        scopes = [self._scopes[item] for item in conversation.items]
+        free_bytes = max_bytes - segment_bytes(scopes)
+
+        saved = show_saved_findings(self.review.state.tracker, self._paths(conversation.items))
+        questions = [*self._questions(conversation.items), *saved]
+        questions = blocks_that_fit(questions, max(free_bytes // 2, _LEAST_QUESTION_BYTES))
+        free_bytes -= size_of_blocks(questions)
+
+        description = self._show_description(free_bytes)
+        free_bytes -= size_of_blocks(description)
+
+        withdrawn = show_withdrawn_edits(self._withdrawn, scopes, free_bytes // 3 - len(_WITHDRAWN_HEADING))
+        if withdrawn:
+            withdrawn.insert(0, _WITHDRAWN_HEADING)
+        free_bytes -= size_of_blocks(withdrawn)
+
+        reviewed = self._reviewed_scopes_to_show(scopes, free_bytes // 2)
+        free_bytes -= segment_bytes(reviewed)
+        conversation.scopes = [*scopes, *reviewed]
+
+        context_bytes = min(free_bytes, self._context_bytes(scopes, max_bytes))
+        contexts = await self.review.source.symbols.context_for(scopes, context_bytes)
         for context in contexts:
             for item in context.scopes:
-                talk.context.setdefault(item, []).append(context.excerpt)
-        shown = blocks_that_fit(show_by_file(context.excerpt for context in contexts), free)
-        shown += [show_diff(scope, "already reviewed") for scope in beside]
-        heading = "The excerpts are related code. Only the scopes after them are under review." if shown else ""
-        return [*description, *map(show_scope, scopes), *withdrawn, heading, *shown, *asks]
+                conversation.context.setdefault(item, []).append(context.excerpt)
+        related = blocks_that_fit(show_by_file(context.excerpt for context in contexts), free_bytes)
+        related += [show_diff(scope, "already reviewed") for scope in reviewed]
+        if related:
+            related.insert(0, _CONTEXT_HEADING)
 
-    async def record(self, talk: ConversationState, arguments: Json, whole: bool) -> list[str]:
-        faults = await super().record(talk, arguments, whole)
-        if not whole:
-            return faults
-        asked = {risk.id: risk for risk in self._risks_of(talk)}
-        answers = [answer for answer in each(RiskAnswer, arguments, "risks", faults) if answer.id in asked]
-        await self.review.journal.commit(*(RiskAnswered(key=asked[a.id].key, answer=a.answer) for a in answers))
-        finished = not self.still_open(talk.items)
-        if self._extracts:
-            claims = list(each(WantedAndJudged, arguments, "new_requirements", faults))
-            if claims or (finished and self._requirements.to_extract):
-                await self._requirements.freeze(claims, faults)
-        await self._requirements.answer(arguments, faults)
-        answered = {answer.key for answer in self.review.state.risk_answers}
-        return faults + [f"risk {name} has no answer" for name in asked if finished and asked[name].key not in answered]
+        return [*description, *map(show_scope, scopes), *withdrawn, *related, *questions]
 
-    def _beside(self, scopes: Sequence[Scope], room: int) -> list[Scope]:
-        """Chooses finished scopes that a fresh review would show with these: all of a small change, or related ones."""
-        if not self._is_follow_up:
+    async def record(self, conversation: ConversationState, arguments: Json, may_close: bool) -> list[str]:
+        errors = await super().record(conversation, arguments, may_close)
+        if not may_close:
+            return errors
+
+        risks = {risk.id: risk for risk in self._risks_of(conversation.items)}
+        answers = [answer for answer in each(RiskAnswer, arguments, "risks", errors) if answer.id in risks]
+        await self.review.journal.commit(
+            *(RiskAnswered(key=risks[answer.id].key, answer=answer.answer) for answer in answers)
+        )
+
+        is_finished = not self.still_open(conversation.items)
+        if self._extracts_requirements:
+            extracted = list(each(WantedAndJudged, arguments, "new_requirements", errors))
+            if extracted or (is_finished and self._requirements.need_extracting):
+                await self._requirements.add(extracted, errors)
+        await self._requirements.record_answers(arguments, errors)
+
+        if is_finished:
+            answered = {answer.key for answer in self.review.state.risk_answers}
+            errors += [f"risk {risk.id} has no answer" for risk in risks.values() if risk.key not in answered]
+        return errors
+
+    def _questions(self, items: Sequence[str]) -> list[str]:
+        """Writes what the model is asked besides the review: summaries, risks and requirements."""
+        partial_notice = summary_request = ""
+        if len(items) < len(self.review.scopes):
+            partial_notice = "These scopes are part of a larger change, and the rest is reviewed separately."
+        if paths := self._paths([item for item in items if item in self._to_summarise]):
+            summary_request = f"Give `summaries` of the scopes in: {', '.join(paths)}."
+        blocks = [partial_notice, summary_request]
+        blocks += [tag("risk", risk.question, id=risk.id, answer_in="risks") for risk in self._risks_of(items)]
+        if self._judges_requirements and self._segment_count == 1:
+            blocks += map(show_requirement, self._requirements.open.values())
+        elif self._judges_requirements:
+            blocks += map(show_requirement, self._requirements.open_within(self._paths(items)))
+        return blocks
+
+    def _show_description(self, free_bytes: int) -> list[str]:
+        title, documents = self.review.input.title, self._requirements.documents
+        if self._extracts_requirements:
+            return show_description(title, documents, min(free_bytes * 2 // 3, _MOST_DOCUMENT_BYTES))
+        return show_description(title, documents[:1], min(free_bytes // 4, _MOST_DESCRIPTION_BYTES))
+
+    def _context_bytes(self, scopes: Sequence[Scope], message_bytes: int) -> int:
+        scope_bytes = segment_bytes(scopes)
+        if self._is_incremental:
+            return incremental_context_bytes(scope_bytes, self._change_bytes, message_bytes, self._segment_count)
+        return fresh_context_bytes(scope_bytes, message_bytes, self._segment_count)
+
+    def _reviewed_scopes_to_show(self, scopes: Sequence[Scope], max_bytes: int) -> list[Scope]:
+        """Chooses the completed scopes that a fresh review would also show: all of a small change, or related ones."""
+        if not self._is_incremental:
             return []
-        is_small = self._change_bytes <= SMALL_CHANGE_BYTES
-        room = min(room, max(SMALL_CHANGE_BYTES, sum(scope.size for scope in scopes)))
+        wanted = self._already_reviewed
+        if self._change_bytes > SMALL_CHANGE_BYTES:
+            wanted = self.review.scopes.names.related(scopes, wanted)
+        free_bytes = min(max_bytes, max(SMALL_CHANGE_BYTES, segment_bytes(scopes)))
         chosen = []
-        finished = [scope for scope in self.review.scopes.values() if scope.id in self._reviewed]
-        for scope in finished if is_small else self.review.names.related(scopes, finished):
-            if scope.size <= room:
+        for scope in wanted:
+            if scope.size <= free_bytes:
                 chosen.append(scope)
-                room -= scope.size
+                free_bytes -= scope.size
         return chosen
 
     def _paths(self, items: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(self._scopes[item].path for item in items))
 
-    def _risks_of(self, talk: ConversationState) -> list[Risk]:
-        paths = set(self._paths(talk.items))
+    def _risks_of(self, items: Sequence[str]) -> list[Risk]:
+        paths = set(self._paths(items))
         return [risk for risk in self._risks if paths.intersection(risk.paths)]
-
-    def _requirements_of(self, talk: ConversationState) -> list[Requirement]:
-        return self._requirements.within(self._paths(talk.items), self._segments == 1) if self._judges else []
-
-    def _asks(self, talk: ConversationState) -> list[str]:
-        to_summarise = self._paths([item for item in talk.items if item in self._to_summarise])
-        partial = len(talk.items) < len(self.review.scopes)
-        return [
-            "These scopes are part of a larger change, and the rest is reviewed separately." if partial else "",
-            f"Give `summaries` of the scopes in: {', '.join(to_summarise)}." if to_summarise else "",
-            *(tag("risk", risk.question, id=risk.id, answer_in="risks") for risk in self._risks_of(talk)),
-            *map(show_requirement, self._requirements_of(talk)),
-        ]
