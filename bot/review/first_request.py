@@ -50,7 +50,10 @@ class FirstRequest:
 async def build_first_request(
     stage: Stage, conversation: ConversationState, previous_error: DiffproofError | None = None
 ) -> FirstRequest:
-    """`previous_error` is why an earlier conversation about the same single item failed."""
+    """Asks the stage for its first message, and puts the items last.
+
+    `previous_error` is why an earlier conversation about the same single item failed.
+    """
     limits = stage.review.limits
     window = stage.review.meter.window(stage.model)
     system = stage.system_prompt(conversation.items)

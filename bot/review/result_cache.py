@@ -11,7 +11,7 @@ Result = TypeVar("Result", bound=Keyed)
 
 
 class ResultCache:
-    """It is disabled for a full review, and then finds nothing."""
+    """Looks up results in the ledger. It is disabled for a full review, and then finds nothing."""
 
     def __init__(self, ledger: Ledger, source: ChangeSource, is_enabled: bool) -> None:
         self._ledger = ledger

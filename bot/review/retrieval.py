@@ -50,6 +50,8 @@ class RetrievalResult:
 
 
 class Retriever:
+    """Answers the model's requests for source, and repeats those of earlier runs to see if the answers changed."""
+
     def __init__(self, source: ChangeSource, limits: Limits) -> None:
         self._source = source
         self._limits = limits
