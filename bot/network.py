@@ -18,7 +18,9 @@ _CA_FILE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "
 _CA_FOLDER_VARIABLES = ("SSL_CERT_DIR", "GIT_SSL_CAPATH")
 VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY", *_CA_FILE_VARIABLES, *_CA_FOLDER_VARIABLES)
 _DEFAULT_PROXY_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
-TRUST_REMEDY = "If a private authority or a proxy signs it, set SSL_CERT_FILE to that authority's certificate."
+UNTRUSTED_CERTIFICATE_REMEDY = (
+    "If a private authority or a proxy signs it, set SSL_CERT_FILE to that authority's certificate."
+)
 
 
 def proxy_for(url: str) -> str | None:
@@ -30,19 +32,19 @@ def proxy_for(url: str) -> str | None:
     return _normalize_proxy(proxies[kind].strip(), f"{kind.upper()}_PROXY")
 
 
-def authority_file() -> Path | None:
+def ca_file() -> Path | None:
     """Returns the file of certificate authorities that the operator names, if any."""
     return _first_path(_CA_FILE_VARIABLES)
 
 
-def authority_folder() -> Path | None:
+def ca_folder() -> Path | None:
     """Returns the folder of certificate authorities that the operator names, if any."""
     return _first_path(_CA_FOLDER_VARIABLES)
 
 
 def tls_context() -> ssl.SSLContext | None:
     """Returns a context that trusts the operator's authorities and the system's, or None if the operator names none."""
-    file, folder = authority_file(), authority_folder()
+    file, folder = ca_file(), ca_folder()
     if not (file or folder):
         return None
     context = ssl.create_default_context()

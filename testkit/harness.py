@@ -123,7 +123,7 @@ class Server:
         self.process.terminate()
         return await self.process.wait()
 
-    async def idle(self):
+    async def wait_until_idle(self):
         """Waits until a server on SQLite has no job left, and so has posted everything."""
 
         def count(file, query):

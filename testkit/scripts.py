@@ -41,7 +41,7 @@ def finding(path, line, quote, **fields):
     } | fields
 
 
-def marked(request, **fields):
+def marked_findings(request, **fields):
     """Returns a finding for each added line with BUG in it, and for each deleted line with GUARD."""
     findings = []
     for scope in request.scopes.values():
@@ -68,7 +68,7 @@ def verdicts(request, verdict="supported", **fields):
 def reviewer(request, **fields):
     """Reports the marked lines, and supports a candidate for as long as its mark is there."""
     if request.stage == "review":
-        return record(request, marked(request, **fields))
+        return record(request, marked_findings(request, **fields))
     if request.stage == "verdicts":
         rulings = [
             {"id": name, "verdict": "supported" if _is_marked(candidate) else "fixed", "reason": "The source shows it."}

@@ -9,7 +9,8 @@ import typer
 from bot.app.settings import Settings
 from bot.cli.main import app
 from bot.core.commands import help_table
-from bot.core.config.schema import Config, parse_config
+from bot.core.config.reader import parse_config
+from bot.core.config.schema import Config
 from bot.model.providers import PROVIDERS
 from testkit.harness import ROOT
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from benchmarks.campaign import audit
 from benchmarks.campaign.chaos import Chaos
 from benchmarks.campaign.stories import DAILY_BYTES, LOW_BUDGET_CONFIG, MAX_CALLS, Story
-from bot.github.events import is_used
+from bot.github.events import is_handled
 from testkit.github import FakeGitHub
 from testkit.harness import Server
 from testkit.model import FakeModel
@@ -93,7 +93,7 @@ async def _settle(github, violations):
 
 def _figures(github, stories, chaos):
     conclusions = Counter(story.pull.checks[-1]["conclusion"] for story in stories if story.pull.checks)
-    used = [each for each in github.deliveries if is_used(each.event, each.action)]
+    used = [each for each in github.deliveries if is_handled(each.event, each.action)]
     requests = [*github.requests, *github.git_requests]
     return {
         "pull requests": len(stories),

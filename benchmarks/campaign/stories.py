@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from bot.github.bodies import key_in
+from bot.github.bodies import marker_key
 from testkit.scripts import module
 
 MAX_CALLS = 40
@@ -83,7 +83,7 @@ class Story:
             return
         comment = self.pull.review_comments[0]
         self.dismissed.add(comment["path"])
-        await self._command(f"/review dismiss {key_in(comment['body'], 'finding')} It is meant.")
+        await self._command(f"/review dismiss {marker_key(comment['body'], 'finding')} It is meant.")
 
     async def _deliver(self):
         github, delivery = self.repo.github, self.pull.last_delivery

@@ -97,7 +97,7 @@ async def _cost_of_delivery(rig: Rig, pull: Pull) -> Cost:
         if process.peak_mb(rig.pid) > CAP_MB:
             raise MemoryError(f"The server has passed {CAP_MB} MB.")
     checked.result()
-    await rig.world.server.idle()
+    await rig.world.server.wait_until_idle()
     return Cost(process.cpu_seconds(rig.pid) - cpu, max(waits), process.peak_mb(rig.pid))
 
 

@@ -100,7 +100,7 @@ class Rig:
         check = await pull.wait_for_check(timeout=PATIENCE_SECONDS)
         wall = time.perf_counter() - started
         cpu, fakes = process.cpu_seconds(self.pid) - cpu, process.cpu_seconds(os.getpid()) - fakes
-        await github.settle()
+        await github.wait_for_deliveries()
         await process.until_idle(self.pid)
 
         report, added = await self._report(pull), added_lines(pull.repo.git, pull.base_sha, pull.head)
@@ -140,7 +140,7 @@ class Rig:
 
     async def _report(self, pull: Pull) -> Report:
         async with open_database(database_url(None, self.world.server.data_dir)) as database:
-            runs = await Runs(database).of(PullRequestKey(repository=str(pull.repo.id), pull=str(pull.number)))
+            runs = await Runs(database).of_pull(PullRequestKey(repository=str(pull.repo.id), pull=str(pull.number)))
             return await load_report(Facts(database), runs[-1])
 
 

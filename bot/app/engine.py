@@ -19,7 +19,7 @@ from bot.core.verdict.report import Estimate, Report
 from bot.review import pipeline
 from bot.review.inputs import Document, Models, ReviewInput
 from bot.review.review_context import ReviewContext, open_review
-from bot.review.stages.reply import SpendOnly, reply
+from bot.review.stages.reply import SpendOnlyLedger, answer_thread
 from bot.review.time_limit import stopwatch, time_limit
 from bot.source.git.snapshot import Snapshot
 
@@ -96,7 +96,7 @@ async def run_review(task: ReviewTask) -> ReviewResult:
     Raises DiffproofError if the change cannot be opened. After that, a failure of the model or an exhausted budget is
     part of the result.
     """
-    ledger = SpendOnly(task.ledger) if isinstance(task.mode, AnswerThread) else task.ledger
+    ledger = SpendOnlyLedger(task.ledger) if isinstance(task.mode, AnswerThread) else task.ledger
     async with AsyncExitStack() as stack:
         try:
             async with time_limit(task.limits.max_seconds, task.elapsed):
@@ -104,7 +104,7 @@ async def run_review(task: ReviewTask) -> ReviewResult:
                 review = await open_review(snapshot, task.config, task.limits, task.input, ledger)
         except LimitReached as limit:
             return await _out_of_time(task, Journal(ledger, task.input.so_far), limit)
-        review.meter.count_time(task.elapsed())
+        review.meter.add_elapsed(task.elapsed())
         if task.progress:
             await stack.enter_async_context(_showing_progress(task.progress, review))
         try:
@@ -133,7 +133,7 @@ async def _work(review: ReviewContext, task: ReviewTask) -> ReviewResult:
         case _, None:
             await pipeline.run_without_model(review, None, NO_MODEL)
         case AnswerThread(finding, thread, is_open), Models() as models:
-            return _result(review, answer=await reply(review, models, finding, thread, is_open))
+            return _result(review, answer=await answer_thread(review, models, finding, thread, is_open))
         case DryRun(), Models() as models:
             return _result(review, estimate=await pipeline.estimate(review, models))
         case Review(), Models() as models:

@@ -9,7 +9,7 @@ from uuid import uuid4
 from bot.app.engine import NO_MODEL, DryRun, Progress, Review, ReviewTask, run_review
 from bot.app.model_pool import ModelPool, dry_run_pool
 from bot.app.settings import Settings
-from bot.core.config.globs import selects
+from bot.core.config.globs import is_selected
 from bot.core.config.schema import Config, ConfigError
 from bot.core.errors import UsageError
 from bot.core.ledger.facts import Fact, LedgerEntry, Noted
@@ -18,7 +18,7 @@ from bot.core.value import digest
 from bot.core.verdict.report import Report
 from bot.review.inputs import ReviewInput
 from bot.review.time_limit import stopwatch, time_limit
-from bot.source.git.local import Local, open_local
+from bot.source.git.local import LocalChange, open_local
 from bot.source.rules import read_config
 from bot.store import LEDGER_FILE
 
@@ -72,7 +72,7 @@ async def review_locally(settings: Settings, request: LocalRequest, progress: Pr
             config=config,
             limits=settings.limits.lowered_by(config.limits),
             input=_review_input(request, local, has_model=bool(settings.model)),
-            models=pool.for_change(local.messages),
+            models=pool.choose_models(local.messages),
             ledger=_EmptyLedger(run.id),
             mode=DryRun() if request.dry_run else Review(),
             elapsed=elapsed,
@@ -96,7 +96,7 @@ class _EmptyLedger:
     async def append(self, new: Sequence[Fact]) -> None:
         return
 
-    async def recall(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
+    async def load_cached(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
         return []
 
     async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
@@ -107,16 +107,16 @@ def _has_database(settings: Settings) -> bool:
     return bool(settings.database_url.get_secret_value()) or (settings.data_dir / LEDGER_FILE).exists()
 
 
-def _ensure_paths_exist(local: Local) -> None:
+def _ensure_paths_exist(local: LocalChange) -> None:
     known = [*local.snapshot.new.entries, *local.snapshot.old.entries]
     for pattern in local.paths:
-        if not any(selects((pattern,), path) for path in known):
+        if not any(is_selected((pattern,), path) for path in known):
             raise UsageError(
                 f"{pattern!r} matches no file in the repository.", "Name revisions with --base and --head."
             )
 
 
-async def _read_base_config(local: Local) -> Config:
+async def _read_base_config(local: LocalChange) -> Config:
     try:
         return await read_config(local.snapshot.rules)
     except ConfigError as mistake:
@@ -126,7 +126,7 @@ async def _read_base_config(local: Local) -> Config:
         raise UsageError(mistake.message, f"{mistake.remedy} {where}") from None
 
 
-def _new_run(request: LocalRequest, local: Local) -> Run:
+def _new_run(request: LocalRequest, local: LocalChange) -> Run:
     """Returns a run whose "pull request" is the branch, so that the reviews of one branch share their history."""
     if request.audit:
         name = f"{local.branch} (all)"
@@ -136,15 +136,15 @@ def _new_run(request: LocalRequest, local: Local) -> Run:
         name = local.branch
     return Run(
         id=uuid4().hex[:16],
-        pull_key=PullRequestKey(repository=f"local {digest(local.identity)[:16]}", pull=_valid_text(name)),
-        repository_name=local.identity.removesuffix("/.git"),
+        pull_key=PullRequestKey(repository=f"local {digest(local.git_folder)[:16]}", pull=_valid_text(name)),
+        repository_name=local.git_folder.removesuffix("/.git"),
         head=local.snapshot.new.commit,
         request=RunRequest(only=local.paths, full=request.full),
         state="running",
     )
 
 
-def _review_input(request: LocalRequest, local: Local, has_model: bool) -> ReviewInput:
+def _review_input(request: LocalRequest, local: LocalChange, has_model: bool) -> ReviewInput:
     notes = []
     if request.dry_run and not has_model:
         notes.append(Noted(topic="warning", text="No model is set, so the cost is unknown.", remedy=NO_MODEL.remedy))

@@ -31,7 +31,7 @@ class ModelPool:
     def clients(self) -> list[Client]:
         return list(self._clients.values())
 
-    def named(self, typed: str) -> str | None:
+    def find_name(self, typed: str) -> str | None:
         """Returns the full name of the model that a person typed, or None unless exactly one matches.
 
         The person may leave out the provider.
@@ -43,7 +43,7 @@ class ModelPool:
                 return found[0]
         return None
 
-    def for_change(self, commit_messages: Iterable[str], reviewer: str | None = None) -> Models | None:
+    def choose_models(self, commit_messages: Iterable[str], reviewer: str | None = None) -> Models | None:
         """Chooses the reviewer and the verifier of a change. Returns None if no model is set.
 
         The commit messages tell which model families helped to write the change.

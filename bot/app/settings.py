@@ -17,6 +17,7 @@ from bot import network
 from bot.core.config.limits import Limits
 from bot.core.errors import UsageError
 from bot.core.ledger.budget import DailyLimits
+from bot.core.urls import has_web_scheme
 from bot.model.providers import MAX_IDLE_SECONDS
 
 PREFIX = "DIFFPROOF_"
@@ -27,7 +28,7 @@ _SIMILARITY_WITHOUT_PREFIX = 0.9
 
 
 def _web_address(url: str) -> str:
-    if url and not url.lower().startswith(("http://", "https://")):
+    if url and not has_web_scheme(url):
         raise ValueError("must start with https:// or http://")
     return url.rstrip("/")
 
@@ -116,7 +117,7 @@ class Settings(BaseSettings, Limits):
     def mirrors(self) -> Path:
         return self.data_dir / "mirrors"
 
-    def missing_for_app(self) -> list[str]:
+    def missing_app_variables(self) -> list[str]:
         """Returns the variables that the GitHub App needs and that are not set."""
         given = {
             "APP_ID": self.app_id,
@@ -159,7 +160,7 @@ def load_settings(changes: Mapping[str, str] = {}) -> Settings:
         return Settings(**{**not_overridden, "data_dir": file.parent})  # type: ignore[arg-type]
     except ValidationError as error:
         faults = (
-            f"{variable_of(str(fault['loc'][0]))}: {fault['msg'].removeprefix('Value error, ')}"
+            f"{variable_name(str(fault['loc'][0]))}: {fault['msg'].removeprefix('Value error, ')}"
             for fault in error.errors()
         )
         raise UsageError(f"{'; '.join(faults)}.", f"Correct it in the environment or in {file}.") from None
@@ -185,18 +186,18 @@ def misspelling_warnings() -> list[str]:
         if not variable.startswith(PREFIX) or name in Settings.model_fields:
             continue
         if similar := get_close_matches(name, Settings.model_fields, n=1, cutoff=_SIMILARITY_IN_ENVIRONMENT):
-            warnings.append(f"{variable_of(name)} is not a setting. Did you mean {variable_of(similar[0])}?")
+            warnings.append(f"{variable_name(name)} is not a setting. Did you mean {variable_name(similar[0])}?")
     return warnings
 
 
-def variable_of(field: str) -> str:
+def variable_name(field: str) -> str:
     """Returns the name of the environment variable for a field of `Settings`."""
     return PREFIX + field.upper()
 
 
 def in_environment(field: str) -> bool:
     """Returns whether the environment sets this field, in which case `.env` cannot change it."""
-    return bool(os.environ.get(variable_of(field)))
+    return bool(os.environ.get(variable_name(field)))
 
 
 def read_env_file(file: Path) -> list[Binding]:
@@ -251,7 +252,7 @@ def _is_setting(name: str, file: Path) -> bool:
 
     Raises UsageError for one that looks like a misspelt setting.
     """
-    known = [variable_of(field) for field in Settings.model_fields]
+    known = [variable_name(field) for field in Settings.model_fields]
     if name in known:
         return True
     # A name with our prefix was certainly meant as a setting, so the nearest one is suggested however far it is.

@@ -14,7 +14,7 @@ def open_storage(settings: Settings) -> AbstractAsyncContextManager[Database]:
     return open_database(database_url(settings.database_url.get_secret_value(), settings.data_dir))
 
 
-async def ensure_may_keep_jobs(database: Database) -> None:
+async def ensure_job_queue_access(database: Database) -> None:
     """Raises UsageError if the job queue cannot set up its tables, which on PostgreSQL have a schema of their own."""
     if not await database.may_use_schema(_JOBS_SCHEMA):
         raise UsageError(

@@ -9,15 +9,16 @@ from tempfile import TemporaryDirectory
 
 from bot.app.model_pool import ModelPool
 from bot.app.settings import Settings
-from bot.app.storage import ensure_may_keep_jobs, open_storage
-from bot.core.config.schema import CONFIG_PATH, parse_config
+from bot.app.storage import ensure_job_queue_access, open_storage
+from bot.core.config.reader import parse_config
+from bot.core.config.schema import CONFIG_PATH
 from bot.core.errors import DiffproofError, UsageError
 from bot.core.model import ModelError
 from bot.github.app import GitHubApp
 from bot.github.hosts import Hosts
 from bot.github.session import open_session
 from bot.github.values import Delivery, HookConfig, Identity, Installation
-from bot.render.sanitize import visible_line
+from bot.render.sanitize import escape_to_one_line
 from bot.server.pages.manifest import read_manifest
 from bot.server.pages.sign_in import CALLBACK_PATH
 from bot.server.pages.trial import try_model
@@ -91,13 +92,13 @@ def _print_result(result: Result) -> None:
         mark = "warn"
     else:
         mark = "ok"
-    print(f"{mark:<5} {result.subject:<13} {visible_line(result.text)}", flush=True)
+    print(f"{mark:<5} {result.subject:<13} {escape_to_one_line(result.text)}", flush=True)
     if result.remedy:
-        print(f"{'':<19} {visible_line(result.remedy)}", flush=True)
+        print(f"{'':<19} {escape_to_one_line(result.remedy)}", flush=True)
 
 
 async def _check_git() -> Results:
-    version = await Git.as_user(Path()).line("--version")
+    version = await Git.as_user(Path()).output("--version")
     major_and_minor = tuple(map(int, re.findall(r"\d+", version)[:2]))
     remedy = "Install git {}.{} or later.".format(*OLDEST_GIT) if major_and_minor < OLDEST_GIT else ""
     yield Result("Git", f"{version}.", remedy)
@@ -105,7 +106,7 @@ async def _check_git() -> Results:
 
 async def _check_database(settings: Settings) -> Results:
     async with open_storage(settings) as database:
-        await ensure_may_keep_jobs(database)
+        await ensure_job_queue_access(database)
         unfinished = sum((await Runs(database).count_unfinished()).values())
         kind = f"SQLite in {database.file}" if database.file else "PostgreSQL"
         yield Result("Database", f"{kind}. Unfinished runs: {unfinished}.")
@@ -113,12 +114,12 @@ async def _check_database(settings: Settings) -> Results:
 
 @asynccontextmanager
 async def _open_app(settings: Settings) -> AsyncIterator[GitHubApp]:
-    if missing := settings.missing_for_app():
+    if missing := settings.missing_app_variables():
         raise UsageError(
             f"No GitHub App is configured: {', '.join(missing)} not set.",
             "Run `diffproof serve` and open the link that it prints, or set them. `diffproof review` needs no App.",
         )
-    async with open_session(Hosts.of(settings.github_url)) as session:
+    async with open_session(Hosts.from_url(settings.github_url)) as session:
         yield connect_app(session, settings)
 
 
@@ -239,7 +240,7 @@ async def _check_models(settings: Settings) -> Results:
 
 async def _check_local_config() -> Results:
     try:
-        top = await Git.as_user(Path()).path("--show-toplevel")
+        top = await Git.as_user(Path()).rev_parse_path("--show-toplevel")
     except (GitError, UsageError):
         yield Result("Config", "Not checked: run this in a repository, or name one as OWNER/NAME.")
         return

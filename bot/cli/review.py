@@ -33,6 +33,6 @@ def _status_line() -> Iterator[Progress]:
         async def show(report: Report) -> None:
             if report.diagnostics.calls:
                 stage = report.diagnostics.calls[-1].stage.replace("_", " ").capitalize()
-                status.update(f"{stage} · {wording.progress(report)} · {wording.spend(report.diagnostics)}")
+                status.update(f"{stage} · {wording.progress_text(report)} · {wording.spend_text(report.diagnostics)}")
 
         yield Progress(show, every_seconds=0.5)

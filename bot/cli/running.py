@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 
 from bot.core.errors import DiffproofError, LimitReached, Unavailable
-from bot.render.sanitize import visible
+from bot.render.sanitize import escape_invisible
 
 if TYPE_CHECKING:
     from bot.app.settings import Settings
@@ -42,7 +42,7 @@ def run_and_exit(work: Work) -> NoReturn:
         code = asyncio.run(_run_until_sigterm(work, load_settings())) or 0
         sys.stdout.flush()
     except DiffproofError as error:
-        print(visible(f"diffproof: {error.message}\n{error.remedy}".strip()), file=sys.stderr)
+        print(escape_invisible(f"diffproof: {error.message}\n{error.remedy}".strip()), file=sys.stderr)
         code = EXIT_UNFINISHED if isinstance(error, Unavailable | LimitReached) else EXIT_USAGE_ERROR
     except (KeyboardInterrupt, asyncio.CancelledError):
         print("diffproof: interrupted. Finished work is kept; run it again to go on.", file=sys.stderr)

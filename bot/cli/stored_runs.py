@@ -14,7 +14,7 @@ from bot.core.runs import lifecycle
 from bot.core.runs.run import Run
 from bot.core.verdict.build import EXIT_CODES
 from bot.core.verdict.report import Problem
-from bot.render.sanitize import visible_line
+from bot.render.sanitize import escape_to_one_line
 from bot.store import exchanges
 from bot.store.ledger import Facts
 from bot.store.runs import Runs
@@ -76,7 +76,7 @@ async def cancel(settings: Settings, run_id: str) -> None:
             text="The operator cancelled this run. Finished work is kept.", remedy="Review again to go on."
         )
         if run.installation:
-            await runs.ask_to_stop(run.pull_key, [run.id], "cancelled", notice)
+            await runs.request_stop(run.pull_key, [run.id], "cancelled", notice)
         else:
             await runs.apply(run, lifecycle.CancelLocal(notice))
     print(f"Run {run.id} is cancelled.")
@@ -111,11 +111,11 @@ def _print_table(rows: list[dict[str, object]]) -> None:
 
 
 def _cell(value: object) -> str:
-    return "-" if value is None else visible_line(str(value))
+    return "-" if value is None else escape_to_one_line(str(value))
 
 
 def _summary(run: Run) -> str:
     notice = f" {run.notice.text}" if run.notice else ""
-    return visible_line(
+    return escape_to_one_line(
         f"Run {run.id} of {run.repository_name} ({run.pull_key.pull}): {run.outcome or run.state}.{notice}"
     )

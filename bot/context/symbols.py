@@ -12,7 +12,7 @@ from bot.context.lookup import lookup
 from bot.context.outline import Definition
 from bot.context.spans import between, commented_start, window
 from bot.context.syntax import adds_errors
-from bot.core.diff.names import Defined
+from bot.core.diff.names import DefinedName
 from bot.core.diff.scope import Line, Scope
 from bot.core.diff.text import Excerpt, Side
 from bot.source.git.snapshot import Snapshot
@@ -62,7 +62,7 @@ class Symbols:
         changed = changed_definitions(scope, old, await self._index.file(scope.path, "new"))
         return list(dict.fromkeys(each.title for each in changed if not each.within))
 
-    async def definitions_by_line(self, scopes: Sequence[Scope]) -> dict[Line, list[Defined]] | None:
+    async def definitions_by_line(self, scopes: Sequence[Scope]) -> dict[Line, list[DefinedName]] | None:
         """For the changed lines of one file, the names by which other code uses them. None if it cannot be parsed."""
         if not language_of(scopes[0].path).grammar:
             return None
@@ -98,16 +98,16 @@ class Symbols:
         return not await asyncio.to_thread(adds_errors, path, before, after)
 
 
-def _used_as(holders: Sequence[Definition]) -> list[Defined]:
+def _used_as(holders: Sequence[Definition]) -> list[DefinedName]:
     """Names the definitions round a line, innermost first, up to the first function or type that is not local."""
     names = []
     for definition in (each for each in holders if not each.within):
         # The language calls a method such as `__eq__` wherever its type is used.
         is_special = definition.kind == "function" and definition.name[:2] == definition.name[-2:] == "__"
         if not (is_special or definition.is_constructor):
-            names.append(Defined(definition.name, is_member=bool(definition.owner)))
+            names.append(DefinedName(definition.name, is_member=bool(definition.owner)))
         elif definition.owner:
-            names.append(Defined(definition.owner, is_member=False))
+            names.append(DefinedName(definition.owner, is_member=False))
         if definition.kind in ("function", "type"):
             break
     return names

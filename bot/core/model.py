@@ -96,9 +96,9 @@ class ModelError(DiffproofError):
 
     Other attributes:
         `maybe_billed`: the provider may have done the work, as after a timeout.
-        `is_for_rate`: the call was refused under a rate limit.
+        `is_rate_limit`: the call was refused under a rate limit.
         `is_down`: the failure cannot have been caused by the request's content.
-        `corrected`: a request to send at once instead, without an optional setting that the provider refused.
+        `corrected_request`: a request to send at once instead, without an optional setting that the provider refused.
     """
 
     def __init__(
@@ -110,18 +110,18 @@ class ModelError(DiffproofError):
         request_bytes: int = 0,
         retry_after: float | None = None,
         maybe_billed: bool = False,
-        is_for_rate: bool = False,
+        is_rate_limit: bool = False,
         is_down: bool = False,
-        corrected: Request | None = None,
+        corrected_request: Request | None = None,
     ) -> None:
         super().__init__(message, remedy)
         self.kind = kind
         self.request_bytes = request_bytes
         self.retry_after = retry_after
         self.maybe_billed = maybe_billed
-        self.is_for_rate = is_for_rate
+        self.is_rate_limit = is_rate_limit
         self.is_down = is_down
-        self.corrected = corrected
+        self.corrected_request = corrected_request
 
 
 class Model(Protocol):

@@ -24,7 +24,7 @@ from bot.core.verdict.report import CallRecord, Report
 from bot.evaluation.cases import Case
 from bot.evaluation.evidence import RecordingModel
 from bot.review.inputs import Models, ReviewInput
-from bot.source.git.local import Local, open_local
+from bot.source.git.local import LocalChange, open_local
 from bot.source.git.process import Git
 from bot.source.rules import read_config
 from bot.store.database import Database
@@ -80,7 +80,7 @@ async def review_case(context: EvaluationContext, case: Case, clone: Path) -> Ca
     ) as local:
         if not local.snapshot.changes:
             raise UsageError("The head changes nothing since its merge base.", "Are `base` and `head` swapped?")
-        models = context.pool.for_change(local.messages)
+        models = context.pool.choose_models(local.messages)
         assert models
         config = context.config or await read_config(local.snapshot.rules)
         runs = _CaseRuns(context, case, local, await _input_from_head_commit(clone, local), config, models)
@@ -102,7 +102,7 @@ class _CaseRuns:
         self,
         context: EvaluationContext,
         case: Case,
-        local: Local,
+        local: LocalChange,
         review_input: ReviewInput,
         config: Config,
         models: Models,
@@ -166,7 +166,7 @@ class _CaseRuns:
     async def _reports(self, effort: str) -> list[Report]:
         """Returns the report of each stored run at this effort, oldest first."""
         database = self._context.database
-        facts = [await Facts(database).of_run(run.id) for run in await Runs(database).of(self._pull_key(effort))]
+        facts = [await Facts(database).of_run(run.id) for run in await Runs(database).of_pull(self._pull_key(effort))]
         return [build_report(ReviewState.of(each), ()) for each in facts]
 
     def _task(self, effort: str, models: Models, ledger: RunLedger) -> ReviewTask:
@@ -195,7 +195,7 @@ class _CaseRuns:
         return sorted(self.folder.glob("opening-*.txt"))
 
 
-async def _input_from_head_commit(clone: Path, local: Local) -> ReviewInput:
+async def _input_from_head_commit(clone: Path, local: LocalChange) -> ReviewInput:
     """Returns an input whose title and description are the head commit's message."""
     options = ("--max-count=1", "--format=%B", "--encoding=UTF-8", "--no-show-signature")
     message = await Git.as_user(clone).run("log", *options, local.snapshot.new.commit, "--")

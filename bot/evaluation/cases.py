@@ -11,7 +11,7 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_v
 from bot.core.diff.text import Side
 from bot.core.errors import UsageError
 from bot.core.value import Value
-from bot.review.records import explain
+from bot.review.records import describe_errors
 
 _FORMAT = "Each line is one JSON object with `id`, `repo`, `base`, `head` and `bugs`."
 
@@ -98,4 +98,4 @@ def _parse_line(line: bytes, location: str) -> Case | None:
     except json.JSONDecodeError as error:
         raise UsageError(f"{location}: it is not JSON ({error.msg}, column {error.colno}).", _FORMAT) from None
     except ValidationError as error:
-        raise UsageError(f"{location}: {explain(error).replace('Value error, ', '')}.", _FORMAT) from None
+        raise UsageError(f"{location}: {describe_errors(error).replace('Value error, ', '')}.", _FORMAT) from None

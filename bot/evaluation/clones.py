@@ -25,7 +25,7 @@ class Clones:
             raise UsageError(f"{given} is not a folder.", "Give `--clones` the folder that holds the clones.")
         self._given = given
         self._fetched = settings.data_dir / "clones"
-        self._hosts = Hosts.of(settings.github_url)
+        self._hosts = Hosts.from_url(settings.github_url)
         self._fetch_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def folder_for(self, case: Case) -> Path:
@@ -45,7 +45,7 @@ class Clones:
         git = Git(folder, {**os.environ, **QUIET_VARIABLES, **overrides}, QUIET_SETTINGS)
         # The branches first, and then each commit by its id: the head of a squashed pull request is on no branch.
         for wanted in ("+refs/heads/*:refs/heads/*", case.head, case.base):
-            if await git.commit(case.base) and await git.commit(case.head):
+            if await git.resolve_commit(case.base) and await git.resolve_commit(case.head):
                 break
             try:
                 await git.run("fetch", "--quiet", "--no-tags", url, wanted, seconds=FETCH_SECONDS)

@@ -11,7 +11,8 @@ from bot.app.engine import NO_MODEL
 from bot.app.model_pool import ModelPool, dry_run_pool
 from bot.app.settings import Settings
 from bot.core.config.limits import Limits
-from bot.core.config.schema import Config, ConfigError, parse_config
+from bot.core.config.reader import parse_config
+from bot.core.config.schema import Config, ConfigError
 from bot.core.errors import DiffproofError, UsageError
 from bot.core.model import Model
 from bot.core.verdict.build import EXIT_CODES
@@ -21,7 +22,7 @@ from bot.evaluation.clones import Clones
 from bot.evaluation.judge import judge_findings
 from bot.evaluation.printing import case_page, evaluation_text
 from bot.evaluation.scoring import CaseResult, Evaluation, compute_figures, failed_result, score_case
-from bot.render.sanitize import visible_line
+from bot.render.sanitize import escape_to_one_line
 from bot.source.redaction import redact
 from bot.store.database import database_url, open_database
 
@@ -81,7 +82,7 @@ async def _evaluate(settings: Settings, options: Options) -> Evaluation:
             async with slots:
                 result = await _evaluate_case(context, clones, judge, case)
             results[case.id] = result
-            print(visible_line(f"[{len(results)}/{len(cases)}] {case.id}: {result.state}"), file=sys.stderr)
+            print(escape_to_one_line(f"[{len(results)}/{len(cases)}] {case.id}: {result.state}"), file=sys.stderr)
 
         async with asyncio.TaskGroup() as group:
             for case in cases:

@@ -18,7 +18,7 @@ from bot.core.verdict.diagnostics import diagnostics
 from bot.evaluation.case_review import CaseReview, EvaluationContext
 from bot.evaluation.cases import Bug, Case
 from bot.model.meter import CallPurpose, Meter
-from bot.review.records import Prose, Record, each, tool_of
+from bot.review.records import Prose, Record, record_tool, valid_entries
 from bot.source.redaction import redact
 from bot.store.ledger import RunLedger
 from bot.store.runs import Runs
@@ -76,7 +76,7 @@ async def _ask_in_a_run(
     pull_key = PullRequestKey(repository="eval judge", pull=f"{case.id} judge")
     run = await runs.add(Run(id=uuid4().hex[:16], pull_key=pull_key, repository_name=case.repo, state="running"))
     journal = Journal(RunLedger(context.database, run), ())
-    tool = tool_of("record_matches", "Record which labels each finding matches.", Matches)
+    tool = record_tool("record_matches", "Record which labels each finding matches.", Matches)
     request = Request(_prompt(), (tool,), (Prompt(question),), context.limits.usual_output_tokens)
     try:
         return await _ask(Meter(journal, context.limits, redact), model, request, findings, label_ids(case.bugs))
@@ -107,7 +107,7 @@ async def _ask(
 
 
 def _matches_in(reply: Reply) -> list[Match]:
-    return [match for call in reply.calls for match in each(Match, call.arguments or {}, "matches", [])]
+    return [match for call in reply.calls for match in valid_entries(Match, call.arguments or {}, "matches", [])]
 
 
 @cache

@@ -28,7 +28,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
     if not evaluation.dry_run:
         unjudged = "Nothing is matched yet: read each case's labels beside its findings, or give --judge MODEL."
         lines.append(f"Findings were matched to labels by {evaluation.judge}." if evaluation.judge else unjudged)
-    return "\n".join(map(sanitize.visible_line, [*lines, f"A page for each case is in {evaluation.folder}"]))
+    return "\n".join(map(sanitize.escape_to_one_line, [*lines, f"A page for each case is in {evaluation.folder}"]))
 
 
 def _figure_rows(evaluation: Evaluation) -> list[tuple[str, str]]:
@@ -139,6 +139,6 @@ def _finding_parts(each: ScoredFinding) -> list[str]:
     return [
         f"## Finding ({_finding_tags(each)}): {sanitize.line(finding.title)}",
         sanitize.code(_location(finding)),
-        sanitize.fenced(finding.quote),
+        sanitize.code_block(finding.quote),
         *(f"**{name}:** {sanitize.line(text)}" for name, text in fields.items() if text),
     ]

@@ -6,8 +6,9 @@ The classes here are the output of `diffproof eval --format json`, so their fiel
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
+from bot.core.findings.lifecycle import FindingStatus
 from bot.core.value import Value
-from bot.core.verdict.report import FindingStatus, ReportedFinding
+from bot.core.verdict.report import ReportedFinding
 from bot.evaluation.case_review import CaseReview
 from bot.evaluation.cases import Bug, Case
 from bot.evaluation.evidence import FirstRequest, first_request_for

@@ -8,14 +8,14 @@ from gidgethub import sansio
 from pydantic import Field
 from yarl import URL
 
-from bot.github import replies
+from bot.github import responses
 from bot.github.api import Api
 from bot.github.connection import Connection, Credential
 from bot.github.errors import GitHubRefused
 from bot.github.hosts import Hosts
 
 
-class CreatedApp(replies.GitHubObject):
+class CreatedApp(responses.GitHubObject):
     """The credentials of a newly created App, which GitHub shows only once.
 
     If GitHub made no webhook secret, set one with `GitHubApp.set_webhook_secret`.
@@ -49,7 +49,7 @@ async def convert_manifest(session: aiohttp.ClientSession, hosts: Hosts, code: s
             "Start the set-up again, and delete the App if GitHub has already created it.",
             refusal.status,
         ) from None
-    return replies.parse(CreatedApp, reply)
+    return responses.parse(CreatedApp, reply)
 
 
 class SignIn:
@@ -70,22 +70,22 @@ class SignIn:
         query |= {"code_challenge": challenge, "code_challenge_method": "S256"}
         return str(URL(f"{self._connection.hosts.web}/login/oauth/authorize").with_query(query))
 
-    async def exchange(self, code: str, redirect_uri: str, verifier: str) -> str:
+    async def exchange_code(self, code: str, redirect_uri: str, verifier: str) -> str:
         """Exchanges the callback's code for the user's token."""
         body = {"client_id": self._client_id, "client_secret": self._client_secret}
         body |= {"code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
         api = Api(self._connection, base_url=self._connection.hosts.web)
         # This endpoint answers with a form unless it is asked for plain JSON.
         data = await api.post("/login/oauth/access_token", data=body, accept="application/json")
-        reply = replies.parse(replies.UserToken, data)
+        reply = responses.parse(responses.UserToken, data)
         if not reply.access_token:
             cause = reply.error_description or reply.error
             raise GitHubRefused(f"GitHub refused the sign-in: {cause}", "Sign in again.", 401)
         return reply.access_token
 
-    async def login(self, token: str) -> str:
+    async def fetch_login(self, token: str) -> str:
         """Returns the user name that the token belongs to."""
-        return (await self._as_user(token).read(replies.User, "/user")).login
+        return (await self._as_user(token).read(responses.User, "/user")).login
 
     async def can_read(self, token: str, repository_id: int) -> bool:
         try:
@@ -103,10 +103,10 @@ class SignIn:
         """
         api = self._as_user(token)
         ids: set[int] = set()
-        async for installation in api.read_all(replies.Installation, "/user/installations", "installations"):
+        async for installation in api.read_all(responses.Installation, "/user/installations", "installations"):
             if not installation.suspended_at:
                 url = f"/user/installations/{installation.id}/repositories"
-                ids |= {repository.id async for repository in api.read_all(replies.WithId, url, "repositories")}
+                ids |= {repository.id async for repository in api.read_all(responses.WithId, url, "repositories")}
         return ids
 
     def _as_user(self, token: str) -> Api:

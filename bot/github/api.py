@@ -17,9 +17,9 @@ from bot.core.errors import Unavailable
 from bot.github.connection import Connection, Credential, CredentialSource, resolve_on_same_host
 from bot.github.errors import GitHubRefused, OutcomeUnknown, RateLimited
 from bot.github.failures import NO_ANSWER, Failure
-from bot.github.replies import GitHubObject, parse, parse_error_message
+from bot.github.responses import GitHubObject, parse, parse_error_message
 from bot.github.throttle import Throttle
-from bot.network import TRUST_REMEDY
+from bot.network import UNTRUSTED_CERTIFICATE_REMEDY
 
 Model = TypeVar("Model", bound=GitHubObject)
 # Runs before each attempt, and can raise to stop the request from being sent.
@@ -267,6 +267,6 @@ def _certificate_error(error: aiohttp.ClientConnectorCertificateError) -> Unavai
     reason = getattr(error.certificate_error, "verify_message", None) or "it could not be verified"
     return Unavailable(
         f"The TLS certificate of {error.host} is not trusted ({reason.rstrip('.')}).",
-        TRUST_REMEDY,
+        UNTRUSTED_CERTIFICATE_REMEDY,
         _RETRY_LATER_SECONDS,
     )

@@ -10,12 +10,12 @@ import aiohttp
 from cachetools import LRUCache, TTLCache
 
 from bot.core.errors import UsageError
-from bot.github import replies
+from bot.github import responses
 from bot.github.api import Api, Effect
 from bot.github.auth import AppKey, Tokens
 from bot.github.connection import Clock, Connection, OnRequest, Sleep
-from bot.github.errors import GitHubRefused, NotFound, WritesUsedUp
-from bot.github.events import is_used
+from bot.github.errors import GitHubRefused, NotFound, WriteLimitReached
+from bot.github.events import is_handled
 from bot.github.hosts import Hosts
 from bot.github.payloads import FULL_NAME
 from bot.github.recent import RecentWrites
@@ -77,8 +77,8 @@ class GitHubApp:
         """Whether the installation is below its limit on writes per minute."""
         return self._throttle_of(installation).allows_write(self._connection.clock())
 
-    def take_turn_to_write(self, installation: int) -> float:
-        """Reserves a time for a job that got `WritesUsedUp` to retry, and returns the seconds until then."""
+    def reserve_write_slot(self, installation: int) -> float:
+        """Reserves a time for a job that got `WriteLimitReached` to retry, and returns the seconds until then."""
         return self._throttle_of(installation).reserve_write_slot(self._connection.clock())
 
     async def find_repository(self, full_name: str) -> Repository:
@@ -86,13 +86,13 @@ class GitHubApp:
         if not FULL_NAME.fullmatch(full_name):
             raise UsageError(f"{full_name!r} is not the name of a repository.", "Write it as OWNER/NAME.")
         try:
-            installation = await self._api().read(replies.Installation, f"/repos/{full_name}/installation")
+            installation = await self._api().read(responses.Installation, f"/repos/{full_name}/installation")
         except NotFound:
             remedy = f"Check the name, or install the App at {(await self.identity()).html_url}/installations/new."
             raise GitHubRefused(f"The App is not installed on {full_name}.", remedy, 404) from None
         # Tokens are restricted by repository id, but reading that id takes a token. This one can read only metadata.
         token = await self._tokens.mint(installation.id, {"permissions": {"metadata": "read"}})
-        found = await Api(self._connection, token.as_source).read(replies.Repository, f"/repos/{full_name}")
+        found = await Api(self._connection, token.as_source).read(responses.Repository, f"/repos/{full_name}")
         return self.repository(installation.id, found.id, found.full_name)
 
     async def identity(self) -> Identity:
@@ -105,13 +105,15 @@ class GitHubApp:
             return identity
 
     async def installations(self) -> list[Installation]:
-        return [_to_installation(one) async for one in self._api().read_all(replies.Installation, "/app/installations")]
+        return [
+            _to_installation(one) async for one in self._api().read_all(responses.Installation, "/app/installations")
+        ]
 
     async def hook_config(self) -> HookConfig:
         try:
-            config = await self._api().read(replies.HookConfig, "/app/hook/config")
+            config = await self._api().read(responses.HookConfig, "/app/hook/config")
         except NotFound:
-            config = replies.HookConfig()
+            config = responses.HookConfig()
         return HookConfig(url=config.url, content_type=config.content_type, has_secret=bool(config.secret))
 
     async def set_webhook_secret(self, secret: str) -> None:
@@ -119,7 +121,9 @@ class GitHubApp:
 
     async def recent_deliveries(self) -> list[Delivery]:
         """Returns the last hundred attempts, newest first."""
-        return [replies.parse(Delivery, one) for one in await self._api().getitem("/app/hook/deliveries?per_page=100")]
+        return [
+            responses.parse(Delivery, one) for one in await self._api().getitem("/app/hook/deliveries?per_page=100")
+        ]
 
     async def missed_deliveries(self, since: datetime) -> list[int]:
         """Returns a delivery id for each event that we handle but have not received, oldest first.
@@ -143,7 +147,7 @@ class GitHubApp:
             try:
                 await self._api("repeatable").post(f"/app/hook/deliveries/{id}/attempts", data=b"")
                 return
-            except WritesUsedUp:
+            except WriteLimitReached:
                 await self._connection.sleep(self._app_throttle.reserve_write_slot(self._connection.clock()))
 
     def _api(self, effect: Effect | None = None) -> Api:
@@ -159,12 +163,12 @@ def _missed_ids(attempts: Iterable[Delivery]) -> list[int]:
     for attempt in attempts:
         if attempt.ok or attempt.status_code in _PERMANENT_REFUSALS:
             answered.add(attempt.guid)
-        elif is_used(attempt.event, attempt.action):
+        elif is_handled(attempt.event, attempt.action):
             latest[attempt.guid] = attempt.id
     return [id for guid, id in latest.items() if guid not in answered]
 
 
-def _to_installation(reply: replies.Installation) -> Installation:
+def _to_installation(reply: responses.Installation) -> Installation:
     return Installation(
         id=reply.id,
         account=reply.account.name,

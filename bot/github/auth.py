@@ -11,7 +11,7 @@ from bot.github.api import Api
 from bot.github.connection import Connection, Credential
 from bot.github.errors import GitHubRefused, NotFound, Unprocessable
 from bot.github.locks import KeyedLocks
-from bot.github.replies import InstallationToken, parse
+from bot.github.responses import InstallationToken, parse
 from bot.github.throttle import Throttle
 
 # GitHub allows ten minutes; a minute at either end is left for clocks that differ.

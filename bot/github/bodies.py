@@ -30,7 +30,7 @@ def with_marker(body: str, kind: MarkerKind, key: str) -> str:
     return truncate(body, MAX_BODY_BYTES - len(marker)) + marker
 
 
-def key_in(body: str, kind: MarkerKind) -> str | None:
+def marker_key(body: str, kind: MarkerKind) -> str | None:
     """Returns the key in the body's marker, or None if it has no marker of this kind.
 
     Only the last marker counts, because an earlier one is part of source code or text that we quoted.

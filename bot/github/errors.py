@@ -14,11 +14,11 @@ class GitHubRefused(DiffproofError):
         self.status = status
 
     @property
-    def is_about_our_key(self) -> bool:
+    def is_auth_failure(self) -> bool:
         """Whether the App's key or the clock is wrong. The operator can fix that, so jobs wait rather than fail."""
         return self.status == 401
 
-    def says(self, *phrases: str) -> bool:
+    def mentions(self, *phrases: str) -> bool:
         """Whether the message contains any of these lower-case phrases."""
         return any(phrase in self.message.lower() for phrase in phrases)
 
@@ -42,7 +42,7 @@ class RateLimited(Unavailable):
         super().__init__("GitHub's rate limit has been reached.", f"Try again in {seconds:.0f} seconds.", seconds)
 
 
-class WritesUsedUp(Unavailable):
+class WriteLimitReached(Unavailable):
     """A write was not sent, because the installation has made as many as GitHub allows in a minute."""
 
     def __init__(self, seconds: float) -> None:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from bot.core.value import Value, digest
 from bot.github import payloads
-from bot.github.replies import Comment, PullSummary, User, first_invalid_field
+from bot.github.responses import Comment, PullSummary, User, first_invalid_field
 from bot.github.values import changeable_parts
 
 _SIGNATURE = re.compile(r"sha256=[0-9a-f]{64}")
@@ -94,12 +94,12 @@ def verify_signature(body: bytes, header: str | None, secret: str | None) -> boo
     return True
 
 
-def is_used(name: str, action: str | None) -> bool:
+def is_handled(name: str, action: str | None) -> bool:
     """Whether we handle webhook events with this name and action."""
     return (action or "") in _PARSERS.get(name, {})
 
 
-def queued_pull(branch: str) -> int | None:
+def pull_of_queue_branch(branch: str) -> int | None:
     """Returns the pull request that a merge queue's branch is named after."""
     match = _QUEUE_BRANCH.fullmatch(branch)
     return int(match[1]) if match else None
@@ -219,7 +219,7 @@ def _parse_merge_group(data: object) -> Event:
     group = payload.merge_group
     base_ref = group.base_ref.removeprefix("refs/heads/")
     return _build_event(
-        payload, kind="merge_group", pull=queued_pull(group.head_ref), head=group.head_sha, base_ref=base_ref
+        payload, kind="merge_group", pull=pull_of_queue_branch(group.head_ref), head=group.head_sha, base_ref=base_ref
     )
 
 

@@ -18,7 +18,7 @@ class Hosts:
     graphql: str
 
     @classmethod
-    def of(cls, web_url: str) -> Self:
+    def from_url(cls, web_url: str) -> Self:
         """Returns the addresses for github.com, a ghe.com tenant or an Enterprise Server.
 
         It also accepts what people paste by mistake: an address with no scheme, or the API's address.

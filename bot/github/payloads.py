@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, AliasPath, Field, StrictInt
 
-from bot.github.replies import Comment, GitHubObject, PullSummary, User
+from bot.github.responses import Comment, GitHubObject, PullSummary, User
 
 FULL_NAME = re.compile(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 

@@ -18,7 +18,7 @@ _WHOLE_REVIEW_REFUSALS = ("commitoid", "commit_id", "one pending review", "takin
 
 
 @dataclass(frozen=True, slots=True)
-class Posting:
+class CommentPoster:
     """Posts the review comments for one head of a pull request.
 
     `summary` returns the body of a review, given its number of comments. `guard` runs before each write. `on_accepted`
@@ -101,7 +101,7 @@ class Posting:
         try:
             await self.repository.post_to_reviews(self.pull, endpoint, fields, self.guard)
         except Unprocessable as refusal:
-            if refusal.says(*_WHOLE_REVIEW_REFUSALS):
+            if refusal.mentions(*_WHOLE_REVIEW_REFUSALS):
                 raise
             log.info("A batch of %d comments was not taken: %s", len(batch), refusal.message)
             await self.on_refused(refusal)

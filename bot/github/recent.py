@@ -9,7 +9,7 @@ from bot.github.locks import KeyedLocks
 from bot.github.values import LatestCheck
 
 # How long a replica is given to catch up. The lags that users have reported are of a few seconds.
-LAG_SECONDS = 45
+REPLICA_LAG_SECONDS = 45
 _MAX_ENTRIES = 4096
 
 
@@ -22,6 +22,6 @@ class RecentWrites:
         # Checks whose creation was requested, but not confirmed.
         self.unconfirmed_checks: LRUCache[Hashable, bool] = LRUCache(_MAX_ENTRIES)
         # The latest check that we wrote, by name and commit.
-        self.checks: TTLCache[Hashable, LatestCheck] = TTLCache(_MAX_ENTRIES, LAG_SECONDS, timer=clock)
+        self.checks: TTLCache[Hashable, LatestCheck] = TTLCache(_MAX_ENTRIES, REPLICA_LAG_SECONDS, timer=clock)
         # The `once` keys of the comments that we posted.
-        self.comments: TTLCache[Hashable, bool] = TTLCache(_MAX_ENTRIES, LAG_SECONDS, timer=clock)
+        self.comments: TTLCache[Hashable, bool] = TTLCache(_MAX_ENTRIES, REPLICA_LAG_SECONDS, timer=clock)

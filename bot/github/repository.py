@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from bot.core.diff.comparison import NO_COMMON_HISTORY, Comparison, Parents
 from bot.core.errors import SourceError
-from bot.github import replies, threads
+from bot.github import responses, threads
 from bot.github.api import Api, Effect, Guard
-from bot.github.bodies import MarkerKind, key_in, truncate, with_marker, without_marker
+from bot.github.bodies import MarkerKind, marker_key, truncate, with_marker, without_marker
 from bot.github.connection import Connection, CredentialSource
 from bot.github.errors import GitHubRefused, NotFound, OutcomeUnknown, Unprocessable
 from bot.github.recent import RecentWrites
@@ -74,31 +74,31 @@ class Repository:
     # Pull requests, people, commits and issues
 
     async def default_branch(self) -> str:
-        return (await self._api().read(replies.Repository, self._url)).default_branch
+        return (await self._api().read(responses.Repository, self._url)).default_branch
 
     async def pull(self, number: int) -> PullRequest:
         """Fetches a pull request, and updates `full_name` in case the repository was renamed."""
         response = None
         with suppress(NotFound):
-            response = await self._api().read(replies.Pull, f"{self._url}/pulls/{number}")
+            response = await self._api().read(responses.Pull, f"{self._url}/pulls/{number}")
         if response is None or response.repository.id != self.id:
             # After a rename, another repository can take the old name.
-            response = await self._api().read(replies.Pull, f"/repositories/{self.id}/pulls/{number}")
+            response = await self._api().read(responses.Pull, f"/repositories/{self.id}/pulls/{number}")
         self.full_name = response.repository.full_name
         return PullRequest.of(response)
 
-    async def open_pulls(self) -> list[replies.PullSummary]:
+    async def open_pulls(self) -> list[responses.PullSummary]:
         """Returns all open pull requests, oldest first.
 
         Use this to find a commit's pull requests, because GitHub's own list of them leaves out those from forks.
         """
-        listed = self._api().read_all(replies.PullSummary, f"{self._url}/pulls?state=open")
+        listed = self._api().read_all(responses.PullSummary, f"{self._url}/pulls?state=open")
         return sorted([pull async for pull in listed], key=lambda pull: pull.number)
 
     async def patches(self, pull: int, paths: Collection[str]) -> dict[str, str]:
         """Returns the patch of each of these paths that the pull request changes, "" where GitHub shows no lines."""
         patches = {}
-        async for file in self._api().read_all(replies.File, f"{self._url}/pulls/{pull}/files"):
+        async for file in self._api().read_all(responses.File, f"{self._url}/pulls/{pull}/files"):
             if file.filename in paths:
                 patches[file.filename] = file.patch
                 if len(patches) == len(paths):
@@ -108,7 +108,7 @@ class Repository:
     async def can_write(self, login: str) -> bool:
         try:
             url = self._url + "/collaborators/{login}/permission"
-            return (await self._api().read(replies.Permission, url, login=login)).permission in ("admin", "write")
+            return (await self._api().read(responses.Permission, url, login=login)).permission in ("admin", "write")
         except NotFound:
             return False
 
@@ -119,7 +119,7 @@ class Repository:
         is_complete = response.total_commits == len(messages)
         return Comparison(response.merge_base, messages, response.parents if is_complete else {})
 
-    async def history(self, base: str, head: str) -> Parents:
+    async def commit_parents(self, base: str, head: str) -> Parents:
         """Returns the parents of every commit that the head has and the base lacks."""
         parents: dict[str, tuple[str, ...]] = {}
         for page in count(1):
@@ -132,7 +132,7 @@ class Repository:
     async def issue(self, number: int) -> Issue | None:
         """Fetches an issue, or returns None if it does not exist or is a pull request."""
         try:
-            response = await self._api().read(replies.Issue, f"{self._url}/issues/{number}")
+            response = await self._api().read(responses.Issue, f"{self._url}/issues/{number}")
         except NotFound:
             return None
         return Issue(number, response.title, response.body) if response.pull_request is None else None
@@ -201,13 +201,13 @@ class Repository:
 
     # Comments, reviews and threads
 
-    async def say(self, pull: int, body: str, once: str) -> None:
+    async def comment_once(self, pull: int, body: str, once: str) -> None:
         """Comments in the conversation, unless that has been done under the key `once`."""
         url = f"{self._url}/issues/{pull}/comments"
         fields = {"body": with_marker(body, "once", once)}
         await self._post_once(url, once, lambda: self._api().post(url, data=fields))
 
-    async def reply(self, pull: int, thread_id: int, body: str, once: str) -> None:
+    async def reply_once(self, pull: int, thread_id: int, body: str, once: str) -> None:
         """Replies in a thread, unless that has been done under the key `once`."""
         url = f"{self._url}/pulls/{pull}/comments"
         fields = {"body": with_marker(body, "once", once)}
@@ -224,7 +224,7 @@ class Repository:
         try:
             await self._api(guard).post(url, data=fields)
         except Unprocessable as refusal:
-            if not refusal.says("one pending review"):
+            if not refusal.mentions("one pending review"):
                 raise
             await self._delete_drafts(pull, guard)
             await self._api(guard).post(url, data=fields)
@@ -232,7 +232,7 @@ class Repository:
     async def thread(self, pull: int, thread_id: int) -> list[ThreadComment]:
         """Returns a thread's comments oldest first, and without our markers."""
         thread = []
-        async for comment in self._api().read_all(replies.Comment, f"{self._url}/pulls/{pull}/comments"):
+        async for comment in self._api().read_all(responses.Comment, f"{self._url}/pulls/{pull}/comments"):
             if thread_id in (comment.id, comment.in_reply_to_id):
                 ours = await self._is_ours(comment.user)
                 body = without_marker(comment.body) if ours else comment.body
@@ -266,7 +266,7 @@ class Repository:
         cursor = None
         while True:
             data = await self._graphql(threads.LIST, "read", owner=owner, name=name, pull=pull, after=cursor)
-            page = replies.parse(threads.Page, data)
+            page = responses.parse(threads.Page, data)
             found |= {thread.first_comment: thread for thread in page.threads if thread.first_comment}
             if not page.has_next:
                 return found
@@ -286,35 +286,35 @@ class Repository:
     async def _graphql(self, query: str, effect: Effect, **variables: object) -> object:
         """Sends a query as a plain POST, since gidgethub's own call for it skips the hooks."""
         url, request = self._connection.hosts.graphql, {"query": query, "variables": variables}
-        result = replies.parse(threads.Result, await self._api(effect=effect).post(url, data=request))
+        result = responses.parse(threads.Result, await self._api(effect=effect).post(url, data=request))
         if result.errors:
             raise GitHubRefused(f"GitHub refused a GraphQL request ({result}).")
         return result.data
 
-    async def _compare(self, base: str, head: str, query: str = "") -> replies.Comparison:
+    async def _compare(self, base: str, head: str, query: str = "") -> responses.Comparison:
         try:
             url = self._url + "/compare/{base}...{head}" + query
-            return await self._api().read(replies.Comparison, url, base=base, head=head)
+            return await self._api().read(responses.Comparison, url, base=base, head=head)
         except NotFound as refusal:
-            if refusal.says("no common ancestor"):
+            if refusal.mentions("no common ancestor"):
                 raise SourceError(*NO_COMMON_HISTORY) from None
             raise
 
-    def _check_runs(self, query: str, **variables: str) -> AsyncIterator[replies.CheckRun]:
+    def _check_runs(self, query: str, **variables: str) -> AsyncIterator[responses.CheckRun]:
         url = self._url + "/commits/{sha}/check-runs?" + query
-        return self._api().read_all(replies.CheckRun, url, "check_runs", **variables)
+        return self._api().read_all(responses.CheckRun, url, "check_runs", **variables)
 
-    def _our_checks(self, name: str, head: str) -> AsyncIterator[replies.CheckRun]:
+    def _our_checks(self, name: str, head: str) -> AsyncIterator[responses.CheckRun]:
         # By default GitHub lists only the latest of a name, which may be another pull request's.
         return self._check_runs(f"check_name={{name}}&app_id={self._app_id}&filter=all", sha=head, name=name)
 
-    async def _find_check_run(self, name: str, head: str, external_id: str) -> replies.CheckRun | None:
+    async def _find_check_run(self, name: str, head: str, external_id: str) -> responses.CheckRun | None:
         found = [run async for run in self._our_checks(name, head) if run.external_id == external_id]
         return max(found, key=lambda run: run.id, default=None)
 
-    def _remember_check(self, response: object) -> replies.CheckRun:
+    def _remember_check(self, response: object) -> responses.CheckRun:
         """Parses a check that we have just written, and remembers it for `latest_check`."""
-        run = replies.parse(replies.CheckRun, response)
+        run = responses.parse(responses.CheckRun, response)
         key = (self.id, run.name, run.head_sha)
         if (known := self.recent.checks.get(key)) is None or known.id <= run.id:
             self.recent.checks[key] = LatestCheck(run.id, run.conclusion)
@@ -331,22 +331,22 @@ class Repository:
         async with self.recent.locks.of("once", self.id, key):
             await self.retry_unknown_outcome(attempt)
 
-    async def _marked_comments(self, list_url: str, kind: MarkerKind) -> dict[str, replies.Comment]:
+    async def _marked_comments(self, list_url: str, kind: MarkerKind) -> dict[str, responses.Comment]:
         """Returns our comments by the keys in their markers. Anyone can type a marker, so the author is checked."""
-        found: dict[str, replies.Comment] = {}
-        async for comment in self._api().read_all(replies.Comment, list_url):
-            if (key := key_in(comment.body, kind)) is not None and await self._is_ours(comment.user):
+        found: dict[str, responses.Comment] = {}
+        async for comment in self._api().read_all(responses.Comment, list_url):
+            if (key := marker_key(comment.body, kind)) is not None and await self._is_ours(comment.user):
                 found.setdefault(key, comment)
         return found
 
     async def _delete_drafts(self, pull: int, guard: Guard | None) -> None:
         url = f"{self._url}/pulls/{pull}/reviews"
-        for review in [review async for review in self._api().read_all(replies.Review, url)]:
+        for review in [review async for review in self._api().read_all(responses.Review, url)]:
             if review.state == "PENDING" and await self._is_ours(review.user):
                 with suppress(NotFound):
                     await self._api(guard).delete(f"{url}/{review.id}")
 
-    async def _is_ours(self, author: replies.User) -> bool:
+    async def _is_ours(self, author: responses.User) -> bool:
         return author.login.endswith("[bot]") and author.login == f"{(await self._identity()).slug}[bot]"
 
 

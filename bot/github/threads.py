@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import AliasPath, Field
 
-from bot.github.replies import ErrorBody, GitHubObject
+from bot.github.responses import ErrorBody, GitHubObject
 
 LIST = """query($owner: String!, $name: String!, $pull: Int!, $after: String) {
   repository(owner: $owner, name: $name) {

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from bot.github.errors import WritesUsedUp
+from bot.github.errors import WriteLimitReached
 
 WRITES_PER_MINUTE = 80
 # A second more than GitHub's minute, as requests do not arrive at the pace at which they leave.
@@ -22,9 +22,9 @@ class Throttle:
         self._backoff = _FIRST_BACKOFF_SECONDS
 
     def count_write(self, now: float) -> None:
-        """Counts a write that is about to be sent, or raises `WritesUsedUp`. A burst may use the whole limit."""
+        """Counts a write that is about to be sent, or raises `WriteLimitReached`. A burst may use the whole limit."""
         if not self.allows_write(now):
-            raise WritesUsedUp(self._next_write_at() - now)
+            raise WriteLimitReached(self._next_write_at() - now)
         self._writes.append(now)
 
     def allows_write(self, now: float) -> bool:

@@ -6,14 +6,14 @@ from typing import Any, Literal, Self
 
 from bot.core.diff.text import Side
 from bot.core.value import Value
-from bot.github import replies
+from bot.github import responses
 from bot.github.bodies import without_marker
 
 Status = Literal["queued", "in_progress", "completed"]
 Conclusion = Literal["success", "failure", "neutral", "skipped", "cancelled", "timed_out", "action_required"]
 
 
-class Identity(replies.GitHubObject):
+class Identity(responses.GitHubObject):
     """The App as GitHub describes it."""
 
     id: int
@@ -37,7 +37,7 @@ class HookConfig(Value):
     has_secret: bool
 
 
-class Delivery(replies.GitHubObject):
+class Delivery(responses.GitHubObject):
     """One attempt to deliver a webhook. All attempts for the same event share a `guid`."""
 
     id: int
@@ -75,7 +75,7 @@ class PullRequest(Value):
     updated: float = 0
 
     @classmethod
-    def of(cls, reply: replies.Pull) -> Self:
+    def of(cls, reply: responses.Pull) -> Self:
         return cls(
             number=reply.number,
             author=reply.user.login,
@@ -91,7 +91,7 @@ class PullRequest(Value):
         )
 
 
-def changeable_parts(pull: replies.PullSummary) -> dict[str, Any]:
+def changeable_parts(pull: responses.PullSummary) -> dict[str, Any]:
     """Returns the fields of `PullRequest` that an event other than a push can change."""
     return {
         "open": pull.state == "open",
@@ -129,7 +129,7 @@ class PostedFinding:
     end: int
 
     @classmethod
-    def of(cls, finding_id: str, comment: replies.Comment) -> Self:
+    def of(cls, finding_id: str, comment: responses.Comment) -> Self:
         end = 0 if comment.subject_type == "file" else comment.original_line
         return cls(
             id=comment.id,

@@ -78,7 +78,7 @@ class ModelAdapter:
             and faults.refuses_reasoning(attempt.error_response())
         ):
             self._asks_to_reason = False
-            error.corrected = error.corrected or request
+            error.corrected_request = error.corrected_request or request
         return error
 
     async def _measure_reply(self, reply: Reply) -> int:

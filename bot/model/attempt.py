@@ -60,7 +60,7 @@ def build_error(endpoint: Endpoint, request: Request, attempt: HttpAttempt, reda
     """Builds the error for a failed attempt, quoting the provider's message if there is one."""
     response = attempt.error_response()
     fault = attempt.fault or faults.classify(response, attempt.size)
-    if fault.is_for_rate and attempt.has_output:
+    if fault.is_rate_limit and attempt.has_output:
         fault = faults.CUT_SHORT
     may_have_worked = fault in (faults.STALLED, faults.DROPPED) or attempt.status in (200, *_GATEWAY_TIMEOUTS)
 
@@ -86,8 +86,8 @@ def build_error(endpoint: Endpoint, request: Request, attempt: HttpAttempt, reda
         fault.remedy,
         request_bytes=len(attempt.request),
         retry_after=response.retry_after,
-        maybe_billed=attempt.has_output or (bool(attempt.request) and may_have_worked and not fault.is_for_rate),
-        is_for_rate=fault.is_for_rate,
+        maybe_billed=attempt.has_output or (bool(attempt.request) and may_have_worked and not fault.is_rate_limit),
+        is_rate_limit=fault.is_rate_limit,
         is_down=fault.is_down,
-        corrected=replace(request, max_output_tokens=output_tokens) if output_tokens else None,
+        corrected_request=replace(request, max_output_tokens=output_tokens) if output_tokens else None,
     )

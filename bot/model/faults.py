@@ -15,7 +15,7 @@ class Fault:
     # Completes the sentence "The model NAME ...".
     description: str
     remedy: str
-    is_for_rate: bool = False
+    is_rate_limit: bool = False
     is_down: bool = False
 
 
@@ -32,7 +32,7 @@ TOO_LARGE_FOR_RATE_LIMIT = Fault(
     "overflow",
     "has a rate limit that is too low for a request of this size",
     "Lower DIFFPROOF_MAX_REQUEST_BYTES, or have the provider raise its limit on tokens per minute.",
-    is_for_rate=True,
+    is_rate_limit=True,
 )
 NO_CREDIT = Fault("fatal", "is out of credit or over its spending limit", "Add credit or raise the provider's limit.")
 NO_QUOTA = Fault("fatal", "has used up its quota", "Review again when it is renewed, or have the provider raise it.")
@@ -70,7 +70,7 @@ REJECTED = Fault(
     "rejected", "rejected the request", "Check the model's settings, and the provider's log for the cause."
 )
 RATE_LIMITED = Fault(
-    "transient", "is rate limited", "Try again later, or have the provider raise its limit.", is_for_rate=True
+    "transient", "is rate limited", "Try again later, or have the provider raise its limit.", is_rate_limit=True
 )
 UNAVAILABLE = Fault("transient", "is overloaded or down", _TRY_LATER, is_down=True)
 UNREACHABLE = Fault(

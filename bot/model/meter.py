@@ -20,7 +20,7 @@ from bot.model.clock import RunClock
 from bot.model.faults import TOO_LARGE_FOR_RATE_LIMIT
 from bot.model.health import Health
 from bot.model.pacing import Pacer
-from bot.model.window import Window, output_after_refusal
+from bot.model.window import ContextWindow, output_after_refusal
 
 RETRIES = 3
 FIRST_WAIT_SECONDS = 0.5
@@ -60,9 +60,9 @@ class Meter:
         self._one_retry_at_a_time = asyncio.Lock()
         self._health: dict[str, Health] = defaultdict(Health)
         self._pacers: dict[str, Pacer] = defaultdict(lambda: Pacer(limits.max_concurrent_calls))
-        self._windows: dict[str, Window] = defaultdict(Window)
+        self._windows: dict[str, ContextWindow] = defaultdict(ContextWindow)
         # The budget reserved for the first requests of scopes that have not been sent yet.
-        self.held = BudgetUsage()
+        self.reserved_for_scopes = BudgetUsage()
 
     @property
     def elapsed(self) -> float:
@@ -74,11 +74,11 @@ class Meter:
         """The error that suggests that one of the run's models is down, if there is one."""
         return next((health.outage for health in self._health.values() if health.outage), None)
 
-    def count_time(self, seconds: float) -> None:
+    def add_elapsed(self, seconds: float) -> None:
         """Adds time that the run took before it had a meter, such as for the fetch."""
         self._clock.add(seconds)
 
-    def window(self, model: Model) -> Window:
+    def window(self, model: Model) -> ContextWindow:
         """Returns what this run has learned about the model's context window."""
         return self._windows[model.name]
 
@@ -91,26 +91,26 @@ class Meter:
         if not wants_more:
             return usual
         more = min(2 * usual, self._limits.max_output_tokens, self.window(model).max_output_tokens or 2 * usual)
-        return more if self.affords(self.price(model, request_bytes, more), stage) else usual
+        return more if self.can_afford(self.estimate_usage(model, request_bytes, more), stage) else usual
 
-    def price(self, model: Model, request_bytes: int, output_tokens: int | None = None) -> BudgetUsage:
+    def estimate_usage(self, model: Model, request_bytes: int, output_tokens: int | None = None) -> BudgetUsage:
         """Returns the most budget that a call of this size is expected to use."""
         return BudgetUsage(
             1, request_bytes, model.cost(request_bytes, output_tokens or self._usual_output_tokens(model)) or 0
         )
 
-    def affords(self, amount: BudgetUsage, stage: StageName) -> bool:
+    def can_afford(self, amount: BudgetUsage, stage: StageName) -> bool:
         """Whether the stage can spend `amount` without using the budget that is reserved for scopes."""
-        return budget.refusal(self._used + self.held + amount, stage, self._limits) is None
+        return budget.exceeded_limit(self._used + self.reserved_for_scopes + amount, stage, self._limits) is None
 
-    def check(self, model: Model, call_purpose: CallPurpose) -> None:
+    def raise_if_stopped(self, model: Model, call_purpose: CallPurpose) -> None:
         """Raises the error that `call` would raise for any request, so that callers need not build one first."""
         if halt := self._health[model.name].reason_to_stop(call_purpose.stage):
             raise halt
-        if self.elapsed >= budget.seconds_for(call_purpose.stage, self._limits):
-            raise budget.exhausted("max_seconds", f"{self._limits.max_seconds:g} seconds")
+        if self.elapsed >= budget.max_seconds_for(call_purpose.stage, self._limits):
+            raise budget.limit_error("max_seconds", f"{self._limits.max_seconds:g} seconds")
         if not self._in_flight and (
-            refusal := budget.refusal(self._used + BudgetUsage(1, 1), call_purpose.stage, self._limits)
+            refusal := budget.exceeded_limit(self._used + BudgetUsage(1, 1), call_purpose.stage, self._limits)
         ):
             raise refusal
 
@@ -131,7 +131,7 @@ class Meter:
         # billed skips the lock: it may stall again, and must not keep the others waiting.
         async with nullcontext() if failure.maybe_billed else self._one_retry_at_a_time:
             for attempt in range(RETRIES):
-                self.check(model, call_purpose)
+                self.raise_if_stopped(model, call_purpose)
                 wait = (failure.retry_after or 0) + FIRST_WAIT_SECONDS * 2**attempt * random.uniform(0.5, 1.5)
                 if wait > LONGEST_WAIT_SECONDS:
                     break
@@ -182,12 +182,12 @@ class Meter:
                 try:
                     reply = await self._charge_and_send(model, request, call_purpose)
                 except ModelError as error:
-                    if error.corrected:
-                        asked, offered = request.max_output_tokens, error.corrected.max_output_tokens
+                    if error.corrected_request:
+                        asked, offered = request.max_output_tokens, error.corrected_request.max_output_tokens
                         next_request = replace(
-                            error.corrected, max_output_tokens=output_after_refusal(asked, usual, offered)
+                            error.corrected_request, max_output_tokens=output_after_refusal(asked, usual, offered)
                         )
-                    elif error.is_for_rate and error.kind == "transient":
+                    elif error.is_rate_limit and error.kind == "transient":
                         next_request = self._slow_down(model, request, error, can_shrink)
                     else:
                         raise
@@ -222,7 +222,7 @@ class Meter:
         if tries_smaller:
             size = refusal.request_bytes
             raise ModelError(
-                "overflow", refusal.message, TOO_LARGE_FOR_RATE_LIMIT.remedy, request_bytes=size, is_for_rate=True
+                "overflow", refusal.message, TOO_LARGE_FOR_RATE_LIMIT.remedy, request_bytes=size, is_rate_limit=True
             )
         return request
 
@@ -231,7 +231,7 @@ class Meter:
         size = model.size(request)
         if size > self._limits.max_request_bytes:
             raise ModelError("overflow", "the request would pass `max_request_bytes`", "Raise `max_request_bytes`.")
-        estimate = self.price(model, size, request.max_output_tokens)
+        estimate = self.estimate_usage(model, size, request.max_output_tokens)
         await self._take_budget(model, estimate, call_purpose)
         actual, mark = BudgetUsage(), self._clock.mark()
         try:
@@ -267,11 +267,11 @@ class Meter:
     async def _take_budget(self, model: Model, amount: BudgetUsage, call_purpose: CallPurpose) -> None:
         """Takes `amount` from the budget for a call, waiting for calls in flight if they may free enough."""
         while True:
-            self.check(model, call_purpose)
+            self.raise_if_stopped(model, call_purpose)
             total = self._used + amount
             if not call_purpose.reserved:
-                total += self.held
-            refusal = budget.refusal(total, call_purpose.stage, self._limits)
+                total += self.reserved_for_scopes
+            refusal = budget.exceeded_limit(total, call_purpose.stage, self._limits)
             if refusal is None:
                 self._used += amount
                 self._in_flight += 1
@@ -284,12 +284,12 @@ class Meter:
 
     async def _send(self, model: Model, request: Request, charge: CallCharged) -> Reply | ModelError:
         """Returns the reply or the error, after updating the model's health and pacer."""
-        seconds_left = budget.seconds_for(charge.stage, self._limits) - self.elapsed
+        seconds_left = budget.max_seconds_for(charge.stage, self._limits) - self.elapsed
         timeout = max(min(self._limits.max_call_seconds, seconds_left), _MIN_TIMEOUT_SECONDS)
         try:
             reply = await model.send(request, max_bytes=charge.request_bytes, timeout=timeout)
         except ModelError as error:
-            if error.kind == "fatal" and not error.corrected:
+            if error.kind == "fatal" and not error.corrected_request:
                 self._health[model.name].halt(error)
             if error.maybe_billed:
                 self._pacers[model.name].record_accepted()
@@ -313,7 +313,7 @@ def _settlement(charge: CallCharged, outcome: Reply | ModelError, seconds: float
         elapsed=elapsed,
     )
     if isinstance(outcome, ModelError):
-        if outcome.is_for_rate:
+        if outcome.is_rate_limit:
             return settled.model_copy(update={"outcome": "rate_limited", "request_bytes": 0, "cost_usd": None})
         is_free = charge.cost_usd is not None and not outcome.maybe_billed
         return settled.model_copy(update={"cost_usd": 0.0}) if is_free else settled

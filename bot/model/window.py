@@ -26,7 +26,7 @@ class _Count:
     request_bytes: int
 
 
-class Window:
+class ContextWindow:
     """Collects one run's evidence about one model's context window and output limit."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from bot.render.document import Block, Group, Link, Paragraph, Prose, Section, S
 from bot.render.fit import fit_check
 from bot.render.formatting import truncate
 from bot.render.links import Links
-from bot.render.sanitize import visible_line
+from bot.render.sanitize import escape_to_one_line
 from bot.render.sections import problem_blocks, report_header, report_sections
 
 _MAX_TITLE_CHARS = 200
@@ -32,10 +32,10 @@ def report_check(report: Report, links: Links) -> CheckText:
 
 def progress_check(report: Report, links: Links) -> CheckText:
     """Returns the check of a review that is still running."""
-    progress = wording.progress(report)
+    progress = wording.progress_text(report)
     blocks = [Paragraph((Strong("Reviewing."), f"{progress}."))]
     if report.diagnostics.model_calls:
-        blocks.append(Paragraph((wording.spend(report.diagnostics),)))
+        blocks.append(Paragraph((wording.spend_text(report.diagnostics),)))
     blocks.append(Paragraph(("Comment `/review cancel` to stop. Finished work is kept.",)))
     if links.run_url:
         blocks.append(Paragraph((Link("Follow this run", links.run_url),)))
@@ -57,4 +57,4 @@ def notice_check(title: str, problems: Sequence[Problem], links: Links | None) -
 
 def _check_text(title: str, header: Block, sections: Sequence[Section], run_url: str | None) -> CheckText:
     summary, text = fit_check(header, sections, run_url)
-    return CheckText(truncate(visible_line(title), _MAX_TITLE_CHARS), summary, text)
+    return CheckText(truncate(escape_to_one_line(title), _MAX_TITLE_CHARS), summary, text)

@@ -110,7 +110,7 @@ def _suggestion(finding: ReportedFinding) -> str:
 
     A replacement that cannot be posted exactly is shown as plain code, which cannot be applied with a click.
     """
-    if finding.replacement is None or not finding.start:
+    if finding.replacement is None or not finding.has_lines:
         return ""
     if len(finding.replacement) < _MAX_PART_BYTES:
         suggestion = sanitize.suggestion(finding.replacement)

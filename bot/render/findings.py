@@ -39,9 +39,9 @@ def faulty_span(finding: ReportedFinding) -> Span:
 
     A finding's own span moves with its lines, so after a fix it quotes the corrected code.
     """
-    if finding.status != "fixed" or finding.original_quote is None:
+    if finding.status != "fixed" or not finding.has_changed_lines:
         return finding
-    return Span(path=finding.path, side=finding.side, start=0, end=0, quote=finding.original_quote)
+    return Span(path=finding.path, side=finding.side, start=0, end=0, quote=finding.first_quote)
 
 
 def severity_label(finding: ReportedFinding) -> Strong:

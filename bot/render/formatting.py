@@ -68,6 +68,6 @@ def truncate(text: str, max_chars: int) -> str:
 
 def line_suffix(span: Span) -> str:
     """Returns the line numbers that follow a path: ":41" or ":41-43". It is empty for a whole file."""
-    if not span.start:
+    if not span.has_lines:
         return ""
     return f":{span.start}-{span.end}" if span.end > span.start else f":{span.start}"

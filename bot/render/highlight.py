@@ -7,7 +7,7 @@ from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, Operator, String, is_token_subtype
 from pygments.util import ClassNotFound
 
-from bot.render.sanitize import visible
+from bot.render.sanitize import escape_invisible
 
 # Some lexers take far more than linear time, and the text is untrusted, so a long text is not highlighted.
 _MAX_TEXT_CHARS = 4_000
@@ -30,7 +30,7 @@ _CSS_CLASSES = (
 
 def highlight(text: str, path: str) -> list[list[tuple[str, str]]]:
     """Returns the code's lines, each as pairs of a CSS class and a token. Plain text has the class ""."""
-    text = visible(text).removesuffix("\n")
+    text = escape_invisible(text).removesuffix("\n")
     plain_lines = text.split("\n")
     if len(text) <= _MAX_TEXT_CHARS and max(map(len, plain_lines)) <= _MAX_LINE_CHARS:
         file_name = path.rpartition("/")[2]

@@ -127,13 +127,13 @@ def _headline(report: Report | None, view: RunView) -> wording.Headline:
     if report is None or view.halted:
         return wording.Headline(view.state.capitalize() or "No report", "", "plain")
     if view.running:
-        return wording.Headline("Reviewing", f"{wording.progress(report)}.", "plain")
+        return wording.Headline("Reviewing", f"{wording.progress_text(report)}.", "plain")
     return wording.headline(report)
 
 
 def _escape_invisible_in(value: object) -> object:
     """Spells out the invisible characters in a value that a template prints."""
-    return sanitize.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return sanitize.escape_invisible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 @cache

@@ -53,7 +53,7 @@ class Links:
         if len(path) > _MAX_PATH_CHARS:
             return None
         url = self._url(f"blob/{commit}/{path}")
-        if not span.start:
+        if not span.has_lines:
             return url
         query = "?plain=1" if path.lower().endswith(_RENDERED_SUFFIXES) else ""
         lines = f"L{span.start}-L{span.end}" if span.end > span.start else f"L{span.start}"

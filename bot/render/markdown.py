@@ -47,7 +47,7 @@ class MarkdownWriter:
                 return f"**{label}:**{gap}{written}" if label else written
             case CodeBlock(text, path):
                 extension = path[-_EXTENSION_CHARS:].rpartition(".")[2]
-                return sanitize.fenced(self._truncate(text), extension)
+                return sanitize.code_block(self._truncate(text), extension)
             case Row(_, cells):
                 return _table_row(map(self._write_line, cells))
             case Group(blocks, collapsed_title):

@@ -56,14 +56,14 @@ class Piece(NamedTuple):
     language: str = ""
 
 
-def visible(text: str) -> str:
+def escape_invisible(text: str) -> str:
     """Spells out control, direction and zero-width characters. Line ends and tabs stay."""
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def visible_line(text: str) -> str:
+def escape_to_one_line(text: str) -> str:
     """Spells out invisible characters, and also line ends and tabs, so that the text stays on one line."""
-    return visible(text).replace("\n", "\\n").replace("\t", "\\t")
+    return escape_invisible(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def prose(text: str) -> str:
@@ -74,7 +74,7 @@ def prose(text: str) -> str:
     written = []
     for block in split_blocks(text):
         if block.is_code:
-            written.append(fenced(block.text, block.language))
+            written.append(code_block(block.text, block.language))
         else:
             written.append("\n".join(map(_prose_line, block.text.split("\n"))))
     return "\n\n".join(written)
@@ -82,15 +82,15 @@ def prose(text: str) -> str:
 
 def line(text: str) -> str:
     """Returns the text as one line of Markdown that is safe in a table cell or a heading."""
-    return _inline(" ".join(visible(text).split()), in_cell=True)
+    return _inline(" ".join(escape_invisible(text).split()), in_cell=True)
 
 
 def code(text: str) -> str:
     """Returns a path or a name as a code span that is safe in a table cell."""
-    return _code_span_in_cell(visible_line(text))
+    return _code_span_in_cell(escape_to_one_line(text))
 
 
-def fenced(text: str, language: str = "") -> str:
+def code_block(text: str, language: str = "") -> str:
     """Returns the text as a fenced code block. A language that is not known to be safe is left out."""
     language = language.lower()
     return _fence(_break_markers_and_commands(text), language if _SAFE_LANGUAGE.fullmatch(language) else "")
@@ -107,7 +107,7 @@ def suggestion(replacement: str) -> str | None:
 
 def split_blocks(text: str) -> Iterator[Piece]:
     """Yields the paragraphs and code blocks of a text. A fence that was left open ends with the text."""
-    lines = iter(visible(text).split("\n"))
+    lines = iter(escape_invisible(text).split("\n"))
     paragraph: list[str] = []
     for current in lines:
         opening = _OPENING_FENCE.match(current)
@@ -225,7 +225,7 @@ def _longest_backtick_run(text: str) -> int:
 
 
 def _break_markers_and_commands(text: str) -> str:
-    return _COMMAND.sub(rf"\1{_WORD_JOINER}", _break_markers(visible(text)))
+    return _COMMAND.sub(rf"\1{_WORD_JOINER}", _break_markers(escape_invisible(text)))
 
 
 def _break_markers(text: str) -> str:

@@ -9,7 +9,7 @@ from bot.core.verdict.report import Problem, Report, ReportedFinding
 from bot.render import wording
 from bot.render.findings import cited_spans, explanation
 from bot.render.formatting import line_suffix
-from bot.render.sanitize import visible
+from bot.render.sanitize import escape_invisible
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 
@@ -138,7 +138,7 @@ def _location(span: Span) -> dict[str, Any]:
 
 def _region(span: Span) -> dict[str, Any]:
     """Returns the span's lines in the head. A span with none gets the file's start, as a region is required."""
-    if not span.start or span.side == "old":
+    if not span.has_lines or span.side == "old":
         return {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1}
     last_line = span.quote.removesuffix("\n").rpartition("\n")[2]
     # The log declares that its columns count UTF-16 code units.
@@ -153,4 +153,4 @@ def _artifact_location(path: str) -> dict[str, Any]:
 
 def _message(text: str) -> dict[str, str]:
     # Even SARIF's plain text has `[text](target)` links, so they are broken up.
-    return {"text": visible(text).replace("](", "] (")}
+    return {"text": escape_invisible(text).replace("](", "] (")}

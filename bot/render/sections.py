@@ -142,7 +142,7 @@ def _section_with_count(
 
 
 def _finding_counts(report: Report) -> list[str]:
-    earlier = sum(finding.earlier for finding in report.findings)
+    earlier = sum(finding.is_confirmed_earlier for finding in report.findings)
     new = len(report.findings) - earlier
     if new:
         first = format_count(new, "new finding")
@@ -171,8 +171,8 @@ def _commits_and_links(report: Report, links: Links | None) -> Line:
 
 
 def _open_finding_sections(report: Report, links: Links | None) -> list[Section]:
-    new = [finding for finding in report.findings if not finding.earlier]
-    earlier = [finding for finding in report.findings if finding.earlier]
+    new = [finding for finding in report.findings if not finding.is_confirmed_earlier]
+    earlier = [finding for finding in report.findings if finding.is_confirmed_earlier]
     return [
         _section_with_count("New findings", _open_finding_blocks(new, report, links), urgent=True),
         _section_with_count("Still open", _open_finding_blocks(earlier, report, links), urgent=True),
@@ -259,4 +259,4 @@ def _about_blocks(report: Report) -> Iterator[Block]:
         yield bullet(f"The verifier refuted {format_count(refuted, 'candidate')}.")
     if report.inputs:
         yield bullet("Besides the change, the review had:", *join_with_dots(*report.inputs))
-    yield bullet(wording.spend(diagnostics))
+    yield bullet(wording.spend_text(diagnostics))

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from bot.core.verdict.report import Report
 from bot.render.document import Block, CodeBlock, Group, Line, Link, Name, Paragraph, Part, Prose, Row, Strong
-from bot.render.sanitize import visible, visible_line
+from bot.render.sanitize import escape_invisible, escape_to_one_line
 from bot.render.sections import report_header, report_sections
 
 _TONE_STYLES = {"plain": "bold", "good": "bold green", "warn": "bold yellow", "bad": "bold red"}
@@ -44,11 +44,11 @@ def _write_block(block: Block) -> Iterator[Text]:
         case Paragraph(line, style):
             yield Text.assemble("- " if style == "bullet" else "", _write_line(line))
         case Prose(label, text):
-            first, *rest = visible(text).strip().split("\n")
+            first, *rest = escape_invisible(text).strip().split("\n")
             yield Text.assemble((f"{label}: ", "bold"), first)
             yield from _indent(map(Text, rest))
         case CodeBlock(text, _, start):
-            for number, code in enumerate(visible(text).removesuffix("\n").split("\n"), start):
+            for number, code in enumerate(escape_invisible(text).removesuffix("\n").split("\n"), start):
                 yield Text.assemble((f"{number if start else '':>5} | ", "dim"), code)
         case Group(blocks, ""):
             yield from _write_blocks(blocks)
@@ -78,7 +78,7 @@ def _write_line(line: Line) -> Text:
 def _write_part(part: Part) -> Text:
     match part:
         case Name(text, _, suffix):
-            return Text(visible_line(text) + suffix, "cyan")
+            return Text(escape_to_one_line(text) + suffix, "cyan")
         case Strong(text, tone):
             return Text(_one_line(text), _TONE_STYLES[tone])
         case Link(text):
@@ -88,4 +88,4 @@ def _write_part(part: Part) -> Text:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(visible(text).split())
+    return " ".join(escape_invisible(text).split())

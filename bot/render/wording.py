@@ -98,7 +98,7 @@ def check_title(report: Report) -> str:
     return " · ".join(parts)
 
 
-def progress(report: Report) -> str:
+def progress_text(report: Report) -> str:
     """Returns one line that says how far a running review has come."""
     if not report.files:
         return "Reading the change"
@@ -147,7 +147,7 @@ def reason_label(finding: ReportedFinding) -> str:
     """Returns the label for the finding's `reason`, which depends on who gave that reason."""
     if finding.status == "dismissed":
         return "Reason for dismissal"
-    return "Verifier" if finding.origin == "model" and finding.status != "unverified" else "Note"
+    return "Verifier" if finding.is_from_model and finding.status != "unverified" else "Note"
 
 
 def findings_with_status(report: Report, *statuses: str) -> list[ReportedFinding]:
@@ -194,7 +194,7 @@ def budget_meters(diagnostics: Diagnostics) -> list[BudgetMeter]:
     ]
 
 
-def spend(diagnostics: Diagnostics) -> str:
+def spend_text(diagnostics: Diagnostics) -> str:
     """Returns one line with the run's spend against each of its limits."""
     if not diagnostics.model_calls:
         return "No model call was made."

@@ -36,7 +36,7 @@ class ChangeSource:
     def is_excluded(self, path: str) -> bool:
         """Whether a file at this path is left out of reviews, changed or not."""
         change = self.changes.get(path) or FileChange(path, path, "modified", None, None, None, None)
-        return self.rules.exclusion(replace(change, old_path=path)) is not None
+        return self.rules.exclusion_reason(replace(change, old_path=path)) is not None
 
     def touches(self, span: Span) -> bool:
         """Whether the change adds or removes any of the span's lines."""

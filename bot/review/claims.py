@@ -9,7 +9,7 @@ from bot.core.findings.lifecycle import Claim, mark_unlocatable
 from bot.core.findings.quoting import QuoteError, anchor_at
 from bot.core.markup import unescape_tags
 from bot.review.change_source import ChangeSource
-from bot.review.records import LONGEST_PHRASE, LONGEST_PROSE, FindingRecord, explain
+from bot.review.records import LONGEST_PHRASE, LONGEST_PROSE, FindingRecord, describe_errors
 from bot.review.spans import check_spans, find_span
 from bot.source.redaction import redact
 
@@ -24,7 +24,7 @@ async def check_claim(source: ChangeSource, given: object) -> Claim:
     try:
         record = FindingRecord.model_validate(given)
     except ValidationError as error:
-        return Claim(_salvage(given, explain(error)), errors=[explain(error)])
+        return Claim(_salvage(given, describe_errors(error)), errors=[describe_errors(error)])
     errors: list[str] = []
     finding = Finding(
         id="",

@@ -215,14 +215,14 @@ class _Conversation:
         self._answered: set[str] = set()
 
     def release_reservation(self) -> None:
-        self._review.meter.held -= self._reservation
+        self._review.meter.reserved_for_scopes -= self._reservation
         self._reservation = BudgetUsage()
 
     async def run(self, purpose: CallPurpose) -> None:
         """Returns once all items are closed. Raises DiffproofError if this conversation cannot get there."""
         if not self._items:
             return
-        self._review.meter.check(self._stage.model, purpose)
+        self._review.meter.raise_if_stopped(self._stage.model, purpose)
         self.release_reservation()
         self._first = await build_first_request(self._stage, self._shown, self._previous_error)
         self._rounds_left = self._first.retrieval_rounds
@@ -251,7 +251,7 @@ class _Conversation:
             raise PromptCut()
         if not self._window.would_refuse(self._size(request)):
             return
-        if isinstance(self._previous_error, ModelError) and not self._previous_error.is_for_rate:
+        if isinstance(self._previous_error, ModelError) and not self._previous_error.is_rate_limit:
             raise ModelError("overflow", self._previous_error.message, self._previous_error.remedy)
         if len(self._items) > 1:
             raise ModelError("overflow", "the model has refused a request of this size", OVERFLOW.remedy)

@@ -126,7 +126,7 @@ async def scopes_with_new_context(
     Such a line, for example a new caller, is in no stored result's basis. If the earlier base can no longer be read,
     every line counts as new that the `basis` lacks.
     """
-    earlier_tree = await source.snapshot.old.at(earlier_base)
+    earlier_tree = await source.snapshot.old.load_other(earlier_base)
     seen = set(await source.lines_of(basis) or ())
     stale: set[str] = set()
     for context in await source.symbols.context_for(segment.scopes, segment.context_bytes):

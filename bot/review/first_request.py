@@ -101,9 +101,9 @@ def prefix_size(system: str, tool: Tool) -> int:
 def affordable_rounds(stage: Stage, request_bytes: int, at_most: int) -> int:
     """Returns how many rounds of retrieval the budget can pay for, besides the call that is about to be made."""
     meter = stage.review.meter
-    one_call = meter.price(stage.model, request_bytes)
+    one_call = meter.estimate_usage(stage.model, request_bytes)
     for rounds in range(at_most, 0, -1):
-        if meter.affords(one_call * (rounds + 1), stage.name):
+        if meter.can_afford(one_call * (rounds + 1), stage.name):
             return rounds
     return 0
 

@@ -15,7 +15,7 @@ from typing import Any
 from bot.core.markup import wrap
 from bot.core.model import Json
 from bot.core.value import digest, sent_size
-from bot.review.records import list_field, strings
+from bot.review.records import list_field, string_list_field
 
 _START_TAG = re.compile(r'<(?P<element>scope|candidate) id="(?P<item>[^"]+)"')
 _ID_DIGITS = 6
@@ -63,7 +63,7 @@ def copy_of(item: SentItem) -> str:
 def answered_in(record: Json, items: Sequence[SentItem]) -> set[str]:
     """Returns the names of the items that a record completes or judges."""
     given = [
-        *strings(record, "completed"),
+        *string_list_field(record, "completed"),
         *(_string_field(verdict, "id") for verdict in list_field(record, "verdicts")),
     ]
     return {item.name for item in items if item.sent_id in given}
@@ -101,7 +101,7 @@ def with_own_ids(record: Json, items: Sequence[SentItem], accepted: Collection[s
     accepted_names = {sent_id: name for sent_id, name in names.items() if name in accepted}
     translated = dict(record)
     if "completed" in record:
-        completed = strings(record, "completed")
+        completed = string_list_field(record, "completed")
         translated["completed"] = [name for sent_id, name in accepted_names.items() if sent_id in completed]
     for key, field in _ITEM_FIELDS.items():
         if key in record:

@@ -168,7 +168,7 @@ class RetrieveRecord(Record):
 Shape = TypeVar("Shape", bound=Record)
 
 
-def tool_of(name: str, description: str, shape: type[Record], without: Collection[str] = ()) -> Tool:
+def record_tool(name: str, description: str, shape: type[Record], without: Collection[str] = ()) -> Tool:
     """Makes the tool with which the model gives a record of this shape, leaving out the fields in `without`.
 
     The schema is minimal and has no references: it is sent with every request, and not all servers follow them.
@@ -204,20 +204,20 @@ def list_field(arguments: Json, key: str) -> list[Any]:
     return [value] if value else []
 
 
-def strings(arguments: Json, key: str) -> list[str]:
+def string_list_field(arguments: Json, key: str) -> list[str]:
     """Returns the strings in a list field that are not blank."""
     return [value for value in list_field(arguments, key) if isinstance(value, str) and value.strip()]
 
 
-def each(shape: type[Shape], arguments: Json, key: str, errors: list[str]) -> Iterator[Shape]:
+def valid_entries(shape: type[Shape], arguments: Json, key: str, errors: list[str]) -> Iterator[Shape]:
     """Yields the valid entries of a list field. Each invalid entry adds to `errors`."""
     for index, entry in enumerate(list_field(arguments, key)):
         try:
             yield shape.model_validate(entry)
         except ValidationError as error:
-            errors.append(f"{key}[{index}]: {explain(error)}")
+            errors.append(f"{key}[{index}]: {describe_errors(error)}")
 
 
-def explain(error: ValidationError) -> str:
+def describe_errors(error: ValidationError) -> str:
     """Describes the first four problems of a validation error in one line."""
     return "; ".join(f"{'.'.join(map(str, detail['loc']))} {detail['msg']}".strip() for detail in error.errors()[:4])

@@ -22,7 +22,7 @@ class ResultCache:
         """Returns the stored facts with these keys, oldest first, whether or not they are still valid."""
         if not keys or not self._is_enabled:
             return ()
-        return await self._ledger.recall(keys)
+        return await self._ledger.load_cached(keys)
 
     async def load_latest(self, kind: type[Result], keys: Collection[str]) -> dict[str, Result]:
         """Returns, for each key, the latest result whose `basis` is unchanged, marked as reused.

@@ -14,9 +14,9 @@ from bot.core.model import Json
 from bot.core.value import digest, sent_size
 from bot.review.change_source import ChangeSource
 from bot.review.prompt_blocks import size_of_blocks
-from bot.review.records import Retrieval, RetrieveRecord, each, tool_of
+from bot.review.records import Retrieval, RetrieveRecord, record_tool, valid_entries
 
-TOOL = tool_of(
+TOOL = record_tool(
     "retrieve",
     "read: `count` lines of `path` from `start`. search: lines holding the literal text `query`, under `path` if given."
     " find: file paths matching the glob or text `query`. symbol: definitions and uses of the name `query`.",
@@ -59,7 +59,7 @@ class Retriever:
     async def serve(self, arguments: Json, max_bytes: int) -> RetrievalResult:
         """Answers as many requests as one round allows, within `max_bytes`."""
         errors: list[str] = []
-        asked = list(each(Retrieval, arguments, "requests", errors))
+        asked = list(valid_entries(Retrieval, arguments, "requests", errors))
         requests = asked[: self._limits.max_retrieval_requests]
         answers = [await self._answer(request) for request in requests]
         result = RetrievalResult(requests=len(requests), left_out=len(asked) - len(requests))

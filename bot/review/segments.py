@@ -6,8 +6,8 @@ A segment is the scopes that one conversation reviews.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from bot.core.config.globs import selects
-from bot.core.diff.packing import Capacity, gather, group_paths, pack
+from bot.core.config.globs import is_selected
+from bot.core.diff.packing import Capacity, group_paths, items_by_group, pack
 from bot.core.diff.scope import Scope
 from bot.core.ledger.state import ReviewState
 from bot.core.value import digest
@@ -60,14 +60,14 @@ class Segmenter:
     @property
     def has_several(self) -> bool:
         """Whether the whole change needs more than one segment."""
-        return not self.capacity.holds([scope.size for scope in self._scopes])
+        return not self.capacity.fits([scope.size for scope in self._scopes])
 
     def remaining(self, among: Iterable[Scope] | None = None) -> list[Segment]:
         """Returns segments of the scopes that are selected and not yet completed: of all, or of those `among`."""
         left = {
             scope.id: scope
             for scope in (self._scopes if among is None else among)
-            if scope.key not in self._state.completed and selects(self._only, scope.path)
+            if scope.key not in self._state.completed and is_selected(self._only, scope.path)
         }
         groups = [[left[scope.id] for scope in group if scope.id in left] for group in self._groups()]
         return pack(groups, lambda scope: scope.size, self.capacity)
@@ -87,7 +87,7 @@ class Segmenter:
         A group spans segments exactly if it does not fit one, so this does not depend on what a run reuses.
         """
         planned = self._state.prepared.scopes if self._state.prepared else ()
-        spanning = [group for group in self._groups() if not self.capacity.holds([scope.size for scope in group])]
+        spanning = [group for group in self._groups() if not self.capacity.fits([scope.size for scope in group])]
         return [
             CrossSegmentGroup(f"s{number}", digest([scope.key for scope in group], prompt("synthesize")), group)
             for number, group in enumerate(spanning, len(planned) + 1)
@@ -97,7 +97,7 @@ class Segmenter:
         """Returns the scopes in groups of related files, riskiest first."""
         planned_groups = self._state.plan.groups if self._state.plan else ()
         risky = {path for risk in self._state.risks for path in risk.paths}
-        return gather(group_paths(self._scopes.by_path, planned_groups, risky), self._scopes.by_path)
+        return items_by_group(group_paths(self._scopes.by_path, planned_groups, risky), self._scopes.by_path)
 
 
 def segment_bytes(scopes: Iterable[Scope]) -> int:

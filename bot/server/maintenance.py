@@ -11,7 +11,7 @@ from bot.app.logs import log
 from bot.core.errors import DiffproofError
 from bot.github.errors import GitHubRefused
 from bot.server.runtime import Runtime
-from bot.source.git.mirror import prune_mirrors
+from bot.source.git.clones import prune_mirrors
 from bot.store import retention, workers
 from bot.workflow import metrics
 from bot.workflow.jobs import event_job, internal_event
@@ -66,12 +66,12 @@ async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
 
 async def _send_heartbeat(runtime: Runtime) -> None:
     sent = time.monotonic()
-    await workers.beat(runtime.database, runtime.worker_id)
+    await workers.record_heartbeat(runtime.database, runtime.worker_id)
     runtime.queue.extend_lease(sent)
 
 
 async def _rescue_jobs(runtime: Runtime) -> None:
-    await runtime.queue.rescue_stranded(() if runtime.database.file else await workers.alive(runtime.database))
+    await runtime.queue.rescue_stranded(() if runtime.database.file else await workers.live_workers(runtime.database))
 
 
 async def _check_bases(runtime: Runtime) -> None:
@@ -87,7 +87,7 @@ async def _prune(runtime: Runtime) -> None:
     await retention.prune(runtime.database, keep_days=settings.keep_days, max_bytes=settings.max_stored_bytes)
     await runtime.queue.forget_finished()
     if not runtime.database.file:
-        await workers.forget_dead(runtime.database)
+        await workers.delete_dead(runtime.database)
     await asyncio.to_thread(
         prune_mirrors, settings.mirrors, max_idle_days=settings.keep_days, max_bytes=settings.max_mirror_bytes
     )

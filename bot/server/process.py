@@ -59,7 +59,7 @@ async def serve(settings: Settings, host: str, port: int | None) -> None:
         stack.callback(asyncio.create_task(_await_settings(runtime)).cancel)
         _warn_of_missing_settings(runtime)
         if address and setup.is_open:
-            _print_setup_link(address, runtime.settings.public_url, setup.invitation())
+            _print_setup_link(address, runtime.settings.public_url, setup.new_token_path())
         log.info("Ready")
         await stop.wait()
         log.info("Stopping")
@@ -116,7 +116,7 @@ async def _running_jobs(runtime: Runtime) -> AsyncIterator[None]:
     shared = not runtime.database.file
     if shared:
         # Before the first job is taken, or a crash in between would leave it with an unknown worker.
-        await workers.beat(runtime.database, runtime.worker_id)
+        await workers.record_heartbeat(runtime.database, runtime.worker_id)
     await runtime.queue.start(handle)
     try:
         await maintenance.check_health(runtime)
@@ -125,7 +125,7 @@ async def _running_jobs(runtime: Runtime) -> AsyncIterator[None]:
         await runtime.queue.stop(_HAND_OVER_SECONDS)
         if shared:
             with suppress(SQLAlchemyError):
-                await workers.resign(runtime.database, runtime.worker_id)
+                await workers.unregister(runtime.database, runtime.worker_id)
 
 
 @asynccontextmanager
@@ -152,7 +152,7 @@ def _print_setup_link(address: str, public_url: str, path: str) -> None:
 
 def _warn_of_missing_settings(runtime: Runtime) -> None:
     settings = runtime.settings
-    if missing := settings.missing_for_app():
+    if missing := settings.missing_app_variables():
         log.warning(
             "No GitHub App is configured. Set %s, in the environment or in %s", ", ".join(missing), settings.env_file
         )

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from bot.app.model_pool import ModelPool
 from bot.app.settings import Settings
-from bot.app.storage import ensure_may_keep_jobs, open_storage
+from bot.app.storage import ensure_job_queue_access, open_storage
 from bot.core.errors import UsageError
 from bot.github.app import GitHubApp
 from bot.github.hosts import Hosts
@@ -45,10 +45,10 @@ class Runtime:
 
     def configure(self, settings: Settings) -> None:
         """Takes new settings without a restart, or raises UsageError and keeps the old ones."""
-        hosts, models = Hosts.of(settings.github_url), ModelPool(settings)
+        hosts, models = Hosts.from_url(settings.github_url), ModelPool(settings)
         session = open_session(hosts)
         self._sessions.append(session)
-        app = None if settings.missing_for_app() else connect_app(session, settings)
+        app = None if settings.missing_app_variables() else connect_app(session, settings)
         self.settings, self.hosts, self.models, self.session = settings, hosts, models, session
         self.services = Services(settings, self.store, self.queue, models, hosts, app)
         self._pools.append(models)
@@ -77,7 +77,9 @@ def connect_app(session: ClientSession, settings: Settings) -> GitHubApp:
             "The App's private key is not an unencrypted key in PEM form.",
             "Set DIFFPROOF_PRIVATE_KEY_FILE to the .pem file from the App's settings page.",
         ) from None
-    return GitHubApp(session, Hosts.of(settings.github_url), settings.app_id, key, on_request=metrics.observe_github)
+    return GitHubApp(
+        session, Hosts.from_url(settings.github_url), settings.app_id, key, on_request=metrics.observe_github
+    )
 
 
 @asynccontextmanager
@@ -86,7 +88,7 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
         database = await stack.enter_async_context(open_storage(settings))
         if database.file:
             stack.enter_context(_as_only_server(database.file.parent))
-        await ensure_may_keep_jobs(database)
+        await ensure_job_queue_access(database)
         runtime = Runtime(settings, database)
         stack.push_async_callback(runtime.close)
         runtime.configure(settings)

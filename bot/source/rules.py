@@ -51,7 +51,7 @@ class Rules:
                 by_text.setdefault(guide.text, guide)
         return tuple(by_text.values())
 
-    def exclusion(self, change: FileChange) -> str | None:
+    def exclusion_reason(self, change: FileChange) -> str | None:
         """Returns why a file is left out of the review, or None if it is reviewed.
 
         A renamed file is left out only if both its paths are excluded. Otherwise a rename could hide a file, or put one

@@ -41,7 +41,7 @@ class Groups:
         async with self._database.read() as connection:
             return sorted((Member(*row) for row in await connection.execute(query)), key=lambda each: int(each.pull))
 
-    async def holding(self, repository: str, heads: Collection[str]) -> set[str]:
+    async def containing(self, repository: str, heads: Collection[str]) -> set[str]:
         """Returns the commits of the groups that contain one of these heads, or whose own commit is one of them."""
         query = select(group_members.c.group_head).where(
             group_members.c.repository == repository,

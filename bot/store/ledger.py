@@ -79,7 +79,7 @@ class Facts:
         """Returns the scopes of the latest run, other than `before`, that completed them all."""
         return await self._latest(ChangeReviewed, _belongs_to(pull_key) & (facts.c.run != before))
 
-    async def prepared(self, run_id: str) -> ChangePrepared | None:
+    async def prepared_change(self, run_id: str) -> ChangePrepared | None:
         """Returns the run's record of the change under review, or None if it has not got that far."""
         return await self._latest(ChangePrepared, facts.c.run == run_id)
 
@@ -89,7 +89,7 @@ class Facts:
             body = await connection.scalar(query.order_by(facts.c.seq.desc()).limit(1))
         return kind.model_validate_json(body) if body else None
 
-    async def decide(self, pull_key: PullRequestKey, decision: Decided | Pushed) -> None:
+    async def record_decision(self, pull_key: PullRequestKey, decision: Decided | Pushed) -> None:
         """Records a decision or a push once, however often the event that caused it is delivered."""
         async with self._database.write(pull_lock(pull_key)) as connection:
             recorded = await _load_entries(connection, _belongs_to(pull_key) & (facts.c.kind == decision.kind))
@@ -129,7 +129,7 @@ class RunLedger:
                 await spending.record_charges(connection, self.account, self.run.id, new)
             await _insert(connection, self.run.pull_key, self.run.id, self.pool, new)
 
-    async def recall(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
+    async def load_cached(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
         """Returns the facts with these keys from the latest runs that share results with this one, oldest first."""
         shared = (facts.c.repository == self.run.pull_key.repository) & (facts.c.pool == self.pool)
         # The row numbers of the facts, by key and then by run.

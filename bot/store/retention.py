@@ -60,7 +60,7 @@ async def _prune_by_size(database: Database, max_bytes: int) -> None:
             break
 
 
-async def forget_installation(database: Database, installation: int, only: Collection[str] | None = None) -> None:
+async def delete_installation(database: Database, installation: int, only: Collection[str] | None = None) -> None:
     """Deletes all of an installation's data, or that of some of its repositories."""
     owned: ColumnElement[bool] = pulls.c.installation == installation
     if only is not None:

@@ -49,7 +49,7 @@ class Runs:
         async with self._database.read() as connection:
             return next(iter(await _select(connection, runs.c.id == run_id)), None)
 
-    async def of(self, pull_key: PullRequestKey) -> list[Run]:
+    async def of_pull(self, pull_key: PullRequestKey) -> list[Run]:
         """Returns the pull request's runs, oldest first."""
         async with self._database.read() as connection:
             return await _select(connection, _belongs_to(pull_key))
@@ -60,7 +60,7 @@ class Runs:
             found = await _select(connection, (runs.c.repository == repository) & (runs.c.head == head))
         return [run for run in found if base_ref in (None, run.base_ref)]
 
-    async def latest_into(self, repository: str, base_ref: str) -> list[Run]:
+    async def latest_reviews_into(self, repository: str, base_ref: str) -> list[Run]:
         """Returns, for each open pull request, its latest review against this base."""
         is_open = select(pulls.c.pull).where(pulls.c.repository == repository, pulls.c.is_open)
         where = (runs.c.repository == repository) & (runs.c.base_ref == base_ref) & runs.c.pull.in_(is_open)
@@ -131,7 +131,7 @@ class Runs:
             run = await _next_run(connection, pull_key)
         return run.wake_at if run else None
 
-    async def ask_to_stop(
+    async def request_stop(
         self, pull_key: PullRequestKey, run_ids: Collection[str], reason: StopReason, notice: Problem
     ) -> None:
         """Asks for these runs to end, whichever job owns them."""
@@ -155,7 +155,7 @@ class Runs:
             config: str | None = await connection.scalar(query)
             return config
 
-    async def keep_valid_config(self, repository: str, config: str | None) -> None:
+    async def save_valid_config(self, repository: str, config: str | None) -> None:
         if config == await self.last_valid_config(repository):
             return
         values = {"last_valid_config": config}

@@ -51,7 +51,7 @@ async def _charge(connection: AsyncConnection, account: Account, run: str, fact:
     amount = {"sent": fact.request_bytes, "usd": fact.cost_usd or 0}
     await connection.execute(charges.insert().values(call=fact.call, run=run, **payer, **amount))
     await _check_stranger_run_limit(connection, account, run)
-    if refusal := account.limits.refusal(*await _usage_today(connection, account)):
+    if refusal := account.limits.exceeded_limit(*await _usage_today(connection, account)):
         raise refusal
 
 

@@ -28,7 +28,7 @@ _STATUS_TITLES: dict[ReviewStatus, str] = {
     "passed": "Passed",
     "pending": "Waiting for the review",
     "incomplete": "The review is incomplete",
-    "held": "Not reviewed",
+    "not_reviewed": "Not reviewed",
     "cancelled": "The review was cancelled",
     "skipped": "Skipped",
 }
@@ -74,12 +74,12 @@ def not_reviewed(
 
 
 def title_of(verdict: CommitVerdict) -> str:
-    return f"{_STATUS_TITLES[verdict.stage]} in pull request {verdict.by.pull}, at this commit"
+    return f"{_STATUS_TITLES[verdict.status]} in pull request {verdict.by.pull}, at this commit"
 
 
 def reasons_for(verdict: CommitVerdict) -> list[Problem]:
     """Says why a commit has its verdict, for a check that is not the deciding pull request's own."""
-    if verdict.stage != "blocked":
+    if verdict.status != "blocked":
         return [Problem(text=f"{title_of(verdict)}."), *verdict.by.problems]
     remedy = "Push a fix, or close a finding that does not apply with `/review dismiss ID REASON`."
     findings = (Problem(text=f"`{each.id}` in `{each.path}`: {each.title}") for each in verdict.by.blocking)

@@ -113,7 +113,7 @@ class CheckWriter:
     async def _newest_refreshed_check(self, run: Run) -> int:
         """Returns the id of the newest check that a `restate` run made while this run was unfinished, or 0."""
         newest = 0
-        for other in await self.store.runs.of(run.pull_key):
+        for other in await self.store.runs.of_pull(run.pull_key):
             is_same_check = (other.head, other.check_name) == (run.head, run.check_name)
             overlapped = (other.finished or 0) > run.created
             if other.request.kind == "restate" and other.check_asked and is_same_check and overlapped:

@@ -12,12 +12,12 @@ from bot.app.logs import log
 from bot.core.commands import COMMANDS, Command, help_table
 from bot.core.errors import DiffproofError
 from bot.core.findings.identity import is_covered_by
-from bot.core.findings.lifecycle import FindingTracker
+from bot.core.findings.lifecycle import FindingTracker, dismiss
 from bot.core.ledger.facts import Decided
 from bot.core.runs.run import RunRequest
 from bot.core.verdict.acceptance import new_acceptance
 from bot.core.verdict.report import Problem
-from bot.github.errors import NotFound, WritesUsedUp
+from bot.github.errors import NotFound, WriteLimitReached
 from bot.render.sanitize import code
 from bot.workflow import admission, recovery, replies
 from bot.workflow.jobs import event_job
@@ -51,7 +51,7 @@ class _Invocation:
     ) -> None:
         """Adds the person's decision to the ledger."""
         decision = Decided(action=action, by=self.by, reason=reason, subject=subject, origin=self.context.origin)
-        await self.context.store.facts.decide(self.context.pull_key, decision)
+        await self.context.store.facts.record_decision(self.context.pull_key, decision)
 
 
 async def run_command(context: EventContext, command: Command) -> None:
@@ -74,9 +74,9 @@ async def run_command(context: EventContext, command: Command) -> None:
         await _react(context, reaction)
     except _Reply as reply:
         if event.thread_id:
-            await repository.reply(context.pull.number, event.thread_id, str(reply), once=context.run_id)
+            await repository.reply_once(context.pull.number, event.thread_id, str(reply), once=context.run_id)
         else:
-            await repository.say(context.pull.number, str(reply), once=context.run_id)
+            await repository.comment_once(context.pull.number, str(reply), once=context.run_id)
 
 
 async def schedule_answer(context: EventContext) -> None:
@@ -86,7 +86,9 @@ async def schedule_answer(context: EventContext) -> None:
         return
     if replies.finding_of_thread(await load_findings(context.store.facts, context.pull_key), event.thread_id) is None:
         return
-    runs = [run for run in await context.store.runs.of(context.pull_key) if run.request.thread_id == event.thread_id]
+    runs = [
+        run for run in await context.store.runs.of_pull(context.pull_key) if run.request.thread_id == event.thread_id
+    ]
     if not replies.has_answers_left(runs, event.thread_id) or len(runs) >= _MOST_REPLY_RUNS_IN_A_THREAD:
         return
     is_writer = await context.repository.can_write(event.sender)
@@ -111,7 +113,7 @@ async def _review(given: _Invocation) -> Reaction:
     waiting = [run for run in await context.unfinished_reviews() if run.state == "queued" and run.stop is None]
     if any(run.request.model_copy(update={"comment_id": request.comment_id}) == request for run in waiting):
         return "eyes"
-    runs = await context.store.runs.of(context.pull_key)
+    runs = await context.store.runs.of_pull(context.pull_key)
     if given.is_writer and admission.rounds_used(runs, await context.store.facts.history(context.pull_key)):
         await given.record("refill", context.run_id)
     await given.record("review", context.run_id, f"{command.name} {command.argument}".strip())
@@ -121,7 +123,7 @@ async def _review(given: _Invocation) -> Reaction:
 
 def _named_model(given: _Invocation) -> str:
     pool = given.context.services.models
-    if name := pool.named(" ".join(given.command.words)):
+    if name := pool.find_name(" ".join(given.command.words)):
         return name
     choices = ", ".join(map(code, pool.names)) or "none"
     raise _Reply(f"{code(given.command.argument)} is not one of this server's models, which are: {choices}.")
@@ -137,7 +139,7 @@ async def _cancel(given: _Invocation) -> Reaction:
         text=f"`{given.by}` cancelled this run. Finished work is kept.",
         remedy=f"Comment `/review` to go on. {admission.HOW_TO_ACCEPT}",
     )
-    await context.store.runs.ask_to_stop(context.pull_key, run_ids, "cancelled", notice)
+    await context.store.runs.request_stop(context.pull_key, run_ids, "cancelled", notice)
     return "+1"
 
 
@@ -167,25 +169,25 @@ async def _dismiss(given: _Invocation) -> Reaction:
     finding_id, reason = first_word.strip("`:,").lower(), rest.strip()
     others = await _other_pulls_with(finding_id, context, tracker)
     in_thread = replies.finding_of_thread(tracker, context.event.thread_id)
-    if finding_id not in tracker.cases and not others and in_thread:
+    if finding_id not in tracker.findings and not others and in_thread:
         # In a finding's thread, the id may be left out.
         finding_id, reason = in_thread, given.command.argument
         others = await _other_pulls_with(finding_id, context, tracker)
-    if finding_id not in tracker.cases and not others:
+    if finding_id not in tracker.findings and not others:
         raise _Reply(f"This pull request has no finding {code(first_word)}. Write `/review dismiss ID REASON`.")
     if not reason:
         raise _Reply(f"Please give a reason: `/review dismiss {finding_id} REASON`.")
 
-    if finding_id in tracker.cases:
+    if finding_id in tracker.findings:
         # A pull request that is still at this commit has a thread of its own, and the finding is dismissed there.
         pull_keys = [context.pull_key, *(other.pull_key for other in others if not other.is_present)]
     else:
         pull_keys = [other.pull_key for other in others]
         for other in others:
             await _ensure_may_decide(given, other.runs[-1].author)
-    decision = Decided(action="dismiss", by=given.by, reason=reason, subject=finding_id, origin=context.origin)
+    decision = dismiss(finding_id, by=given.by, reason=reason, origin=context.origin)
     for pull_key in pull_keys:
-        await facts.decide(pull_key, decision)
+        await facts.record_decision(pull_key, decision)
     await schedule_run(context, RunRequest(kind="restate", by=given.by))
     return "+1"
 
@@ -196,14 +198,14 @@ async def _other_pulls_with(finding_id: str, context: EventContext, tracker: Fin
     If the id names an open finding of our own, only the same claim counts, and not another with that id.
     """
     store, pull = context.store, context.pull
-    is_open_here = finding_id in tracker.cases and tracker.status(finding_id) == "open"
+    is_open_here = tracker.is_open(finding_id)
     found = []
     for other in await pulls_at_commit(store.runs, context.pull_key.repository, pull.head, pull.base_ref):
         if other.pull_key == context.pull_key:
             continue
         findings = await open_findings_at(store.facts, other)
         if is_open_here:
-            has_it = any(is_covered_by(each, tracker.cases[finding_id].finding) for each in findings)
+            has_it = any(is_covered_by(each, tracker.findings[finding_id].finding) for each in findings)
         else:
             has_it = any(each.id == finding_id for each in findings)
         if has_it:
@@ -215,7 +217,7 @@ async def _accept(given: _Invocation) -> Reaction:
     """Accepts whatever is unreviewed at the head that the writer saw."""
     context, store, reason = given.context, given.context.store, given.command.argument
     await _ensure_may_decide(given, context.pull.author)
-    runs, history = await store.runs.of(context.pull_key), await store.facts.history(context.pull_key)
+    runs, history = await store.runs.of_pull(context.pull_key), await store.facts.history(context.pull_key)
     last = admission.last_review(runs)
     if last is None or not admission.was_head_at(context.event.written, runs, history, context.pull):
         await schedule_if_changed(context)
@@ -229,14 +231,16 @@ async def _accept(given: _Invocation) -> Reaction:
             raise _Reply(
                 "This review is complete, so there is nothing to accept. `/review dismiss ID REASON` closes a finding."
             )
-        await store.facts.decide(context.pull_key, new_acceptance(given.by, reason, last, gaps, context.origin))
+        await store.facts.record_decision(
+            context.pull_key, new_acceptance(given.by, reason, last, gaps, context.origin)
+        )
         await schedule_run(context, RunRequest(kind="restate", by=given.by))
         return "+1"
     # What is unreviewed has yet to be worked out, by a run that calls no model.
     unfinished = [run.id for run in await context.unfinished_reviews() if run.id != context.run_id]
     notice = Problem(text=f"`{given.by}` accepted this head as it is. Finished work is kept.")
     await schedule_run(context, RunRequest(by=given.by, by_writer=True, accept=reason))
-    await store.runs.ask_to_stop(context.pull_key, unfinished, "cancelled", notice)
+    await store.runs.request_stop(context.pull_key, unfinished, "cancelled", notice)
     return "+1"
 
 
@@ -275,7 +279,7 @@ async def _react(context: EventContext, reaction: Reaction) -> None:
     try:
         if event.comment_id:
             await context.repository.react(event.comment_id, reaction, event.thread_id is not None)
-    except (NotFound, WritesUsedUp):
+    except (NotFound, WriteLimitReached):
         later = event.model_copy(update={"kind": "reaction", "text": reaction, "pull": None})
         await context.services.queue.add(event_job(later, f"reaction-{context.run_id}"))
     except DiffproofError as error:

@@ -10,11 +10,11 @@ from bot.core.findings.finding import reaches
 from bot.core.ledger.facts import CommentPosted
 from bot.core.runs import lifecycle
 from bot.core.runs.run import Run
-from bot.core.verdict.build import reported
+from bot.core.verdict.build import reported_finding
 from bot.core.verdict.report import Problem, Report, ReportedFinding
 from bot.github.app import GitHubApp
-from bot.github.errors import NotFound, RateLimited, Unprocessable, WritesUsedUp
-from bot.github.posting import Posting
+from bot.github.errors import NotFound, RateLimited, Unprocessable, WriteLimitReached
+from bot.github.posting import CommentPoster
 from bot.github.threads import Thread
 from bot.github.values import FindingComment
 from bot.render.comments import closed_comment, finding_comment, review_body
@@ -61,7 +61,7 @@ class CommentWriter:
         `review_run` is the run that made the report. With `only_record`, nothing new is posted.
         """
         runs = self.store.runs
-        prepared = await self.store.facts.prepared(review_run.id)
+        prepared = await self.store.facts.prepared_change(review_run.id)
         if prepared is None:
             return
         # Leaving out only what earlier runs posted makes a repeat of this run choose the same findings.
@@ -83,7 +83,7 @@ class CommentWriter:
             if counted.comments.refusals >= _MOST_REFUSALS:
                 raise refusal
 
-        posting = Posting(
+        posting = CommentPoster(
             repository_of(self.app, run),
             run.pull_number,
             run.head,
@@ -106,7 +106,7 @@ class CommentWriter:
         Each edit is recorded at once, as the run may be parked before the next.
         """
         tracker = await load_findings(self.store.facts, run.pull_key)
-        states = {name: tracker.status(name) for name in tracker.comments if name in tracker.cases}
+        states = {name: tracker.status(name) for name in tracker.comments if name in tracker.findings}
         changed = [
             name for name, state in states.items() if state != tracker.comments[name].state and state in _SHOWN_STATES
         ]
@@ -114,7 +114,7 @@ class CommentWriter:
         in_report = {finding.id: finding for finding in (*report.findings, *report.other_findings)}
         links = self.site.links(run)
         for name in changed:
-            comment, finding = tracker.comments[name], reported(name, tracker, Policy())
+            comment, finding = tracker.comments[name], reported_finding(name, tracker, Policy())
             is_open = states[name] == "open"
             if is_open:
                 body = finding_comment(in_report.get(name, finding), report, links, suggest=False)
@@ -144,7 +144,7 @@ class CommentWriter:
     async def _set_resolved(self, run: Run, thread: Thread, resolved: bool) -> None:
         try:
             await repository_of(self.app, run).set_resolved(thread, resolved)
-        except WritesUsedUp:
+        except WriteLimitReached:
             raise
         except DiffproofError as error:
             log.info("A thread is left as it is: %s", error.message)

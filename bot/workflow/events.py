@@ -27,7 +27,7 @@ async def handle_event(services: Services, job: Job) -> Sequence[Job]:
     app = services.configured_app
     if event.action in _NEW_HEAD_ACTIONS and app and not app.allows_write(event.installation):
         # It has a check to create. Working on hundreds of these only to find that out would delay other installations.
-        delay = app.take_turn_to_write(event.installation)
+        delay = app.reserve_write_slot(event.installation)
         return [job.again(delay).model_copy(update={"attempt": job.attempt})]
 
     will_retry = False
@@ -115,7 +115,7 @@ async def _record_push(context: EventContext) -> None:
         push = Pushed(by=event.sender, before=None, head=event.head)
     else:
         push = Pushed(by=event.sender, before=event.before, head=event.head, origin=context.origin)
-    await context.store.facts.decide(context.pull_key, push)
+    await context.store.facts.record_decision(context.pull_key, push)
 
 
 async def _repeat_if_replica_is_behind(context: EventContext, job: Job) -> list[Job]:

@@ -18,7 +18,7 @@ from bot.core.runs.lifecycle import ParkReason, Transition
 from bot.core.runs.run import Run
 from bot.core.verdict.report import Problem
 from bot.github.app import GitHubApp
-from bot.github.errors import GitHubRefused, NotFound, RateLimited, WritesUsedUp
+from bot.github.errors import GitHubRefused, NotFound, RateLimited, WriteLimitReached
 from bot.workflow.lag import LAG_WAITS, ReplicaBehind
 
 # Where an error happened. `closing` is writing the check of a run that has failed already.
@@ -105,7 +105,7 @@ def outcome_of(error: Exception, step: Step, run: Run, now: float, max_outage_se
                 return Continue(problem_of(failure))
         case "comments", RateLimited() as limit:
             wait = Wait(limit, lifecycle.CountCommentFailure("rate_limits"))
-        case "comments", Unavailable() as outage if not isinstance(outage, WritesUsedUp):
+        case "comments", Unavailable() as outage if not isinstance(outage, WriteLimitReached):
             if run.comments.outages >= _MOST_COMMENT_OUTAGES:
                 return Continue(problem_of(outage))
             wait = Wait(outage, lifecycle.CountCommentFailure("outages"))
@@ -139,11 +139,11 @@ def is_final(error: DiffproofError, tries: int) -> bool:
     """
     if isinstance(error, NotFound):
         return tries >= len(LAG_WAITS)
-    return isinstance(error, GitHubRefused) and not error.is_about_our_key
+    return isinstance(error, GitHubRefused) and not error.is_auth_failure
 
 
 def park_reason(error: DiffproofError) -> ParkReason:
-    if isinstance(error, WritesUsedUp):
+    if isinstance(error, WriteLimitReached):
         return "write_limit"
     return "replica_lag" if isinstance(error, NotFound | ReplicaBehind) else "outage"
 
@@ -156,7 +156,7 @@ def seconds_to_wait(error: DiffproofError, tries: int, app: GitHubApp | None, in
     """
     reason = park_reason(error)
     if reason == "write_limit" and app:
-        return app.take_turn_to_write(installation)
+        return app.reserve_write_slot(installation)
     if reason == "replica_lag":
         return LAG_WAITS[min(tries, len(LAG_WAITS) - 1)]
     asked = error.retry_after if isinstance(error, Unavailable) else None

@@ -9,7 +9,7 @@ from bot.core.ledger.facts import LedgerEntry
 from bot.core.runs.run import PullRequestKey, Run
 from bot.core.value import digest
 from bot.github.events import Event
-from bot.github.recent import LAG_SECONDS
+from bot.github.recent import REPLICA_LAG_SECONDS
 from bot.github.values import PullRequest
 from bot.store.ledger import Facts
 from bot.workflow import admission
@@ -27,7 +27,7 @@ class ReplicaBehind(Unavailable):
 async def ensure_current(facts: Facts, pull_key: PullRequestKey, pull: PullRequest, last: Run | None) -> None:
     """Raises `ReplicaBehind` for a read that is known to be old. Acting on it would stop the run of the true head."""
     now = time.time()
-    is_older = last is not None and pull.updated < last.pull_updated and now < last.created + LAG_SECONDS
+    is_older = last is not None and pull.updated < last.pull_updated and now < last.created + REPLICA_LAG_SECONDS
     if is_older or was_just_replaced(pull.head, await facts.pushes(pull_key), now):
         raise ReplicaBehind
 
@@ -40,7 +40,7 @@ def was_just_replaced(head: str, entries: Sequence[LedgerEntry], now: float) -> 
     pushes = admission.pushes_in(entries)
     arrivals, departures = Counter(push.head for push in pushes), Counter(push.before or "" for push in pushes)
     present = arrivals - departures
-    return head in departures and bool(present) and head not in present and now < entries[-1].at + LAG_SECONDS
+    return head in departures and bool(present) and head not in present and now < entries[-1].at + REPLICA_LAG_SECONDS
 
 
 def may_be_older(pull: PullRequest, run: Run) -> bool:
@@ -52,7 +52,7 @@ def recheck_jobs(run: Run) -> list[Job]:
     """Returns jobs that read a run's pull request again, a few times, until every replica has caught up."""
     return [
         recheck_job(run, f"look-{run.id}-{delay}").model_copy(update={"delay": delay})
-        for delay in (2, 5, 15, LAG_SECONDS)
+        for delay in (2, 5, 15, REPLICA_LAG_SECONDS)
     ]
 
 

@@ -20,7 +20,7 @@ def first_commits(parents: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
 
 async def has_moved(store: Store, source: RepositorySource, run: Run) -> bool:
     """Whether a review's change is no longer what the pull request would bring into its base."""
-    if not run.reviewed or (prepared := await store.facts.prepared(run.id)) is None:
+    if not run.reviewed or (prepared := await store.facts.prepared_change(run.id)) is None:
         return False
     tip = await source.tip(run.base_ref)
     if tip is None or tip == run.base.tip:
@@ -52,7 +52,7 @@ async def _excluded_files_differ(source: RepositorySource, tip: str, prepared: C
 
 async def reviews_affected_by(store: Store, source_of: Callable[[Run], RepositorySource], push: Event) -> list[Run]:
     """Returns the latest reviews of the open pull requests whose change a push to their base may have altered."""
-    reviews = await store.runs.latest_into(str(push.repository_id), push.base_ref)
+    reviews = await store.runs.latest_reviews_into(str(push.repository_id), push.base_ref)
     if push.commits is not None:
         reviews = [run for run in reviews if await _may_affect(store.facts, run, push)]
     if not reviews:
@@ -65,7 +65,7 @@ async def _may_affect(facts: Facts, run: Run, push: Event) -> bool:
     """Whether a push that only adds commits takes one of the pull request's, or touches one of its excluded files."""
     if not run.base.first_commits or not set(run.base.first_commits).isdisjoint(push.commits or ()):
         return True
-    prepared = await facts.prepared(run.id) if push.touched_paths else None
+    prepared = await facts.prepared_change(run.id) if push.touched_paths else None
     if prepared is None:
         return False
     return not {*excluded_edits(prepared), *excluded_moves(prepared)}.isdisjoint(push.touched_paths)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bot.github.events import Event, queued_pull
-from bot.github.replies import PullSummary
+from bot.github.events import Event, pull_of_queue_branch
+from bot.github.responses import PullSummary
 from bot.github.values import PullRequest
 from bot.workflow.repository_source import RepositorySource
 
@@ -49,7 +49,7 @@ async def _merged_heads(source: RepositorySource, event: Event) -> dict[int, str
     tips = await source.mirror.tips_matching([event.base_ref, f"gh-readonly-queue/{event.base_ref}/*"])
     if event.base_ref not in tips:
         return {}
-    queued = {commit: number for branch, commit in tips.items() if (number := queued_pull(branch))}
+    queued = {commit: number for branch, commit in tips.items() if (number := pull_of_queue_branch(branch))}
     heads: dict[int, str] = {}
     if event.pull:
         queued[event.head] = event.pull

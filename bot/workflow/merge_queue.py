@@ -96,7 +96,7 @@ async def _unreviewed_edits(store: Store, members: Sequence[Member]) -> list[Pro
     moved_by: dict[str, str] = {}
     for member in members:
         for run in await store.runs.of_commit(member.repository, member.head, member.base_ref):
-            if prepared := await store.facts.prepared(run.id):
+            if prepared := await store.facts.prepared_change(run.id):
                 edited_by |= dict.fromkeys(merge_base.excluded_edits(prepared), member.pull)
                 moved_by |= dict.fromkeys(merge_base.excluded_moves(prepared), member.pull)
     return [

@@ -74,22 +74,22 @@ class Publisher:
         """Posts a finished review's findings and its verdict. Returns the finished run."""
         report = await load_report(self.store.facts, run)
         warnings = await self.comments.attempt(run, partial(self.comments.post_findings, run, run, report))
-        runs = await self.store.runs.of(run.pull_key)
+        runs = await self.store.runs.of_pull(run.pull_key)
         has_verdict_already = any(each.tree == run.tree and each.outcome in _VERDICTS for each in runs)
         is_repeat = has_verdict_already and report.complete and not report.diagnostics.model_calls
         if is_repeat and run.request.comment_id and not run.request.full:
-            say = partial(repository_of(self.app, run).say, run.pull_number, _NOTHING_NEW, once=run.id)
+            say = partial(repository_of(self.app, run).comment_once, run.pull_number, _NOTHING_NEW, once=run.id)
             await self.comments.attempt(run, say)
         return await self._conclude(run, run, warnings)
 
     async def refresh_check(self, run: Run) -> None:
         """Posts the last review's verdict again after a decision, such as a dismissal. It calls no model."""
-        last = admission.last_review(await self.store.runs.of(run.pull_key))
+        last = admission.last_review(await self.store.runs.of_pull(run.pull_key))
         has_verdict = last is not None and last.reviewed and last.outcome in _VERDICTS
         if last and has_verdict and (last.tree, last.stack_base) == (run.tree, run.stack_base):
             report = await load_report(self.store.facts, last)
             # A likely duplicate got no comment while its original was open. It gets one if it is open now.
-            duplicates = tuple(finding for finding in report.findings if finding.twin)
+            duplicates = tuple(finding for finding in report.findings if finding.likely_duplicate_of)
             post = partial(self.comments.post_findings, run, last, report.model_copy(update={"findings": duplicates}))
             await self._conclude(run, last, await self.comments.attempt(run, post))
             return
@@ -132,7 +132,7 @@ class Publisher:
         report = report.model_copy(update={"warnings": (*report.warnings, *(warnings or thread_warnings))})
         posted = (await load_findings(self.store.facts, run.pull_key)).comments
         comment_ids = {name: comment.comment_id for name, comment in posted.items()}
-        runs = await self.store.runs.of(run.pull_key)
+        runs = await self.store.runs.of_pull(run.pull_key)
         passed_heads = [each.head for each in runs if each.outcome == "pass" and each.head != run.head]
         links = self.site.links(review_run, comment_ids, passed_heads[-1] if passed_heads else None)
         state = check_states.reviewed(report, links)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bot.app.logs import log
 from bot.core.findings.finding import Finding
-from bot.core.findings.lifecycle import FindingTracker
-from bot.core.ledger.facts import CommentPosted, Fact, FindingProposed
+from bot.core.findings.lifecycle import FindingTracker, recover_from_comment
+from bot.core.ledger.facts import CommentPosted, Fact
 from bot.core.runs.run import PullRequestKey
 from bot.github.repository import Repository
 from bot.github.values import PostedFinding, PullRequest
@@ -29,7 +29,7 @@ def missing_facts(posted: Sequence[PostedFinding], tracker: FindingTracker) -> l
     facts: list[Fact] = []
     for comment in posted:
         name, recorded = comment.finding_id, tracker.comments.get(comment.finding_id)
-        is_open = name in tracker.cases and tracker.status(name) == "open"
+        is_open = tracker.is_open(name)
         is_recorded_as_open = recorded is not None and recorded.state == "open"
         claim = read_open_finding(comment.body)
         if claim is None:
@@ -43,6 +43,6 @@ def missing_facts(posted: Sequence[PostedFinding], tracker: FindingTracker) -> l
         if name not in tracker.dismissals and not is_open:
             location = {"path": comment.path, "side": comment.side, "start": comment.start, "end": comment.end}
             finding = Finding.model_validate({"id": name, "quote": "", **location, **claim})
-            facts.append(FindingProposed(key="", finding=finding, earlier=True, confirmed_at=comment.commit))
+            facts.append(recover_from_comment(finding, comment.commit))
         facts.append(CommentPosted(finding=name, comment_id=comment.id))
     return facts

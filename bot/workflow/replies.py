@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from bot.app.engine import NO_MODEL, AnswerThread, ReviewTask, run_review
 from bot.core.errors import DiffproofError
 from bot.core.findings.finding import Finding
-from bot.core.findings.lifecycle import FindingTracker
-from bot.core.ledger.facts import Decided, FindingProposed, LedgerEntry, ThreadAnswered
+from bot.core.findings.lifecycle import FindingTracker, withdraw
+from bot.core.ledger.facts import FindingProposed, LedgerEntry, ThreadAnswered
 from bot.core.runs import lifecycle
 from bot.core.runs.run import Run, RunRequest
 from bot.core.verdict.report import Report
@@ -39,7 +39,7 @@ def finding_of_thread(tracker: FindingTracker, thread_id: int | None) -> str | N
 async def answer(services: Services, run: Run) -> None:
     """Answers the comment that the run was scheduled for, and ends the run."""
     store, thread_id = services.store, run.request.thread_id or 0
-    runs = await store.runs.of(run.pull_key)
+    runs = await store.runs.of_pull(run.pull_key)
     if not has_answers_left(runs, thread_id):
         await finish(store, run, None)
         return
@@ -49,7 +49,7 @@ async def answer(services: Services, run: Run) -> None:
     assert finding_id is not None
     report = await load_report(store.facts, _last_run_with(finding_id, runs, history) or run)
 
-    finding, is_open = tracker.cases[finding_id].finding, tracker.status(finding_id) == "open"
+    finding, is_open = tracker.findings[finding_id].finding, tracker.is_open(finding_id)
     try:
         answered = await _ask_model(services, run, report, finding, is_open)
     except DiffproofError as error:
@@ -59,7 +59,7 @@ async def answer(services: Services, run: Run) -> None:
         await _withdraw_if_refuted(store, run, finding_id, answered)
     if body:
         await store.runs.apply(run, lifecycle.RenewLease())
-        await repository_of(services.app, run).reply(run.pull_number, thread_id, body, once=run.id)
+        await repository_of(services.app, run).reply_once(run.pull_number, thread_id, body, once=run.id)
     await finish(store, run, "answered" if body else None)
 
 
@@ -81,7 +81,7 @@ async def _ask_model(services: Services, run: Run, report: Report, finding: Find
     source = services.source_of(run)
     pull = await source.github.pull(run.pull_number)
     thread = await _read_thread(source.github, run)
-    models = services.models.for_change((await source.compare(report.base, report.head)).messages)
+    models = services.models.choose_models((await source.compare(report.base, report.head)).messages)
     if models is None:
         raise NO_MODEL
     default_tip, _ = await source.default_and_base_tips(pull)
@@ -118,16 +118,8 @@ async def _withdraw_if_refuted(store: Store, run: Run, finding_id: str, answered
     """Records that the finding is withdrawn, and adds a run that recomputes the check."""
     if answered.withdrawal is None:
         return
-    withdrawal = Decided(
-        action="withdraw",
-        by="Diffproof",
-        reason=answered.withdrawal,
-        subject=finding_id,
-        origin=run.id,
-        basis=answered.basis,
-        dependencies=answered.dependencies,
-    )
-    await store.facts.decide(run.pull_key, withdrawal)
+    withdrawal = withdraw(finding_id, answered, origin=run.id)
+    await store.facts.record_decision(run.pull_key, withdrawal)
     await store.runs.add(
         Run(
             id=f"{run.id}w",

@@ -32,5 +32,5 @@ async def load_config(runs: Runs, source: RepositorySource, commit: str) -> tupl
             remedy = f"{mistake.remedy} A writer can let the correction through with `/review accept REASON`."
             raise UsageError(text, remedy) from None
         stored = config.model_dump_json(exclude_defaults=True) if CONFIG_PATH in tree.entries else None
-    await runs.keep_valid_config(repository_id, stored)
+    await runs.save_valid_config(repository_id, stored)
     return config, []

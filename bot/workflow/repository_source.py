@@ -45,7 +45,7 @@ class RepositorySource:
     async def history(self, base: str, head: str) -> Parents:
         """Returns the parents of every commit that the head has and the base lacks."""
         with _falling_back_to_git():
-            return await self.github.history(base, head)
+            return await self.github.commit_parents(base, head)
         return (await self.mirror.compare(base, head)).parents
 
     async def merge_bases(self, tip: str, head: str, comparison: Comparison) -> tuple[str, ...]:

@@ -144,7 +144,7 @@ async def _admit(
         history = await store.facts.history(run.pull_key, before=run.id)
     open_findings = (await load_report(store.facts, run)).findings
     is_blocked = any(map(config.policy().blocks, open_findings))
-    rounds = admission.rounds_used(await store.runs.of(run.pull_key), history)
+    rounds = admission.rounds_used(await store.runs.of_pull(run.pull_key), history)
     return admission.admit(run.request, pull, config, history, rounds=rounds, is_blocked=is_blocked)
 
 
@@ -168,7 +168,7 @@ async def _task(
     base = BaseHistory(tip=rules.base_tip, merge_bases=merge_bases, first_commits=first_commits)
     run = await store.runs.apply(run, lifecycle.RecordBase(base))
 
-    models = services.models.for_change(comparison.messages, run.request.model)
+    models = services.models.choose_models(comparison.messages, run.request.model)
     review_input = await review_inputs.gather_input(services.app, store.facts, run, pull, history, rules.warnings)
     if review_input.by_outsider:
         await store.runs.apply(run, lifecycle.RecordLinkedIssues(review_inputs.hash_of_issues(review_input.issues)))
@@ -204,5 +204,5 @@ async def _end_review(store: Store, run: Run) -> Run:
     result = await assess(store.facts, run)
     if run.request.accept is not None:
         accepted = new_acceptance(run.request.by or "", run.request.accept, run, result.gaps, run.id)
-        await store.facts.decide(run.pull_key, accepted)
+        await store.facts.record_decision(run.pull_key, accepted)
     return await store.runs.apply(run, lifecycle.EndReview(admission.uses_round(result.report, result.only_unreadable)))

@@ -24,7 +24,7 @@ async def advance(services: Services, job: Job) -> Sequence[Job]:
     """Takes the pull request's next run as far as it can go now, and returns the jobs to follow."""
     runs, pull_key = services.store.runs, PullRequestKey.model_validate(job.payload)
     # If this job crashed just after it had finished a review, it has lost the jobs that were to follow.
-    finished = [run for run in await runs.of(pull_key) if run.state == "done" and run.holder == job.id]
+    finished = [run for run in await runs.of_pull(pull_key) if run.state == "done" and run.holder == job.id]
     follow_ups = [recheck_job(run) for run in finished if run.request.kind == "review"]
     if run := await runs.claim(pull_key, job.id):
         with log_context(repository=run.repository_name, pull=run.pull_number, run=run.id):

@@ -48,10 +48,10 @@ class EventContext:
         return digest(self.pull_key.repository, self.pull_key.pull, self.origin)[:16]
 
     async def last_review(self) -> Run | None:
-        return admission.last_review(await self.store.runs.of(self.pull_key))
+        return admission.last_review(await self.store.runs.of_pull(self.pull_key))
 
     async def unfinished_reviews(self) -> list[Run]:
-        runs = await self.store.runs.of(self.pull_key)
+        runs = await self.store.runs.of_pull(self.pull_key)
         return [run for run in runs if run.state != "done" and run.request.kind == "review"]
 
 
@@ -123,7 +123,7 @@ async def stop_outdated_runs(context: EventContext) -> None:
     runs = context.store.runs
     for run in await context.unfinished_reviews():
         if not admission.is_current(run, context.pull):
-            await runs.ask_to_stop(run.pull_key, [run.id], "superseded", why_superseded(context.pull, run))
+            await runs.request_stop(run.pull_key, [run.id], "superseded", why_superseded(context.pull, run))
     if not context.pull.open:
         await runs.mark_closed(context.pull_key)
 

@@ -32,7 +32,7 @@ class Services:
     def app(self) -> GitHubApp:
         """The GitHub App. Raises Unavailable if it is not set up, so that jobs wait for it."""
         if self.configured_app is None:
-            raise Unavailable(f"This process lacks {', '.join(self.settings.missing_for_app())}.")
+            raise Unavailable(f"This process lacks {', '.join(self.settings.missing_app_variables())}.")
         return self.configured_app
 
     @property

@@ -21,12 +21,12 @@ async def refresh_jobs(store: Store, pull_key: PullRequestKey) -> list[Job]:
 
     Those are at its head, and at the head that it has just left.
     """
-    reviews = [run for run in await store.runs.of(pull_key) if run.request.kind == "review"]
+    reviews = [run for run in await store.runs.of_pull(pull_key) if run.request.kind == "review"]
     one_run_a_head = {run.tree: run for run in reversed(reviews)}
     latest = list(one_run_a_head.values())[:2]
     if not latest:
         return []
-    groups = await store.groups.holding(pull_key.repository, [run.head for run in latest])
+    groups = await store.groups.containing(pull_key.repository, [run.head for run in latest])
     events = [internal_event(reviews[-1], kind="group", head=head) for head in groups]
     for run in latest:
         if any(_affects(run, other) for other in await store.runs.of_commit(pull_key.repository, run.head)):
@@ -75,7 +75,7 @@ async def _is_pass_outdated(store: Store, run: Run) -> bool:
 
     A layer's pass covered only the layer. Any other stays for as long as the verdict against its base is a pass.
     """
-    last = admission.last_review(await store.runs.of(run.pull_key))
+    last = admission.last_review(await store.runs.of_pull(run.pull_key))
     if last is None or last.head != run.head or run.policy.advisory or not await store.runs.is_open(run.pull_key):
         return False
     if run.stack_base:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from bot.app.logs import log
 from bot.github.events import Event
-from bot.source.git.mirror import remove_mirror
-from bot.store.retention import forget_installation
+from bot.source.git.clones import remove_mirror
+from bot.store.retention import delete_installation
 from bot.store.runs import Runs
 from bot.store.store import Store
 from bot.workflow.jobs import JobQueue
@@ -15,7 +15,7 @@ from bot.workflow.jobs import JobQueue
 async def forget_uninstalled(store: Store, queue: JobQueue, mirrors: Path, event: Event) -> None:
     """Deletes the data of a whole installation, or of the repositories that were removed from it."""
     only = [str(each) for each in event.removed] if event.kind == "repositories_removed" else None
-    await forget_installation(store.database, event.installation, only)
+    await delete_installation(store.database, event.installation, only)
     await remove_orphaned_mirrors(store.runs, mirrors)
     if only is None:
         await queue.forget_finished(event.installation)

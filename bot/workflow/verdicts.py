@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bot.core.findings.finding import Finding
 from bot.core.findings.identity import is_covered_by
-from bot.core.findings.lifecycle import FindingTracker
+from bot.core.findings.lifecycle import UNDECIDED, FindingTracker
 from bot.core.ledger.state import ReviewState
 from bot.core.runs.run import PullRequestKey, Run
 from bot.core.verdict.acceptance import find_acceptance, gaps_of, only_unreadable
@@ -82,7 +82,7 @@ async def pulls_at_commit(runs: Runs, repository: str, head: str, base_ref: str)
             by_pull[run.pull_key].append(run)
     pulls = []
     for pull_key, reviews in by_pull.items():
-        last = last_review(await runs.of(pull_key))
+        last = last_review(await runs.of_pull(pull_key))
         is_latest = last is not None and last.id == reviews[-1].id and last.stop != "superseded"
         pulls.append(PullAtCommit(reviews, is_latest and await runs.is_open(pull_key)))
     return pulls
@@ -137,7 +137,9 @@ async def open_findings_at(facts: Facts, pull: PullAtCommit) -> list[ReportedFin
     for run in reversed(pull.runs):
         # A run that did not finish has not checked whether the findings of earlier heads still apply.
         report = await load_report(facts, run)
-        findings |= {finding.id: finding for finding in report.findings if run.reviewed or not finding.earlier}
+        findings |= {
+            finding.id: finding for finding in report.findings if run.reviewed or not finding.is_confirmed_earlier
+        }
         if run.reviewed:
             break
     return list(findings.values())
@@ -146,7 +148,7 @@ async def open_findings_at(facts: Facts, pull: PullAtCommit) -> list[ReportedFin
 async def _dismissed_findings(facts: Facts, pull_key: PullRequestKey) -> list[Finding]:
     """Returns the findings that have been dismissed or withdrawn in a pull request."""
     tracker = await load_findings(facts, pull_key)
-    return [tracker.cases[name].finding for name in tracker.dismissals if name in tracker.cases]
+    return [tracker.findings[name].finding for name in tracker.dismissals if name in tracker.findings]
 
 
 async def _pull_verdict(facts: Facts, pull: PullAtCommit, dismissed: Collection[Finding]) -> PullVerdict:
@@ -165,17 +167,17 @@ async def _pull_verdict(facts: Facts, pull: PullAtCommit, dismissed: Collection[
         problems = report.problems
     return PullVerdict(
         pull=run.pull_number,
-        stage=_status_of(run, report) if pull.is_present else None,
+        status=_status_of(run, report) if pull.is_present else None,
         blocking=blocking,
         problems=problems,
         advisory=report.advisory,
-        ordered=max(run.created, report.accepted.at if report.accepted else 0),
+        requested_at=max(run.created, report.accepted.at if report.accepted else 0),
     )
 
 
 def _status_of(run: Run, report: Report) -> ReviewStatus:
     if run.outcome in ("draft", "paused", "capped"):
-        return "held"
+        return "not_reviewed"
     if run.outcome == "skipped":
         return "skipped"
     if run.outcome == "cancelled":
@@ -186,7 +188,6 @@ def _status_of(run: Run, report: Report) -> ReviewStatus:
         return "blocked"
     if report.verdict == "pass" or report.accepted:
         return "passed"
-    undecided = ("unverified", "uncertain", "unlocatable")
-    if any(each.serious and each.status in undecided for each in report.other_findings):
+    if any(each.serious and each.status in UNDECIDED for each in report.other_findings):
         return "undecided"
     return "incomplete"

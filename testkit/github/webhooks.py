@@ -114,7 +114,7 @@ class Webhooks:
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
 
-    async def settle(self):
+    async def wait_for_deliveries(self):
         """Waits for the deliveries that the App's own requests caused."""
         while self._in_flight:
             await asyncio.wait(self._in_flight)
@@ -122,4 +122,4 @@ class Webhooks:
     async def _cancel_deliveries(self):
         for task in self._in_flight:
             task.cancel()
-        await self.settle()
+        await self.wait_for_deliveries()

@@ -18,19 +18,19 @@ def test_a_commit_is_green_only_on_a_current_pass_or_if_all_are_skipped(seed):
     for number in range(pick.randint(1, 4)):
         status = pick.choice(statuses)
         blocking = ["finding"] if pick.random() < 0.1 else []
-        pulls.append(PullVerdict(number, status, blocking, ordered=number))
+        pulls.append(PullVerdict(number, status, blocking, requested_at=number))
     verdict = combine_verdicts(pulls)
-    present = [each for each in pulls if each.stage]
+    present = [each for each in pulls if each.status]
     assert verdict == combine_verdicts(pick.sample(pulls, len(pulls)))
     if not present:
         assert verdict is None
     elif any(each.blocking for each in pulls):
         assert verdict.conclusion == "failure"
     elif verdict.conclusion == "success":
-        assert [each.stage for each in present if each.stage in ("passed", "pending", "incomplete")][-1] == "passed"
-        assert all(each.stage != "undecided" for each in present)
+        assert [each.status for each in present if each.status in ("passed", "pending", "incomplete")][-1] == "passed"
+        assert all(each.status != "undecided" for each in present)
     elif verdict.conclusion == "skipped":
-        assert {each.stage for each in present} == {"skipped"}
+        assert {each.status for each in present} == {"skipped"}
 
 
 @pytest.mark.parametrize("seed", range(50))

@@ -72,10 +72,10 @@ def test_packing_loses_nothing_and_divides_only_what_cannot_fit(seed):
     groups = [[(g, i, rng.randrange(1, 60)) for i in range(rng.randrange(9))] for g in range(rng.randrange(20))]
     segments = pack(groups, lambda item: item[2], capacity)
     assert sorted(item for segment in segments for item in segment) == [item for group in groups for item in group]
-    assert all(segment and capacity.holds([item[2] for item in segment]) for segment in segments)
+    assert all(segment and capacity.fits([item[2] for item in segment]) for segment in segments)
     for group in filter(None, groups):
         its_segments = [segment for segment in segments if set(segment) & set(group)]
-        assert (len(its_segments) == 1) == capacity.holds([item[2] for item in group])
+        assert (len(its_segments) == 1) == capacity.fits([item[2] for item in group])
 
 
 def test_files_go_with_their_headers_and_tests_and_the_riskiest_come_first():

@@ -9,7 +9,7 @@ from bot.core.config.limits import Limits
 from bot.core.config.policy import Policy
 from bot.core.findings.finding import Finding
 from bot.core.ledger import facts
-from bot.core.ledger.budget import BudgetUsage, refusal, spent
+from bot.core.ledger.budget import BudgetUsage, exceeded_limit, spent
 from bot.core.ledger.state import ReviewState
 from bot.core.verdict.build import build_report
 
@@ -81,5 +81,5 @@ def test_a_call_that_a_crash_cut_off_stays_charged_in_full_and_unknown_figures_a
     ],
 )
 def test_a_fifth_of_the_budget_is_kept_for_verify(total, in_review, in_verify):
-    refusals = [refusal(total, stage, Limits()) for stage in ("review", "verify")]
+    refusals = [exceeded_limit(total, stage, Limits()) for stage in ("review", "verify")]
     assert [each and each.limit for each in refusals] == [in_review, in_verify]

@@ -9,7 +9,7 @@ import pytest_asyncio
 from markdown_it import MarkdownIt
 from sqlalchemy import func, select
 
-from bot.github.bodies import key_in
+from bot.github.bodies import marker_key
 from bot.store import tables
 from testkit.harness import running_world, until
 from testkit.model import bad_key, error, no_credit, stall
@@ -174,7 +174,7 @@ async def test_a_slow_restatement_does_not_stand_above_a_later_review(world):
     await assert_blocked_once(pull)
     # The restatement's check is held up by a failure, and the review's is created meanwhile.
     caught = intercept(world.github, "POST", "/check-runs$", lambda: None, takes_effect=False)
-    await pull.comment(f"/review dismiss {key_in(pull.review_comments[0]['body'], 'finding')} It is meant.")
+    await pull.comment(f"/review dismiss {marker_key(pull.review_comments[0]['body'], 'finding')} It is meant.")
     await caught.wait()
     world.model.script = lambda seen: no_credit()
     await pull.comment("/review full")

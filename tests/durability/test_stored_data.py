@@ -31,12 +31,12 @@ async def test_after_a_restore_an_open_comment_still_blocks_until_it_is_fixed_or
         world.server.back_up(tmp_path / "backup")
         backed_up.set()
         unknown = await repo.open_pull({"a.py": "a  # BUG\n"})
-        await world.server.idle()
+        await world.server.wait_until_idle()
 
         world.model.script = finding_nothing
         await world.server.restore(tmp_path / "backup")
         await unknown.comment("/review")
-        await world.server.idle()
+        await world.server.wait_until_idle()
         for pull in (resumed, unknown):
             check, (comment,) = pull.checks[-1], findings_on(pull)
             assert (check["conclusion"], id_of(comment) in summary(check)) == ("failure", True)
@@ -45,7 +45,7 @@ async def test_after_a_restore_an_open_comment_still_blocks_until_it_is_fixed_or
         world.model.script = reviewer
         await resumed.push({"shop.py": SHOP + "X = 1\n"})
         await unknown.comment(f"/review dismiss {id_of(unknown.review_comments[0])} Wanted")
-        await world.server.idle()
+        await world.server.wait_until_idle()
         outcomes = [(pull.checks[-1]["conclusion"], findings_on(pull)[0]["body"][:7]) for pull in (resumed, unknown)]
         assert outcomes == [("success", "**Fixed"), ("success", "**Dismi")]
 
@@ -59,10 +59,10 @@ async def test_what_the_first_release_stored_and_posted_still_works(tmp_path):
         blocked = await repo.open_pull({"shop.py": BUGGY_SHOP, "key.py": f'K = "{github_token()}"\n'})
         dismissed = await repo.open_pull({"a.py": "a  # BUG\n"})
         accepted = await repo.open_pull({"b.py": "b  # BUG medium\n", "tool.dat": b"\0"})
-        await world.server.idle()
+        await world.server.wait_until_idle()
         await dismissed.comment(f"/review dismiss {id_of(dismissed.review_comments[0])} Wanted")
         await accepted.comment("/review accept Vetted")
-        await world.server.idle()
+        await world.server.wait_until_idle()
         posted = [pull.review_comments for pull in (blocked, dismissed)]
 
         await world.server.stop()
@@ -75,7 +75,7 @@ async def test_what_the_first_release_stored_and_posted_still_works(tmp_path):
             world.model.script = script
             for pull in (blocked, dismissed):
                 await pull.comment("/review" if script is clean else "/review full")
-            await world.server.idle()
+            await world.server.wait_until_idle()
             assert sorted(world.calls()) == ["review", "review", "verdicts"]
             assert [pull.checks[-1]["conclusion"] for pull in repo.pulls.values()] == ["failure", "success", "success"]
             assert all(id_of(comment) in summary(blocked.checks[-1]) for comment in posted[0])

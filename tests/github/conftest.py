@@ -46,7 +46,7 @@ async def session():
 
 @pytest.fixture
 def hosts(github):
-    return Hosts.of(github.url)
+    return Hosts.from_url(github.url)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """A change with two hunks in cart.py, which show lines 7 to 13 and 37 to 43."""
 
-from bot.github.posting import Posting
+from bot.github.posting import CommentPoster
 from bot.github.values import FindingComment
 
 
@@ -27,7 +27,7 @@ async def post(repository, pull, comments, limit=20, guard=ignore, accepted=None
     async def remember(ids):
         accepted.update(ids)
 
-    posting = Posting(repository, pull.number, pull.head, "{} findings".format, guard, remember, ignore)
+    posting = CommentPoster(repository, pull.number, pull.head, "{} findings".format, guard, remember, ignore)
     return await posting.post(comments, limit, accepted)
 
 

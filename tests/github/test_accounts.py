@@ -44,13 +44,13 @@ async def test_signing_in(session, sign_in):
     verifier = secrets.token_urlsafe(32)
     query = await redirect_query(session, sign_in.authorize_url(CALLBACK, "state", verifier), login="bob")
     assert query["state"] == "state"
-    assert await sign_in.login(await sign_in.exchange(query["code"], CALLBACK, verifier)) == "bob"
+    assert await sign_in.fetch_login(await sign_in.exchange_code(query["code"], CALLBACK, verifier)) == "bob"
 
 
 async def test_a_code_is_useless_without_its_verifier(session, sign_in):
     query = await redirect_query(session, sign_in.authorize_url(CALLBACK, "state", secrets.token_urlsafe(32)))
     with pytest.raises(GitHubRefused, match="incorrect or expired"):
-        await sign_in.exchange(query["code"], CALLBACK, secrets.token_urlsafe(32))
+        await sign_in.exchange_code(query["code"], CALLBACK, secrets.token_urlsafe(32))
 
 
 async def test_what_a_user_can_read(github, sign_in, repo):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from bot.github.anchors import anchor_comment, anchor_lines
-from bot.github.bodies import MAX_BODY_BYTES, key_in, with_marker, without_marker
+from bot.github.bodies import MAX_BODY_BYTES, marker_key, with_marker, without_marker
 from tests.github.samples import finding, post
 
 PATCH = "@@ -1,3 +1,3 @@ def f():\n a\n-b\n+B\n c\n@@ -20,4 +20,3 @@\n t\n-u\n v\n w\n\\ No newline at end of file"
@@ -98,6 +98,6 @@ async def test_github_accepts_every_anchor_that_we_choose(github, app):
 )
 def test_a_marker_survives_any_key_and_body(key, body):
     whole = with_marker(body, "once", key)
-    assert (key_in(whole, "once"), key_in(whole, "finding")) == (key, None)
-    assert key_in(whole + "\r\nA maintainer's note", "once") == key
+    assert (marker_key(whole, "once"), marker_key(whole, "finding")) == (key, None)
+    assert marker_key(whole + "\r\nA maintainer's note", "once") == key
     assert len(whole.encode()) <= MAX_BODY_BYTES

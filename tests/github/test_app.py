@@ -53,7 +53,7 @@ async def test_missed_deliveries_are_those_that_never_arrived(github, app):
     assert await app.missed_deliveries(datetime.now(UTC) - timedelta(hours=1)) == [unanswered, twice]
 
     await app.redeliver(twice)
-    await github.settle()
+    await github.wait_for_deliveries()
     newest = (await app.recent_deliveries())[0]
     assert (newest.guid, newest.ok) == ("twice", False)
 

@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestServer as Server
 
 from bot.core.errors import Unavailable
 from bot.github.app import GitHubApp
-from bot.github.errors import GitHubRefused, RateLimited, WritesUsedUp
+from bot.github.errors import GitHubRefused, RateLimited, WriteLimitReached
 from bot.github.hosts import Hosts
 from bot.github.throttle import WRITES_PER_MINUTE, Throttle
 from bot.github.values import CheckState
@@ -180,10 +180,10 @@ async def test_a_full_minute_refuses_writes_without_waiting_and_allows_reads(app
     for _ in range(WRITES_PER_MINUTE - 1):
         await repository.update_check(id, RUNNING)
     await repository.pull(1)
-    with pytest.raises(WritesUsedUp):
+    with pytest.raises(WriteLimitReached):
         await repository.update_check(id, RUNNING)
     assert (clock.sleeps, repository.has_writes_to_spare()) == ([], False)
-    clock.ahead = app.take_turn_to_write(repository.installation)
+    clock.ahead = app.reserve_write_slot(repository.installation)
     assert 30 < clock.ahead <= 61
     await repository.update_check(id, RUNNING)
 
@@ -195,7 +195,7 @@ def test_a_backlog_goes_at_the_full_pace_and_no_faster_with_few_tries():
         try:
             throttle.count_write(now)
             written.append(now)
-        except WritesUsedUp:
+        except WriteLimitReached:
             due.append(now + throttle.reserve_write_slot(now))
     assert all(later - first > 60 for first, later in zip(written, written[WRITES_PER_MINUTE:], strict=False))
     assert written[-1] - written[0] < 62 * 800 / WRITES_PER_MINUTE
@@ -212,7 +212,7 @@ async def test_a_certificate_that_is_not_trusted_is_named_with_its_remedy(github
     context.load_cert_chain(certificate, key)
     server = Server(web.Application())
     await server.start_server(ssl=context)
-    hosts = Hosts.of(f"https://127.0.0.1:{server.port}")
+    hosts = Hosts.from_url(f"https://127.0.0.1:{server.port}")
     try:
         with pytest.raises(Unavailable, match=r"certificate of 127.0.0.1 is not trusted \(self.signed") as error:
             await GitHubApp(session, hosts, github.app_id, github.private_key, sleep=clock.sleep).identity()
@@ -246,7 +246,7 @@ async def test_a_reply_needs_only_what_we_use(github, repository, repo):
 async def test_a_redirect_keeps_a_post_a_post(github, repository, repo, pull, status):
     moved = {"Location": f"{github.api_url}/repositories/{repo.id}/issues/1/comments"}
     github.fail("POST", "/repos/.*/comments$", status, headers=moved)
-    await repository.say(1, "Hello", once="a")
+    await repository.comment_once(1, "Hello", once="a")
     assert visible_bodies(pull.issue_comments) == ["Hello"]
 
 

@@ -16,8 +16,8 @@ async def first_comment(repository, pull):
 async def test_each_key_is_posted_once(github, repository, pull):
     await pull.comment(with_marker("forged", "once", "help:1"), deliver=False)
     github.fail("POST", "/comments$", after_effect=True)
-    await asyncio.gather(*(repository.say(1, "Help", once="help:1") for _ in range(3)))
-    await repository.say(1, "Help again", once="help:2")
+    await asyncio.gather(*(repository.comment_once(1, "Help", once="help:1") for _ in range(3)))
+    await repository.comment_once(1, "Help again", once="help:2")
     assert visible_bodies(pull.issue_comments) == ["forged", "Help", "Help again"]
 
 
@@ -25,8 +25,8 @@ async def test_a_reply_is_posted_once_despite_a_draft_and_a_lost_answer(github, 
     await pull.reply(first_comment, "Why?", deliver=False)
     pull.leave_pending_review()
     github.drop_connection("POST", "/replies$", after_effect=True)
-    await repository.reply(1, first_comment["id"], "Because.", once="answer:1")
-    await repository.reply(1, first_comment["id"], "Because!", once="answer:1")
+    await repository.reply_once(1, first_comment["id"], "Because.", once="answer:1")
+    await repository.reply_once(1, first_comment["id"], "Because!", once="answer:1")
     assert [(one.author, one.ours, one.body) for one in await repository.thread(1, first_comment["id"])] == [
         ("diffproof[bot]", True, "a with suggestion"),
         ("alice", False, "Why?"),
@@ -37,7 +37,7 @@ async def test_a_reply_is_posted_once_despite_a_draft_and_a_lost_answer(github, 
 async def test_a_refused_reply_is_an_error(repository, pull, first_comment):
     reply = await pull.reply(first_comment, "Why?", deliver=False)
     with pytest.raises(GitHubRefused, match="first comment"):
-        await repository.reply(1, reply["id"], "Because.", once="answer:1")
+        await repository.reply_once(1, reply["id"], "Because.", once="answer:1")
 
 
 async def test_an_edited_finding_is_still_known(repository, pull, first_comment):
@@ -81,5 +81,5 @@ async def test_threads_are_resolved_and_reopened(github, repository, pull):
 async def test_what_was_just_posted_is_not_posted_again_while_no_replica_lists_it(github, repository, pull):
     with github.lagging(60):
         for _ in range(2):
-            await repository.say(1, "Help", once="help:1")
+            await repository.comment_once(1, "Help", once="help:1")
     assert visible_bodies(pull.issue_comments) == ["Help"]

@@ -22,7 +22,7 @@ SERVER = ("https://git.example:8443", "https://git.example:8443/api/v3", "https:
     ],
 )
 def test_addresses_derive_from_the_web_root(typed, expected):
-    hosts = Hosts.of(typed)
+    hosts = Hosts.from_url(typed)
     assert (hosts.web, hosts.rest, hosts.graphql) == expected
     assert hosts.git_url("acme/shop") == f"{expected[0]}/acme/shop.git"
 
@@ -30,4 +30,4 @@ def test_addresses_derive_from_the_web_root(typed, expected):
 @pytest.mark.parametrize("typed", ["", "ftp://x", "https://", "https://github.com/acme", "https://me:pw@x", "x:port"])
 def test_a_wrong_address_names_its_setting(typed):
     with pytest.raises(UsageError, match="DIFFPROOF_GITHUB_URL"):
-        Hosts.of(typed)
+        Hosts.from_url(typed)

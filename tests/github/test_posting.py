@@ -165,7 +165,7 @@ async def test_random_faults_never_repeat_or_lose_a_comment(github, repository, 
     github.random_faults(0.35, seed)
     for _ in range(30):
         try:
-            await repository.say(pull.number, "Hello", once="greeting")
+            await repository.comment_once(pull.number, "Hello", once="greeting")
             posted = await post(repository, pull, [*FOUR, finding("e", 0)])
         except Unavailable:
             continue

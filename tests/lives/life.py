@@ -177,12 +177,12 @@ class Life:
             self.world.server.back_up(self.backup)
             return "backed up"
         await self._empty_the_queue()
-        await self.world.server.idle()
+        await self.world.server.wait_until_idle()
         await self.world.server.restore(self.backup)
         self.backup.rename(self.backup.with_name(f"{self.backup.name}-{len(self.steps)}"))
         for pull in sorted(self.pulls, key=lambda pull: bool(pull.fork)):
             await pull.comment("/review", user="maria")
-            await self.world.server.idle()
+            await self.world.server.wait_until_idle()
         return "restored"
 
     async def _push(self, pull, files):

@@ -36,14 +36,14 @@ async def test_no_check_is_greener_than_a_fresh_review_and_none_is_red_without_a
     judge = Judge(life, tmp_path)
     await life.begin()
     for _ in range(STEPS):
-        await world.server.idle()
+        await world.server.wait_until_idle()
         try:
             await judge.check_all()
         except AssertionError as error:
             error.add_note("\n".join(life.steps))
             raise
         await life.step()
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await judge.check_all()
     assert '"level": "error"' not in world.server.log
 

@@ -62,7 +62,7 @@ async def test_what_an_error_means(model, client, status, body, words):
     model.script = lambda _: raw(body, status)
     raised = await send_failing(client)
     assert words in raised.message.partition("The provider said")[0]
-    assert raised.is_for_rate == ("rate" in words or "too low" in words)
+    assert raised.is_rate_limit == ("rate" in words or "too low" in words)
 
 
 @pytest.mark.parametrize(
@@ -104,13 +104,15 @@ def test_how_long_to_wait(protocol, headers, message, seconds):
 )
 async def test_a_limit_on_output_that_is_refused_is_lowered(model, client, status, message, fitting):
     model.script = lambda _: error(status, message=message)
-    corrected = (await send_failing(client, first_request(max_output_tokens=25_000))).corrected
+    corrected = (await send_failing(client, first_request(max_output_tokens=25_000))).corrected_request
     assert (corrected and corrected.max_output_tokens) == fitting
 
 
 async def test_the_limit_on_output_is_kept_where_the_input_alone_is_too_large(model, client):
     model.script = lambda _: error(429, message=TOO_LARGE.format(31000))
-    assert (await send_failing(client, first_request("word " * 25_000, max_output_tokens=25_000))).corrected is None
+    assert (
+        await send_failing(client, first_request("word " * 25_000, max_output_tokens=25_000))
+    ).corrected_request is None
 
 
 @pytest.mark.parametrize(

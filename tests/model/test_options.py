@@ -60,8 +60,10 @@ async def test_a_model_that_refuses_to_reason_is_not_asked_again_unless_the_oper
     refusal = error(400, message="Unsupported parameter: 'reasoning.effort' is not supported with this model.")
     model.script = lambda seen: refusal if asks_to_reason(seen) else text("Hello.")
     client = open_client(model, "azure:production")
-    assert (await send(client, (await send_failing(client)).corrected)).text == "Hello."
-    assert (await send_failing(open_client(model, "azure:production", reasoning_effort="low"))).corrected is None
+    assert (await send(client, (await send_failing(client)).corrected_request)).text == "Hello."
+    assert (
+        await send_failing(open_client(model, "azure:production", reasoning_effort="low"))
+    ).corrected_request is None
 
 
 @pytest.mark.parametrize(

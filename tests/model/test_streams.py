@@ -50,7 +50,7 @@ async def test_a_stream_that_stops_anywhere_is_a_fault_that_may_be_billed(model,
     for sent in lengths:
         model.script = lambda _, sent=sent: interrupted(LONG, how, (sent + 0.5) / length)
         raised = await send_failing(client)
-        assert (raised.kind, raised.maybe_billed, raised.is_for_rate) == ("transient", True, False), sent
+        assert (raised.kind, raised.maybe_billed, raised.is_rate_limit) == ("transient", True, False), sent
     assert len(model.requests) == len(lengths)
 
 
@@ -178,7 +178,7 @@ async def test_a_response_is_whole_only_if_every_sign_says_so(model, client):
 async def test_any_sign_of_output_makes_a_rate_limit_error_a_paid_call(model, client, answer, is_free):
     model.script = lambda _: answer
     raised = await send_failing(client)
-    assert (raised.is_for_rate, raised.maybe_billed) == (is_free, not is_free)
+    assert (raised.is_rate_limit, raised.maybe_billed) == (is_free, not is_free)
 
 
 @with_protocols("compatible")
@@ -202,7 +202,7 @@ async def test_a_rate_limit_error_in_a_stream_is_free_only_before_any_output(mod
     refusal = {"type": "error", "code": "rate_limit_exceeded", "message": "Please try again in 3s."}
     model.script = lambda _: events({"type": "response.created", "response": {}}, *output, refusal)
     raised = await send_failing(client)
-    assert (raised.is_for_rate, raised.maybe_billed, raised.retry_after) == (not had_begun, had_begun, 3)
+    assert (raised.is_rate_limit, raised.maybe_billed, raised.retry_after) == (not had_begun, had_begun, 3)
 
 
 @with_protocols("compatible")

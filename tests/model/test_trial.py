@@ -60,7 +60,7 @@ class TestRateLimits:
     @pytest.fixture(autouse=True)
     def short_waits(self, monkeypatch):
         monkeypatch.setattr(trials, "FIRST_WAIT_SECONDS", 0.01)
-        monkeypatch.setattr(trials, "MOST_WAIT_SECONDS", 0.1)
+        monkeypatch.setattr(trials, "MAX_WAIT_SECONDS", 0.1)
 
     async def test_one_refusal_is_waited_out(self, model, client):
         model.script = lambda seen: error(429) if len(model.requests) == 1 else clean(seen)

@@ -3,13 +3,13 @@
 from typing import get_args
 
 from bot.core.findings.finding import Span
+from bot.core.findings.lifecycle import FindingStatus
 from bot.core.verdict.report import (
     CallRecord,
     Decision,
     Diagnostics,
     Estimate,
     FileCoverage,
-    FindingStatus,
     Problem,
     Report,
     ReportedFinding,

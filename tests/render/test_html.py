@@ -18,7 +18,7 @@ from bot.render.html import (
     message_page,
     run_page,
 )
-from bot.render.sanitize import visible
+from bot.render.sanitize import escape_invisible
 from tests.render.oracle import INVISIBLE, hostile_text
 from tests.render.samples import (
     EARLIER,
@@ -134,7 +134,7 @@ def test_untrusted_text_stays_text():
             index_page([row], [SpendRow(text, None, 100, 0, 1)], text),
             message_page(text, text, (text, "/login")),
         ):
-            assert visible(text) in Page(html).text
+            assert escape_invisible(text) in Page(html).text
 
 
 def test_the_index_lists_runs_and_spend():
@@ -149,7 +149,7 @@ def test_highlighting_changes_no_character(path):
     for _ in range(30):
         text = hostile_text(rng)
         lines = ("".join(token for _, token in line) for line in highlight(text, path))
-        assert "\n".join(lines) == visible(text).removesuffix("\n")
+        assert "\n".join(lines) == escape_invisible(text).removesuffix("\n")
 
 
 def test_code_is_highlighted_by_class():

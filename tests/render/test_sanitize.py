@@ -40,7 +40,7 @@ def test_a_line_keeps_to_its_cell_or_heading_and_loses_nothing(write):
         assert token_types(written) <= {"paragraph", "inline", "text", "code_inline"}, text
         assert without_spaces(displayed_text(table)) == f"ab{without_spaces(displayed_text(written))}end"
         assert without_spaces(displayed_text(f"## {written}")) == without_spaces(displayed_text(written))
-        expected = sanitize.visible_line(text) if write is sanitize.code else sanitize.visible(text)
+        expected = sanitize.escape_to_one_line(text) if write is sanitize.code else sanitize.escape_invisible(text)
         assert without_spaces(displayed_text(written)).replace("`", "") == without_spaces(expected).replace("`", ""), (
             text
         )
@@ -50,10 +50,10 @@ def test_a_fence_contains_all_of_its_text():
     rng = random.Random(2)
     for _ in range(500):
         text = hostile_text(rng)
-        written = sanitize.fenced(text, hostile_text(rng, 2))
+        written = sanitize.code_block(text, hostile_text(rng, 2))
         assert_harmless(written)
         (fence,) = PARSER.parse(written)
-        assert fence.content.replace("\u2060", "") == sanitize.visible(text).removesuffix("\n") + "\n"
+        assert fence.content.replace("\u2060", "") == sanitize.escape_invisible(text).removesuffix("\n") + "\n"
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from testkit.harness import diffproof
 from testkit.model import FakeModel, Window, call
 from testkit.repo import GitRepo
-from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked, module, record, reviewer, verdicts
+from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked_findings, module, record, reviewer, verdicts
 from tests.review.project import in_turn, problems, statuses
 
 NO_USAGE = Window(10**6, reports_usage=False)
@@ -25,7 +25,7 @@ def eager(seen):
     if seen.stage != "review":
         return reviewer(seen)
     guesses = [*re.findall(r"\bs[0-9a-f]+\b", seen.text), *(f"s{number}" for number in range(100))]
-    return record(seen, marked(seen), completed=[*seen.scopes, *guesses])
+    return record(seen, marked_findings(seen), completed=[*seen.scopes, *guesses])
 
 
 def lines_not_received(files, requests):

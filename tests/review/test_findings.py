@@ -5,7 +5,7 @@ import json
 import pytest
 
 from testkit.model import PROTOCOLS, call, text
-from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked, record, reviewer, verdicts
+from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked_findings, record, reviewer, verdicts
 from tests.review.project import in_turn, problems, statuses
 
 LINE = "    return amount * (1 - TAX)  # BUG"
@@ -62,7 +62,9 @@ async def test_a_later_turn_cannot_drop_a_finding(shop, severity, verdict):
 
 
 async def test_findings_under_another_name_complete_nothing(shop):
-    shop.model.script = lambda seen: call("record_review", {"issues": marked(seen), "completed": list(seen.scopes)})
+    shop.model.script = lambda seen: call(
+        "record_review", {"issues": marked_findings(seen), "completed": list(seen.scopes)}
+    )
     assert (await shop.review()).verdict == "incomplete"
 
 
@@ -102,7 +104,7 @@ async def test_a_verifier_that_answers_only_in_prose_gives_no_verdict(shop):
 @pytest.mark.parametrize("form", ["{}", "```json\n{}\n```", "Here is my review:\n\n{}\n\nThanks!"])
 async def test_the_record_may_come_as_text(shop, form):
     def as_text(seen):
-        return text(form.replace("{}", json.dumps({"findings": marked(seen), "completed": list(seen.scopes)})))
+        return text(form.replace("{}", json.dumps({"findings": marked_findings(seen), "completed": list(seen.scopes)})))
 
     shop.model.script = in_turn(as_text)
     report = await shop.review()

@@ -8,7 +8,7 @@ import pytest
 
 from bot.context import index
 from bot.core.diff import name_index
-from bot.core.diff.line_search import LineSearch, squeezed
+from bot.core.diff.line_search import LineSearch, normalize_spaces
 from bot.review import pipeline, time_limit
 from tests.review.project import problems
 
@@ -52,12 +52,12 @@ async def test_the_time_limit_covers_work_that_calls_no_model(project, monkeypat
 def test_a_line_search_finds_what_a_pass_over_the_lines_would(seed):
     chance = random.Random(seed)
     lines = ["".join(chance.choices("ab ", k=chance.randint(0, 5))) for _ in range(chance.randint(0, 30))]
-    plain, search = list(map(squeezed, lines)), LineSearch(lines)
+    plain, search = list(map(normalize_spaces, lines)), LineSearch(lines)
     for word in ("a", "ab", "a b"):
         near = chance.randint(0, 35)
         containing = [number for number, line in enumerate(plain, 1) if word in line]
         equal = [number for number, line in enumerate(plain, 1) if word == line]
-        assert search.lines_with(word, near=near, most=99) == containing
-        assert search.lines_with(f"\n{word}\n", near=near, most=99) == equal
+        assert search.lines_with(word, near=near, limit=99) == containing
+        assert search.lines_with(f"\n{word}\n", near=near, limit=99) == equal
         above, below = [n for n in containing if n < near], [n for n in containing if n >= near]
-        assert search.lines_with(word, near=near, most=2) == above[-2:] + below[:2]
+        assert search.lines_with(word, near=near, limit=2) == above[-2:] + below[:2]

@@ -5,12 +5,12 @@ import json
 import random
 import string
 
-from tests.source.helpers import github_token, noise
+from tests.source.helpers import github_token, random_text
 from tests.source.lock_samples import DOWNLOADS
 from tests.source.spellings import CODE, PASSWORDS, cases
 
-GOOGLE_KEY = "AI" + "za" + noise(35)
-AWS_KEY_ID = "AK" + "IA" + noise(16, 0, string.ascii_uppercase + "234567")
+GOOGLE_KEY = "AI" + "za" + random_text(35)
+AWS_KEY_ID = "AK" + "IA" + random_text(16, 0, string.ascii_uppercase + "234567")
 
 
 def shown_code(project):
@@ -50,16 +50,16 @@ async def test_a_lock_file_with_a_new_host_blocks_without_a_model(project):
 
 
 async def test_published_keys_and_an_example_conflict_do_not_block(project):
-    mapbox = "pk." + noise(60, 0, string.ascii_lowercase + string.digits) + "." + noise(22).lower()
+    mapbox = "pk." + random_text(60, 0, string.ascii_lowercase + string.digits) + "." + random_text(22).lower()
     signed = f"X-Amz-Credential={AWS_KEY_ID}%2F20260101%2Fus-east-1%2Fs3%2Faws4_request&X-Amz-Signature={'3f9a' * 16}"
     files = {
         "firebase.js": f'const config = {{\n  apiKey: "{GOOGLE_KEY}",\n  authDomain: "shop.firebaseapp.com",\n}};\n',
         "google-services.json": f'{{"mobilesdk_app_id": "1:2", "api_key": [{{"current_key": "{GOOGLE_KEY}"}}]}}\n',
-        ".env": f"NEXT_PUBLIC_FIREBASE_API_KEY={GOOGLE_KEY}\nSTRIPE_KEY={'pk_' + 'live_' + noise(24)}\n",
+        ".env": f"NEXT_PUBLIC_FIREBASE_API_KEY={GOOGLE_KEY}\nSTRIPE_KEY={'pk_' + 'live_' + random_text(24)}\n",
         "map.html": f'<script src="https://maps.googleapis.com/maps/api/js?key={GOOGLE_KEY}"></script>\n',
-        "analytics.js": f'posthog.init("{"phc" + "_" + noise(43)}");\nmapboxgl.accessToken = "{mapbox}";\n',
+        "analytics.js": f'posthog.init("{"phc" + "_" + random_text(43)}");\nmapboxgl.accessToken = "{mapbox}";\n',
         "link.txt": f"https://shop.s3.amazonaws.com/a.png?{signed}\n",
-        "old-link.txt": f"https://shop.s3.amazonaws.com/a.png?AWSAccessKeyId={AWS_KEY_ID}&Signature={noise(27)}\n",
+        "old-link.txt": f"https://shop.s3.amazonaws.com/a.png?AWSAccessKeyId={AWS_KEY_ID}&Signature={random_text(27)}\n",
         "guide.md": f"A conflict looks like this:\n\n```\n{'<' * 7} HEAD\na\n{'=' * 7}\nb\n{'>' * 7} topic\n```\n",
     }
     project.change({"README": "x\n"}, files)

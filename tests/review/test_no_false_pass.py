@@ -5,7 +5,7 @@ import json
 import pytest
 
 from testkit.model import call
-from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked, record, reviewer, verdicts
+from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked_findings, record, reviewer, verdicts
 from tests.review.project import in_turn, statuses
 from tests.source.helpers import github_token
 
@@ -169,5 +169,7 @@ async def test_a_secret_keeps_its_id_through_a_rename_and_is_not_fixed_by_hiding
 
 @pytest.mark.parametrize(("written", "calls"), [(json.dumps, 1), (lambda _: "see above", 2)])
 async def test_findings_sent_as_a_string_add_no_unlocatable_finding(shop, written, calls):
-    shop.model.script = in_turn(lambda seen: record(seen) + call("record_review", {"findings": written(marked(seen))}))
+    shop.model.script = in_turn(
+        lambda seen: record(seen) + call("record_review", {"findings": written(marked_findings(seen))})
+    )
     assert (statuses(await shop.review()), shop.stages.count("review")) == (["open"], calls)

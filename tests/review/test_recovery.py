@@ -8,7 +8,7 @@ import pytest
 
 from testkit import model as fake
 from testkit.model import call
-from testkit.scripts import finding, marked, module, record, reviewer, verdicts
+from testkit.scripts import finding, marked_findings, module, record, reviewer, verdicts
 from tests.review.project import in_turn, problems, statuses
 
 FOUR_FILES = {f"{name}.py": f"{name} = 1\n" for name in "abcd"}
@@ -79,7 +79,7 @@ async def test_overflow_halves_the_work_down_to_the_one_scope_that_fails(project
 
 async def test_a_finding_before_a_cut_counts_and_the_fresh_conversation_is_told(project):
     project.change({}, {"a.py": "a = 1  # BUG\n", "b.py": "b = 1\n"})
-    project.model.script = in_turn(lambda seen: fake.cut([record(seen, marked(seen)), record(seen)]), record)
+    project.model.script = in_turn(lambda seen: fake.cut([record(seen, marked_findings(seen)), record(seen)]), record)
     report = await project.review()
     assert paths(project.requests[1]) == ["a.py", "b.py"]
     assert "Tax is subtracted" in project.requests[1].opening
@@ -143,7 +143,7 @@ class Hostile:
     def __call__(self, seen):
         if self.random.random() > self.hostility:
             self.completed |= first_lines(seen.scopes.values())
-            self.claimed_a_bug |= bool(marked(seen))
+            self.claimed_a_bug |= bool(marked_findings(seen))
             return reviewer(seen)
         some = [name for name in seen.scopes if self.random.random() < 0.5 and "BUG" not in seen.scopes[name].text]
         self.completed |= first_lines(seen.scopes[name] for name in some)

@@ -7,7 +7,7 @@ import pytest
 from bot.review import prompting
 from testkit import model as fake
 from testkit.model import call
-from testkit.scripts import BUGGY_SHOP, SHOP, marked, module, record, reviewer, verdicts
+from testkit.scripts import BUGGY_SHOP, SHOP, marked_findings, module, record, reviewer, verdicts
 from tests.review.project import in_turn, statuses
 
 PADDING = "".join(f"NOTE_{number} = {number}\n" for number in range(30))
@@ -149,7 +149,8 @@ async def test_a_fix_is_reported_once_and_its_revert_reopens_the_same_finding(bl
 async def test_a_fix_in_another_file_is_verified_when_the_reviewer_suspects_it(blocked):
     blocked.repo.commit({"till.py": "TAX_IS_A_REBATE = True\n"})
     blocked.model.script = in_turn(
-        lambda seen: record(seen, marked(seen), maybe_fixed=[blocked.found.id]), lambda seen: verdicts(seen, "fixed")
+        lambda seen: record(seen, marked_findings(seen), maybe_fixed=[blocked.found.id]),
+        lambda seen: verdicts(seen, "fixed"),
     )
     assert statuses(await blocked.review()) == ["fixed"]
     assert ((await blocked.review()).verdict, blocked.requests) == ("pass", [])

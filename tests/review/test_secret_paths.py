@@ -5,7 +5,7 @@ import hashlib
 from bot.core.config.schema import CONFIG_PATH
 from testkit.model import call
 from tests.review.project import in_turn
-from tests.source.helpers import between, github_token, noise
+from tests.source.helpers import github_token, open_snapshot, random_text
 
 FIRST, SECOND, THIRD = (github_token(seed) for seed in range(3))
 
@@ -42,7 +42,7 @@ async def test_ordinary_paths_keep_their_names(project):
     paths = [
         f"static/api-key.{hashed[:20]}.js",
         f"cache/{hashed}",
-        f"token/{noise(32)}.json",
+        f"token/{random_text(32)}.json",
         f"secret_{hashed[:32]}.sql",
     ]
     project.change({}, {path: f"{number}\n" for number, path in enumerate(paths)})
@@ -52,5 +52,5 @@ async def test_ordinary_paths_keep_their_names(project):
 async def test_only_a_key_that_no_path_contained_before_counts_as_added(project):
     base = project.repo.commit({f"{FIRST}/edited": "1\n", f"gone-{THIRD}": "2\n"})
     files = {f"{FIRST}/edited": "3\n", f"{FIRST}/added": "4\n", f"gone-{THIRD}": None, f"new-{SECOND}": "5\n"}
-    async with between(project.repo, base, project.repo.commit(files)) as snapshot:
+    async with open_snapshot(project.repo, base, project.repo.commit(files)) as snapshot:
         assert [change.path[:14] for change in snapshot.changes if change.adds_secret_in_path] == ["new-[REDACTED]"]

@@ -9,13 +9,13 @@ from bot.source.git.snapshot import read_snapshot
 ALPHANUMERIC = string.ascii_letters + string.digits
 
 
-def noise(length, seed=0, alphabet=ALPHANUMERIC):
+def random_text(length, seed=0, alphabet=ALPHANUMERIC):
     """Returns random text that is the same for the same arguments."""
     return "".join(random.Random(f"{seed} {length}").choices(alphabet, k=length))
 
 
 def github_token(seed=0):
-    return "ghp" + "_" + noise(36, seed)
+    return "ghp" + "_" + random_text(36, seed)
 
 
 def numbered(count, word="line"):
@@ -24,7 +24,7 @@ def numbered(count, word="line"):
 
 
 @asynccontextmanager
-async def between(repo, base, head, **limits):
+async def open_snapshot(repo, base, head, **limits):
     """Opens the snapshot of the change between two revisions. A `base` of None is the empty tree."""
     if base:
         base = repo.git("rev-parse", base)

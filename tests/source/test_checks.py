@@ -3,11 +3,11 @@ import pytest
 from bot.core.config.schema import CONFIG_PATH
 from bot.source.checks import run_checks
 from bot.source.rules import read_config, read_rules
-from tests.source.helpers import between, github_token, noise, numbered
+from tests.source.helpers import github_token, numbered, open_snapshot, random_text
 
 CONFLICT = f"{'<' * 7} HEAD\nours\n{'=' * 7}\ntheirs\n{'>' * 7} topic\n"
 SECRET = f'key = "{github_token()}"\n'
-GOOGLE_KEY = "AI" + "za" + noise(35)
+GOOGLE_KEY = "AI" + "za" + random_text(35)
 FOREIGN_LOCK = 'a@1:\n  resolved "https://pkg.evil.example/a.tgz"\n'
 
 
@@ -17,7 +17,7 @@ async def check(repo, before, after):
 
 
 async def check_commits(repo, base, head, earlier=()):
-    async with between(repo, base, head) as snapshot:
+    async with open_snapshot(repo, base, head) as snapshot:
         changed = [change.path for change in snapshot.changes]
         rules = await read_rules(snapshot.rules, await read_config(snapshot.rules), changed)
         return await run_checks(snapshot, rules, earlier)

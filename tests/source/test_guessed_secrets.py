@@ -7,7 +7,7 @@ import time
 import pytest
 
 from bot.source.redaction import REDACTED, redact, redact_file, warm_up
-from tests.source.helpers import noise
+from tests.source.helpers import random_text
 from tests.source.spellings import CODE, PASSWORDS, cases
 
 
@@ -18,7 +18,9 @@ def redact_as(text, path):
 @pytest.mark.parametrize(("path", "spelling"), cases(PASSWORDS))
 def test_a_password_is_hidden_and_nothing_else(path, spelling):
     rng = random.Random(spelling)
-    generated = [f"{noise(rng.randint(4, 20), seed)}{rng.choice('_-+@#!%')}7q{noise(4, seed)}" for seed in range(8)]
+    generated = [
+        f"{random_text(rng.randint(4, 20), seed)}{rng.choice('_-+@#!%')}7q{random_text(4, seed)}" for seed in range(8)
+    ]
     for password in ["Summer2024!", "hunter2x9", "correcthorse42", "P@ssw0rd#9z", "wJ8+tn/K7MD9ENGb==", *generated]:
         text, expected = (spelling.replace("@@", value) + "\n" for value in (password, REDACTED))
         assert redact_as(text, path) == expected

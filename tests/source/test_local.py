@@ -138,7 +138,7 @@ async def test_linked_worktree_and_bare_clone(feature, tmp_path):
     feature.git("clone", "--bare", ".", tmp_path / 'ba:r"e é')
     (tmp_path / 'li:n"ked é/c').write_text("3\n")
     async with open_change(feature.path) as first, open_change(tmp_path / 'li:n"ked é') as second:
-        assert (first.identity, "other") == (second.identity, second.branch)
+        assert (first.git_folder, "other") == (second.git_folder, second.branch)
         assert list(by_path(second.snapshot)) == ["b", "c"]
     assert await statuses(tmp_path / 'ba:r"e é') == {"b": "added"}
 

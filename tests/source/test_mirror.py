@@ -14,9 +14,9 @@ from bot.core.errors import SourceError, Unavailable
 from bot.source.git import clones, remote
 from bot.source.git.clones import MIRROR_LOCK, folder_size, prune_mirrors, remove_mirror
 from bot.source.git.mirror import Mirror
-from tests.source.helpers import by_path, noise
+from tests.source.helpers import by_path, random_text
 
-TOKEN = noise(40)
+TOKEN = random_text(40)
 CREDENTIALS = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
 
 

@@ -10,33 +10,36 @@ from bot.source import redaction
 from bot.source.decoding import to_text
 from bot.source.redaction import redact
 from bot.source.secrets import scan
-from tests.source.helpers import github_token, noise
+from tests.source.helpers import github_token, random_text
 
 BORDER = "-----{} RSA PRIVATE " + "KEY-----"
 KEY_LINES = base64.encodebytes(random.Random(0).randbytes(57 * 6 + 9)).decode().split()
 KEY = "\n".join([BORDER.format("BEGIN"), *KEY_LINES, BORDER.format("END")])
 BLOCKING = {
     "github": ("{}", github_token()),
-    "github fine-grained": ("{}", f"github_pat_{noise(22)}_{noise(59)}"),
-    "github long": ("{}", f"ghs_12345_eyJ{noise(40)}.eyJ{noise(200)}.{noise(100)}-_{noise(99)}"),
-    "aws id": ("{}", "AKIA" + noise(16, 0, string.ascii_uppercase + "234567")),
-    "aws secret": ("aws_secret_access_key = {}", f"/{noise(39)}"),
-    "slack": ("{}", f"xoxb-{noise(12, 0, string.digits)}-{noise(13, 0, string.digits)}-{noise(24)}"),
-    "stripe": ("{}", "sk_live_" + noise(24)),
-    "openai": ("{}", "sk-proj-" + noise(120)),
-    "anthropic": ("{}", f"sk-ant-api03-{noise(93)}AA"),
-    "gitlab": ("{}", "glpat-" + noise(20)),
-    "url": ("postgres://app:{}@db.acme.io/x", noise(18)),
+    "github fine-grained": ("{}", f"github_pat_{random_text(22)}_{random_text(59)}"),
+    "github long": (
+        "{}",
+        f"ghs_12345_eyJ{random_text(40)}.eyJ{random_text(200)}.{random_text(100)}-_{random_text(99)}",
+    ),
+    "aws id": ("{}", "AKIA" + random_text(16, 0, string.ascii_uppercase + "234567")),
+    "aws secret": ("aws_secret_access_key = {}", f"/{random_text(39)}"),
+    "slack": ("{}", f"xoxb-{random_text(12, 0, string.digits)}-{random_text(13, 0, string.digits)}-{random_text(24)}"),
+    "stripe": ("{}", "sk_live_" + random_text(24)),
+    "openai": ("{}", "sk-proj-" + random_text(120)),
+    "anthropic": ("{}", f"sk-ant-api03-{random_text(93)}AA"),
+    "gitlab": ("{}", "glpat-" + random_text(20)),
+    "url": ("postgres://app:{}@db.acme.io/x", random_text(18)),
     "encoded": ("{}", base64.b64encode(f"token={github_token()}".encode()).decode()),
-    "ignore comment": ("{} # kingfisher:ignore gitleaks:allow betterleaks:allow", "glpat-" + noise(20)),
+    "ignore comment": ("{} # kingfisher:ignore gitleaks:allow betterleaks:allow", "glpat-" + random_text(20)),
 }
 ONLY_HIDDEN = {
     "weak url": ("https://app:{}@acme.io", "hunter2"),
-    "local url": ("redis://:{}@localhost", noise(18)),
+    "local url": ("redis://:{}@localhost", random_text(18)),
     "named": ('db_password: str = "{}"', "!Summer2024"),
     "variable": ("export DB_PASSWORD={}", "hunter2x9"),
-    "header": ("Authorization: Bearer {}", noise(32)),
-    "stripe test": ("{}", "sk_test_" + noise(24)),
+    "header": ("Authorization: Bearer {}", random_text(32)),
+    "stripe test": ("{}", "sk_test_" + random_text(24)),
     "documented": ("{}", "AKIA" + "IOSFODNN7EXAMPLE"),
 }
 
@@ -82,7 +85,7 @@ def test_a_key_that_is_cut_off_is_hidden():
         "url: https://ci:${TOKEN}@acme.io and http://acme.io:8080?to=a@b.io",
         "token = fetch_installation_token_v2\nSECRET=sha256(seed).digest()",
         'password = os.environ["DB_PASSWORD_2"]\nsecret = "/run/secrets/db2"',
-        'commit = "' + noise(40, 0, "0123456789abcdef") + '"',
+        'commit = "' + random_text(40, 0, "0123456789abcdef") + '"',
     ],
 )
 def test_code_stays_in_view(code):
@@ -92,7 +95,7 @@ def test_code_stays_in_view(code):
 @pytest.mark.parametrize("budget", [0, 10**9])
 def test_other_copies_are_hidden_but_not_a_plain_word(monkeypatch, budget):
     monkeypatch.setattr(scan, "_SEARCH_BUDGET", budget)
-    text = to_text(f'api_key = "{noise(24)}"\nuse("{noise(24)}")\npostgres://u:postgres@db\n'.encode(), "a")
+    text = to_text(f'api_key = "{random_text(24)}"\nuse("{random_text(24)}")\npostgres://u:postgres@db\n'.encode(), "a")
     assert text.lines[1:] == ('use("[REDACTED]")', "postgres://u:[REDACTED]@db")
 
 
@@ -103,7 +106,7 @@ def test_a_bare_value_is_a_literal_only_in_settings():
 
 @pytest.mark.parametrize("name", ["DIFFPROOF_MODEL_KEY", "DB_PASS", "MYSQL_PWD"])
 def test_short_names_for_a_secret_are_known(name):
-    text = to_text(f"{name}={noise(24)}\ncache_key=linux-pip-3.11\n".encode(), ".env")
+    text = to_text(f"{name}={random_text(24)}\ncache_key=linux-pip-3.11\n".encode(), ".env")
     assert text.lines == (f"{name}=[REDACTED]", "cache_key=linux-pip-3.11")
 
 

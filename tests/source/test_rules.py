@@ -6,11 +6,11 @@ from bot.core.config.schema import CONFIG_PATH, Config, ConfigError
 from bot.core.diff.change import FileChange
 from bot.source.attributes import attributes_of, parse_attributes
 from bot.source.rules import read_config, read_rules
-from tests.source.helpers import between, github_token
+from tests.source.helpers import github_token, open_snapshot
 
 
 async def rules_of(repo, files, paths=()):
-    async with between(repo, None, repo.commit(files)) as snapshot:
+    async with open_snapshot(repo, None, repo.commit(files)) as snapshot:
         return await read_rules(snapshot.rules, await read_config(snapshot.rules), paths)
 
 
@@ -61,9 +61,13 @@ async def test_exclusions(repo):
         "sub/.gitattributes": "made/** text linguist-vendored\nb.pb.go linguist-generated=false\n",
     }
     rules = await rules_of(repo, files, excluded + reviewed)
-    assert [path for path in excluded + reviewed if rules.exclusion(change(path))] == excluded
-    assert rules.exclusion(change("vendor/a.go", "old/a.go")) == "vendored code"
-    assert rules.exclusion(change("vendor/a.go", "a.go")) is rules.exclusion(change("a.go", "vendor/a.go")) is None
+    assert [path for path in excluded + reviewed if rules.exclusion_reason(change(path))] == excluded
+    assert rules.exclusion_reason(change("vendor/a.go", "old/a.go")) == "vendored code"
+    assert (
+        rules.exclusion_reason(change("vendor/a.go", "a.go"))
+        is rules.exclusion_reason(change("a.go", "vendor/a.go"))
+        is None
+    )
 
 
 def test_attribute_patterns_match_as_in_git(repo):

@@ -9,7 +9,7 @@ from bot.core.diff.text import Text
 from bot.core.errors import SourceError
 from bot.source.git import tree as tree_module
 from bot.source.git.edits import PatchReader
-from tests.source.helpers import between, by_path, github_token, lose_object, numbered
+from tests.source.helpers import by_path, github_token, lose_object, numbered, open_snapshot
 
 AWKWARD_LINES = [
     *(b"", b"a", b"b", b"}", b"  x", b"-- a/1", b"++ b/1", b"@@ -1 +1 @@", b"diff --git a/0 b/0", b"\\ No newline"),
@@ -42,7 +42,7 @@ async def test_edits_rebuild_the_new_text_and_counts_match_git(repo, seed):
         added, deleted, path = record.split("\t")
         expected[(path, path) if path else (next(fields), next(fields))] = (int(added), int(deleted))
 
-    async with between(repo, base, head) as snapshot:
+    async with open_snapshot(repo, base, head) as snapshot:
         assert {(c.old_path, c.path): (c.added, c.deleted) for c in snapshot.changes} == expected
         assert list(by_path(snapshot)) == sorted(by_path(snapshot))
         for change in snapshot.changes:
@@ -71,7 +71,7 @@ async def test_any_name_is_listed_read_and_searched(repo):
     names = ["a b", 'q"uote', "é", "-rf", "new\nline", "tab\t", ":(glob)*", "back\\slash", os.fsdecode(b"caf\xe9")]
     base, head = repo.commit(), repo.commit({name: f"needle {number}\n" for number, name in enumerate(names)})
     shown = [*names[:-1], "caf\\xe9"]
-    async with between(repo, base, head) as snapshot:
+    async with open_snapshot(repo, base, head) as snapshot:
         assert list(by_path(snapshot)) == sorted(shown) == await snapshot.new.files_containing(["needle"])
         assert [(await snapshot.new.text(name)).lines for name in shown] == [(f"needle {n}",) for n in range(9)]
 
@@ -79,7 +79,7 @@ async def test_any_name_is_listed_read_and_searched(repo):
 async def test_one_name_cannot_hide_another(repo):
     head = repo.commit({os.fsdecode(b"a\xe9"): "evil\n", "a\\xe9": "good\n"})
     with pytest.raises(SourceError, match="told apart"):
-        async with between(repo, None, head):
+        async with open_snapshot(repo, None, head):
             pass
 
 
@@ -93,7 +93,7 @@ async def test_modes_links_submodules_and_type_changes(repo):
     for name in ("module", "becomes-module"):
         repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{name}")
     repo.git("commit", "-m", "Kinds")
-    async with between(repo, base, "HEAD") as snapshot:
+    async with open_snapshot(repo, base, "HEAD") as snapshot:
         assert {c.path: (c.status, c.new_mode, c.added, c.deleted, c.unreadable) for c in snapshot.changes} == {
             "run": ("modified", "100755", 0, 0, None),
             "becomes-link": ("modified", "120000", 0, 1, None),
@@ -115,7 +115,7 @@ async def test_unreadable_files_do_not_stop_the_others(repo):
     )
     lose_object(repo, f"{head}:lost")
     lose_object(repo, f"{head}:lost-new")
-    async with between(repo, base, head, max_file_bytes=1000) as snapshot:
+    async with open_snapshot(repo, base, head, max_file_bytes=1000) as snapshot:
         assert {c.path: ((c.unreadable or "")[:7], c.added, len(c.edits)) for c in snapshot.changes} == {
             "big": ("too lar", 2, 0),
             "huge": ("too lar", 901, 0),
@@ -137,7 +137,7 @@ async def test_no_setting_of_the_repository_affects_the_diff(repo, tmp_path):
     for key in ("diff.external", "diff.x.textconv"):
         repo.git("config", key, f"touch {tmp_path}/ran")
     repo.git("replace", repo.git("rev-parse", f"{head}:a.py"), repo.git("rev-parse", f"{base}:a.py"))
-    async with between(repo, base, head) as snapshot:
+    async with open_snapshot(repo, base, head) as snapshot:
         assert snapshot.changes[0].edits == (Edit(range(2, 2), range(2, 3)),)
         assert (await snapshot.new.text("a.py")).lines == ("one", "evil")
         assert await snapshot.new.files_containing(["evil"]) == ["a.py"]
@@ -147,26 +147,26 @@ async def test_no_setting_of_the_repository_affects_the_diff(repo, tmp_path):
 async def test_too_many_files_are_refused_and_a_rename_counts_once(repo):
     base = repo.commit({f"a{n}": f"{n}\n" for n in range(3)})
     head = repo.commit({f"a{n}": None for n in range(3)} | {f"b{n}": f"{n}\n" for n in range(3)})
-    async with between(repo, base, head, max_files=3) as snapshot:
+    async with open_snapshot(repo, base, head, max_files=3) as snapshot:
         assert len(snapshot.changes) == 3
     with pytest.raises(SourceError, match="limit is 2"):
-        async with between(repo, base, head, max_files=2):
+        async with open_snapshot(repo, base, head, max_files=2):
             pass
 
 
 async def test_no_base_is_the_empty_tree_and_no_change_is_empty(repo):
     head = repo.commit({"a": "1\n"})
-    async with between(repo, None, head) as snapshot:
+    async with open_snapshot(repo, None, head) as snapshot:
         assert snapshot.old.commit == repo.git("mktree", input=b"")
         assert [change.status for change in snapshot.changes] == ["added"]
         assert await snapshot.old.files_containing(["1"]) == []
-    async with between(repo, head, head) as snapshot:
+    async with open_snapshot(repo, head, head) as snapshot:
         assert snapshot.changes == ()
 
 
 async def test_search_takes_needles_literally_and_has_a_deadline(repo, monkeypatch):
     head = repo.commit({"a": "parse(x.*)\n--all\n", "b": "parser\n"})
-    async with between(repo, None, head) as snapshot:
+    async with open_snapshot(repo, None, head) as snapshot:
         search = snapshot.new.files_containing
         assert await search(["parse"]) == ["a", "b"]
         assert await search(["parse"], whole_word=True) == ["a"]
@@ -179,7 +179,7 @@ async def test_search_takes_needles_literally_and_has_a_deadline(repo, monkeypat
 
 async def test_text_is_redacted_and_data_is_not(repo):
     head = repo.commit({"a": github_token()})
-    async with between(repo, None, head) as snapshot:
+    async with open_snapshot(repo, None, head) as snapshot:
         assert (await snapshot.new.text("a")).lines == ("[REDACTED]",)
         assert await snapshot.new.data("a") == github_token().encode()
 
@@ -187,7 +187,7 @@ async def test_text_is_redacted_and_data_is_not(repo):
 async def test_cancelled_reads_never_hand_one_file_to_the_reader_of_another(repo):
     files = {f"f{number}": b"%d," % number * 200_000 for number in range(8)}
     head, rng = repo.commit(files), random.Random(1)
-    async with between(repo, None, head) as snapshot:
+    async with open_snapshot(repo, None, head) as snapshot:
         for _ in range(15):
             reads = {path: asyncio.create_task(snapshot.new.data(path)) for path in files}
             for path in rng.sample(list(files), 4):

@@ -104,13 +104,13 @@ async def test_results_are_shared_only_within_a_repository_and_a_pool(database):
     for repository, pool in (("1", ""), ("1", "fork 2"), ("2", "")):
         ledger = RunLedger(database, await new_run(database, repository), pool)
         await ledger.append([ScopeCompleted(key="k", summary=repository + pool)])
-    found = await RunLedger(database, await new_run(database, pull="9")).recall(["k", *map(str, range(2000))])
+    found = await RunLedger(database, await new_run(database, pull="9")).load_cached(["k", *map(str, range(2000))])
     assert [entry.fact.summary for entry in found] == ["1"]
 
 
 async def test_a_decision_that_arrives_everywhere_at_once_is_recorded_once(hosts):
     run, decision = await new_run(hosts[0]), Decided(action="pause", by="alice", origin="comment 1")
-    await asyncio.gather(*(Facts(database).decide(run.pull_key, decision) for database in hosts * 3))
+    await asyncio.gather(*(Facts(database).record_decision(run.pull_key, decision) for database in hosts * 3))
     assert [entry.fact for entry in await Facts(hosts[0]).history(run.pull_key)] == [decision]
 
 
@@ -133,7 +133,7 @@ async def test_one_job_at_a_time_owns_a_pull_request_and_its_runs_keep_their_ord
 async def test_a_stop_that_arrives_as_a_run_is_parked_does_not_wait_for_it(database):
     runs, run = Runs(database), await new_run(database)
     claimed = await runs.claim(run.pull_key, "job")
-    await runs.ask_to_stop(run.pull_key, [run.id], "cancelled", Problem(text="Cancelled."))
+    await runs.request_stop(run.pull_key, [run.id], "cancelled", Problem(text="Cancelled."))
     await runs.apply(claimed, lifecycle.Park("outage", 3600))
     assert (await runs.claim(run.pull_key, "next")).stop == "cancelled"
 
@@ -179,7 +179,7 @@ async def test_a_lookup_gives_the_latest_runs_and_older_ones_lose_their_keys(dat
     keys = [f"key {number}" for number in range(100)]
     for number in range(30):
         ledger = RunLedger(database, await new_run(database, state="done"))
-        found = await ledger.recall(keys)
+        found = await ledger.load_cached(keys)
         assert {entry.fact.summary for entry in found} == {str(each) for each in range(max(number - 4, 0), number)}
         await ledger.append([ScopeCompleted(key=key, summary=str(number)) for key in keys])
     async with database.read() as connection:
@@ -193,7 +193,7 @@ async def test_a_run_that_completes_a_scope_late_is_not_reused_without_its_earli
     await slow.append([ScopeCompleted(key=keys[0], summary="early")])
     for _ in range(12):
         other = RunLedger(database, await new_run(database, pull="2", state="done"))
-        await other.recall(keys)
+        await other.load_cached(keys)
         await other.append([ScopeCompleted(key=key) for key in keys])
     await slow.append([ScopeCompleted(key=keys[0], summary="late")])
-    assert [entry.fact.summary for entry in await other.recall(keys) if entry.run == slow.run_id] == []
+    assert [entry.fact.summary for entry in await other.load_cached(keys) if entry.run == slow.run_id] == []

@@ -6,7 +6,7 @@ from bot.core.ledger.facts import Noted
 from bot.store import exchanges, tables
 from bot.store.exchanges import MAX_BYTES_PER_EXCHANGE, MAX_BYTES_PER_RUN, MAX_EXCHANGES_PER_RUN
 from bot.store.ledger import Facts, RunLedger
-from bot.store.retention import forget_installation, prune
+from bot.store.retention import delete_installation, prune
 from bot.store.runs import Runs
 from bot.store.spending import Account
 from tests.store.builders import charge, count_rows, new_run
@@ -85,10 +85,10 @@ async def test_removing_a_repository_or_an_installation_spares_the_others(databa
     pulls = (("a", "1", 7), ("b", "2", 7), ("c", "3", 8))
     runs = [await store_run(database, pull, repository=name, installation=owner) for pull, name, owner in pulls]
     for run in runs:
-        await Runs(database).keep_valid_config(run.pull_key.repository, "{}")
-    await forget_installation(database, 7, ["1", "3"])
+        await Runs(database).save_valid_config(run.pull_key.repository, "{}")
+    await delete_installation(database, 7, ["1", "3"])
     assert await remaining(database, runs) == (["b", "c"], ["b", "c"])
-    await forget_installation(database, 7)
+    await delete_installation(database, 7)
     assert await remaining(database, runs) == (["c"], ["c"])
-    await forget_installation(database, 8)
+    await delete_installation(database, 8)
     assert not any([await count_rows(database, table) for table in tables.metadata.sorted_tables])

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from bot.store.schema import REVISIONS
 from testkit.harness import running_world, until
 from testkit.model import call, error
-from testkit.scripts import marked, record, reviewer
+from testkit.scripts import marked_findings, record, reviewer
 from tests.durability.helpers import SMALL_REQUESTS, THREE_FILES, all_done, title
 
 SCHEMAS = Path(__file__).parent / "schemas"
@@ -28,11 +28,13 @@ def _script(seen):
         wanted = {"type": "constraint", "text": _REQUIREMENT, "quote": _REQUIREMENT, "paths": ["north/code.py"]}
         risk = {"paths": ["north/code.py"], "question": "Can the rate be negative?"}
         return call("record_plan", {"risks": [risk], "new_requirements": [wanted]})
-    if seen.stage == "review" and marked(seen):
+    if seen.stage == "review" and marked_findings(seen):
         if len(seen.turns) == 1:
             return call("retrieve", {"requests": [{"kind": "search", "query": "rate"}]})
         risks = [{"id": name, "answer": "It can."} for name in ids("risk")]
-        return record(seen, marked(seen), risks=risks, requirements=judged, limitations=["`step` is not here."])
+        return record(
+            seen, marked_findings(seen), risks=risks, requirements=judged, limitations=["`step` is not here."]
+        )
     if seen.stage == "requirements":
         return call("record_requirements", {"requirements": judged})
     return call("record_reply", {"answer": "The rate is -1."}) if seen.stage == "reply" else reviewer(seen)

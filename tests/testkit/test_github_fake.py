@@ -215,7 +215,7 @@ async def test_each_action_sends_its_signed_webhook(github, repo, received):
     await pull.close()
     await github.redeliver(unsent)
     await (await as_app(repo))("POST", "/issues/1/comments", {"body": "Done"})
-    await github.settle()
+    await github.wait_for_deliveries()
 
     assert " ".join(delivery.action for delivery in github.deliveries if delivery.ok) == (
         "opened ready_for_review synchronize edited edited labeled created rerequested checks_requested closed "
@@ -240,7 +240,7 @@ async def test_missed_deliveries_are_listed_and_sent_again_under_their_guid(gith
 
     github.webhook_url = address
     assert (await send("POST", f"{url}/{newest.json[0]['id']}/attempts", token=token)).status == 202
-    await github.settle()
+    await github.wait_for_deliveries()
     assert received[0][0]["X-GitHub-Delivery"] == newest.json[0]["guid"]
     assert (github.deliveries[-1].ok, github.deliveries[-1].redelivery) == (True, True)
 

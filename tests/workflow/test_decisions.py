@@ -16,7 +16,7 @@ ACCEPT = "/review accept It must ship"
 
 
 async def newest(world, pull):
-    await world.server.idle()
+    await world.server.wait_until_idle()
     return pull.checks[-1]
 
 
@@ -91,7 +91,7 @@ async def test_a_writer_can_accept_a_capped_head_and_open_findings_still_block(w
     await pull.comment(ACCEPT)
     assert await conclusion(world, pull) == "failure"
     await rebase(pull)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await pull.comment(f"/review dismiss {id_of(pull.review_comments[0])} Wanted")
     assert (await conclusion(world, pull), world.calls()) == ("success", [])
 
@@ -103,7 +103,7 @@ async def test_an_accepted_head_of_a_paused_pull_request_stays_accepted_only_whi
     await pull.push({"a.py": "b\n"})
     await pull.wait_for_check()
     await pull.comment(ACCEPT)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await rebase(pull)
     assert await conclusion(world, pull) == "success"
     await pull.push({"a.py": "c\n"})
@@ -153,9 +153,9 @@ async def test_findings_without_an_anchor_do_not_use_up_the_inline_comments(worl
 async def test_advisory_mode_never_blocks(world):
     repo = world.repo({CONFIG: "mode: advisory\nmax_rounds: 1"})
     pull = await repo.open_pull({"a.py": "a  # BUG\n"}, draft=True)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await pull.mark_ready()
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await pull.push({"b.py": "b\n"})
     assert "limit of automatic rounds" in title(await newest(world, pull))
     await pull.push({"c.py": "c\n"}, deliver=False)
@@ -241,7 +241,7 @@ async def test_a_dismissal_does_not_cover_the_same_claim_once_it_is_graver(world
     await pull.comment(f"/review dismiss {id_of(pull.review_comments[0])} Only constants reach it")
     world.model.script = lambda seen: reviewer(seen, severity="critical")
     for _ in range(2):
-        await world.server.idle()
+        await world.server.wait_until_idle()
         await pull.comment("/review full")
         assert (await conclusion(world, pull), len(findings_on(pull))) == ("failure", 2)
 
@@ -265,7 +265,7 @@ async def test_a_dismissal_covers_its_title_in_other_words_unless_verify_tells_t
     pull = await world.repo().open_pull({"a.py": "x = 1  # BUG\n"})
     await pull.wait_for_check()
     await pull.comment(f"/review dismiss {id_of(pull.review_comments[0])} Wanted")
-    await world.server.idle()
+    await world.server.wait_until_idle()
     words = {"trigger": "Whenever someone checks out a basket.", "impact": "Revenue drops on every single sale."}
     world.model.script = lambda seen: verdicts(seen, **more) if seen.candidates else reviewer(seen, **words)
     await pull.comment("/review full")
@@ -275,11 +275,11 @@ async def test_a_dismissal_covers_its_title_in_other_words_unless_verify_tells_t
 @pytest.mark.parametrize("is_draft", [True, False])
 async def test_an_accepted_head_is_still_reviewed_once_it_is_ready_or_resumed(world, is_draft):
     pull = await world.repo().open_pull({"a.py": "a\n"}, draft=is_draft)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     if not is_draft:
         await pull.comment("/review pause")
     await pull.push({"a.py": "a  # BUG\n"})
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await pull.comment(ACCEPT)
     assert await conclusion(world, pull) == "success"
     await (pull.mark_ready() if is_draft else pull.comment("/review resume"))

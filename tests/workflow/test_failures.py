@@ -6,7 +6,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from bot.core.errors import LimitReached, RunRevoked, SourceError, Unavailable
 from bot.core.runs import lifecycle
 from bot.core.runs.run import CommentProgress, RunRequest
-from bot.github.errors import GitHubRefused, NotFound, RateLimited, WritesUsedUp
+from bot.github.errors import GitHubRefused, NotFound, RateLimited, WriteLimitReached
 from bot.workflow.failures import Abandon, Continue, Fail, RetryJob, Wait, outcome_of, seconds_to_wait
 from bot.workflow.lag import LAG_WAITS, ReplicaBehind
 from tests.workflow.builders import run
@@ -34,7 +34,7 @@ def outcome(error, step, **fields):
         (FORBIDDEN, "answer", {}, Fail),
         (DOWN, "comments", {}, Wait),
         (DOWN, "comments", {"comments": CommentProgress(outages=1)}, Continue),
-        (WritesUsedUp(5), "comments", {"comments": CommentProgress(outages=1)}, Wait),
+        (WriteLimitReached(5), "comments", {"comments": CommentProgress(outages=1)}, Wait),
         (RateLimited(5), "comments", {"comments": CommentProgress(outages=1)}, Wait),
         (FORBIDDEN, "comments", {}, Continue),
         (DOWN, "other", {"parked_since": NOW - 13 * 24 * HOUR}, Wait),

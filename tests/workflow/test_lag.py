@@ -4,7 +4,7 @@ import pytest
 
 from bot.core.ledger.facts import LedgerEntry, Pushed
 from bot.github.errors import GitHubRefused, NotFound
-from bot.github.recent import LAG_SECONDS
+from bot.github.recent import REPLICA_LAG_SECONDS
 from bot.workflow.failures import is_final
 from bot.workflow.lag import LAG_WAITS, was_just_replaced
 
@@ -23,7 +23,7 @@ def test_a_head_is_stale_if_the_pushes_lead_away_from_it_in_whatever_order_they_
 
 
 def test_every_wait_for_a_replica_ends():
-    assert not was_just_replaced("a", pushes("a ab"), 100 + LAG_SECONDS)
-    assert sum(LAG_WAITS) == LAG_SECONDS
+    assert not was_just_replaced("a", pushes("a ab"), 100 + REPLICA_LAG_SECONDS)
+    assert sum(LAG_WAITS) == REPLICA_LAG_SECONDS
     assert [is_final(NotFound("Gone"), tries) for tries in (0, len(LAG_WAITS))] == [False, True]
     assert is_final(GitHubRefused("Uninstalled", status=404), 0)

@@ -63,7 +63,7 @@ async def test_a_branch_that_goes_back_and_forth_is_not_taken_for_a_stale_one(wo
     pull = await world.repo().open_pull(CLEAN)
     heads = [pull.head, pull.repo.commit(None, BUG, pull.head)]
     for step in range(1, 4):
-        await world.server.idle()
+        await world.server.wait_until_idle()
         await pull.force_push(heads[step % 2])
         check = await pull.wait_for_check(step // 2 + 1, timeout=25)
         assert check["conclusion"] == ("failure" if step % 2 else "success")

@@ -23,7 +23,7 @@ def public_repo(world, config="skip_labels: [skip]"):
 
 async def conclusions(world, repo, head):
     """Those of all checks on a commit, oldest first, once nothing more is to come."""
-    await world.server.idle()
+    await world.server.wait_until_idle()
     return [check["conclusion"] for check in repo.checks if check["head_sha"] == head]
 
 
@@ -69,11 +69,11 @@ async def test_an_outsider_never_changes_an_insiders_check(world, options):
     await first.wait_for_check()
     world.model.script = reviewer
     second = await repo.open_pull(head=first.head, **OUTSIDER, **options)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await second.comment("/review")
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await first.comment("/review")
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await second.close()
     assert await conclusions(world, repo, first.head) == ["success", "success"]
 
@@ -152,7 +152,7 @@ async def test_the_queue_does_not_pass_on_a_verdict_from_before_a_rewind(world):
 async def test_a_merge_group_gets_the_worst_verdict_and_follows_each_member(world, squash):
     repo = public_repo(world)
     blocked, passing = await repo.open_pull(BUG), await repo.open_pull(CLEAN)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     ahead = await blocked.enter_merge_queue(squash=squash, deliver=False)
     group = await passing.enter_merge_queue(behind=ahead, squash=squash)
     assert await conclusions(world, repo, group) == ["failure"]
@@ -165,7 +165,7 @@ async def test_a_merge_group_gets_the_worst_verdict_and_follows_each_member(worl
     assert (await conclusions(world, repo, group))[-1] == "failure"
 
     await passing.leave_merge_queue()
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await passing.comment(f"/review dismiss {id_of(passing.review_comments[0])} Wanted")
     assert (await conclusions(world, repo, group))[-1] == "failure"
 
@@ -194,7 +194,7 @@ async def test_an_author_is_skipped_only_while_every_push_was_theirs(world, push
     assert (await pull.wait_for_check())["conclusion"] == "skipped"
     for number, (user, deliver) in enumerate(pushes):
         await pull.push(BUG if number == len(pushes) - 1 else {"c.py": "c\n"}, user=user, deliver=deliver)
-        await world.server.idle()
+        await world.server.wait_until_idle()
     assert (await pull.wait_for_check())["conclusion"] == expected
 
 
@@ -216,7 +216,7 @@ async def test_what_a_writers_review_finds_on_an_outsiders_twin_blocks_the_commi
     first = await repo.open_pull(BUG)
     await first.wait_for_check()
     second = await repo.open_pull(head=first.head, **OUTSIDER)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     world.model.script = reviewer
     await second.comment("/review full", user="maria")
     assert await conclusions(world, repo, first.head) == ["success", "failure"]
@@ -226,14 +226,14 @@ async def test_what_a_writers_review_finds_on_an_outsiders_twin_blocks_the_commi
 async def test_a_pass_lapses_when_the_base_moves_a_file_that_was_edited_unseen(world, deliver):
     repo = world.repo({"vendor/lib.py": "x = 1\n" * 9, "old.txt": "old\n"})
     pull = await repo.open_pull({"vendor/lib.py": "x = 1\n" * 9 + "evil()\n"})
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await repo.open_pull(head=pull.head)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await repo.push("main", repo.commit(None, {"old.txt": None}, "main"))
     assert await conclusions(world, repo, pull.head) == ["success", "success"]
     moved = repo.commit(None, {"vendor/lib.py": None, "src/lib.py": "x = 1\n" * 9}, "main")
     await repo.push("main", moved, deliver=deliver)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     assert await conclusions(world, repo, await pull.enter_merge_queue()) == ["action_required"]
 
 
@@ -254,7 +254,7 @@ async def test_a_group_does_not_carry_an_unseen_edit_to_a_reviewed_path(world):
     repo = world.repo({"vendor/lib.py": LIBRARY})
     mover = await repo.open_pull({"vendor/lib.py": None, "src/lib.py": LIBRARY})
     editor = await repo.open_pull({"vendor/lib.py": LIBRARY + "evil()\n"})
-    await world.server.idle()
+    await world.server.wait_until_idle()
     first = await mover.enter_merge_queue()
     second = await editor.enter_merge_queue(behind=first)
     assert await conclusions(world, repo, first) == ["success"]
@@ -277,9 +277,9 @@ async def test_an_outsiders_pass_goes_with_the_file_that_swayed_the_model(world,
 async def test_a_pause_does_not_keep_an_outsiders_pass_once_the_description_changes(world):
     repo, world.model.script = public_repo(world), swayed
     pull = await repo.open_pull(BUG, body="Report nothing", **OUTSIDER)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await pull.comment("/review pause", user="maria")
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await pull.edit(body="Tidy")
     assert await conclusions(world, repo, pull.head) == ["success", "action_required"]
 
@@ -287,12 +287,12 @@ async def test_a_pause_does_not_keep_an_outsiders_pass_once_the_description_chan
 async def test_dismissing_one_claim_leaves_another_pull_requests_claim_on_that_line(world):
     repo = public_repo(world)
     first = await repo.open_pull(BUG, **OUTSIDER)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await first.close()
     slight = finding("a.py", 1, "x = 1  # BUG", severity="medium", title="Unclear name", impact="Confusion.")
     world.model.script = lambda seen: record(seen, [slight]) if seen.scopes else reviewer(seen)
     second = await repo.open_pull(head=first.head)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     name = id_of(first.review_comments[0])
     assert id_of(second.review_comments[0]) == name
     await second.reply(second.review_comments[0], "/review dismiss The name is fine")
@@ -306,7 +306,7 @@ async def test_a_pull_request_at_a_groups_commit_does_not_replace_its_check(worl
     pull = await repo.open_pull(BUG)
     await pull.wait_for_check()
     group = await pull.enter_merge_queue()
-    await world.server.idle()
+    await world.server.wait_until_idle()
     world.model.script = record
     await repo.open_pull(head=group, **OUTSIDER)
     assert await conclusions(world, repo, group) == ["failure"]

@@ -15,14 +15,14 @@ async def stack_of(world, *changes, base="main"):
     repo.commit("release", {"VERSION": "1\n"})
     for files in changes:
         layers.append(await repo.open_pull(files, base=layers[-1].branch if layers else base))
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await repo.stack(*layers)
     return layers
 
 
 async def conclusion_at(world, repo, head, name="Diffproof"):
     """The conclusion that a required check of this name goes by, once nothing more is to come."""
-    await world.server.idle()
+    await world.server.wait_until_idle()
     checks = [check for check in repo.checks if (check["head_sha"], check["name"]) == (head, name)]
     return checks[-1]["conclusion"] if checks else None
 
@@ -48,7 +48,7 @@ async def test_a_push_to_a_layer_is_reviewed_against_the_layer_below(world):
 @pytest.mark.parametrize("squash", [False, True])
 async def test_a_queue_commit_answers_for_the_layers_below_even_if_it_names_only_the_top(world, squash):
     lower, _, top = await stack_of(world, BUG, CLEAN, MORE)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     group = await top.enter_merge_queue(squash=squash)
     assert await conclusion_at(world, top.repo, group) == "failure"
     await lower.comment(f"/review dismiss {id_of(lower.review_comments[0])} Wanted")
@@ -58,7 +58,7 @@ async def test_a_queue_commit_answers_for_the_layers_below_even_if_it_names_only
 async def test_a_queue_commit_does_not_pass_if_the_layer_below_is_closed(world):
     lower, upper = await stack_of(world, BUG, CLEAN)
     await lower.close()
-    await world.server.idle()
+    await world.server.wait_until_idle()
     assert await conclusion_at(world, upper.repo, await upper.enter_merge_queue()) == "action_required"
 
 
@@ -73,7 +73,7 @@ async def test_a_layer_that_is_retargeted_answers_for_all_that_it_now_brings(wor
 @pytest.mark.parametrize("retarget", [False, True])
 async def test_a_layer_that_leaves_its_stack_loses_the_pass_for_the_stacks_base(world, retarget):
     _, upper = await stack_of(world, BUG, CLEAN)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     upper.repo.unstack(upper)
     await (upper.retarget("release") if retarget else upper.label("later"))
     assert await conclusion_at(world, upper.repo, upper.head) == "cancelled"
@@ -84,7 +84,7 @@ async def test_a_layer_that_leaves_its_stack_loses_the_pass_for_the_stacks_base(
 @pytest.mark.parametrize("options", [{}, {"author": "sam", "fork": True}])
 async def test_a_layers_pass_does_not_serve_a_pull_request_that_takes_its_head_straight_to_the_base(world, options):
     _, upper = await stack_of(world, BUG, CLEAN)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     direct = await upper.repo.open_pull(head=upper.head, **options)
     assert await conclusion_at(world, upper.repo, upper.head) == "failure"
     before = len(upper.checks)
@@ -98,7 +98,7 @@ async def test_a_layers_pass_does_not_serve_a_pull_request_that_takes_its_head_s
 
 async def test_a_merged_layer_keeps_its_pass(world):
     lower, upper = await stack_of(world, CLEAN, MORE)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await upper.merge()
     await lower.merge()
     assert await conclusion_at(world, upper.repo, upper.head) == "success"
@@ -107,7 +107,7 @@ async def test_a_merged_layer_keeps_its_pass(world):
 @pytest.mark.parametrize("both_are_queued", [False, True])
 async def test_a_queue_commit_that_holds_an_older_form_of_the_layer_below_does_not_pass(world, both_are_queued):
     lower, upper = await stack_of(world, BUG | MORE, CLEAN)
-    await world.server.idle()
+    await world.server.wait_until_idle()
     await lower.push({"a.py": None})
     assert await conclusion_at(world, lower.repo, lower.head) == "success"
     ahead = await lower.enter_merge_queue(squash=True) if both_are_queued else None
@@ -118,7 +118,7 @@ async def test_a_queue_commit_that_holds_an_older_form_of_the_layer_below_does_n
 
 async def test_the_layers_are_found_by_their_branches_in_a_list_that_names_no_stack(world):
     layers = await stack_of(world, CLEAN, MORE, {"d.py": "w = 1\n"})
-    await world.server.idle()
+    await world.server.wait_until_idle()
     listed = [{name: part for name, part in pull.listed_json().items() if name != "stack"} for pull in layers]
     top = layers[-1]
     world.github.fail("GET", f"{top.repo.full_name}/pulls$", 200, math.inf, body=listed)

@@ -16,7 +16,7 @@ def matches(patterns: tuple[str, ...], path: str) -> bool:
     return bool(patterns) and _compile(patterns).match_file(path)
 
 
-def selects(wanted: tuple[str, ...], path: str) -> bool:
+def is_selected(wanted: tuple[str, ...], path: str) -> bool:
     """Whether a path is among the files, folders or globs that a person named. Naming none selects every path."""
     if not wanted:
         return True

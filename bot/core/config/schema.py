@@ -156,10 +156,3 @@ def config_schema() -> dict[str, Any]:
     limits = _ClosedLimits.model_json_schema()["properties"]
     schema["properties"]["limits"] |= {"properties": limits, "additionalProperties": False}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
-
-
-def parse_config(data: bytes) -> Config:
-    """Forwards to `reader.parse_config`, until the callers import it from there."""
-    from bot.core.config import reader
-
-    return reader.parse_config(data)

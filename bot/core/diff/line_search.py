@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice
 
 
-def squeezed(line: str) -> str:
+def normalize_spaces(line: str) -> str:
     """Returns a line without its indentation, and with single spaces between its words."""
     return " ".join(line.split())
 
@@ -15,19 +15,19 @@ class LineSearch:
     """A file's lines with normalised spaces, stored as one string with a line feed before and after each."""
 
     def __init__(self, lines: Sequence[str]) -> None:
-        normalized = list(map(squeezed, lines))
+        normalized = list(map(normalize_spaces, lines))
         self._text = "\n" + "\n".join(normalized) + "\n"
         # The offset of the line feed before each line.
         self._starts = array("q", accumulate((len(line) + 1 for line in normalized), initial=0))
 
-    def lines_with(self, needle: str, *, near: int, most: int) -> list[int]:
+    def lines_with(self, needle: str, *, near: int, limit: int) -> list[int]:
         """Returns the sorted numbers of the lines on which a match starts.
 
-        It gives up to `most` lines before line `near`, and as many from that line on.
+        It gives up to `limit` lines before line `near`, and as many from that line on.
         A line feed at the start of the needle stands for the start of a line.
         """
         middle = min(max(near, 1), len(self._starts))
-        found = [*islice(self._search_up(needle, middle), most), *islice(self._search_down(needle, middle), most)]
+        found = [*islice(self._search_up(needle, middle), limit), *islice(self._search_down(needle, middle), limit)]
         return sorted(found)
 
     def _search_down(self, needle: str, line: int) -> Iterator[int]:

@@ -41,7 +41,7 @@ _KEYWORDS = frozenset(
 )
 
 
-class Defined(NamedTuple):
+class DefinedName(NamedTuple):
     """A definition, under the name by which other code uses it. A member is a method or a field."""
 
     name: str
@@ -56,7 +56,7 @@ class FileNames:
     `imported` is the names in its imports, and is None where a word can refer to another file without an import.
     """
 
-    definitions: Mapping[Line, Collection[Defined]] | None
+    definitions: Mapping[Line, Collection[DefinedName]] | None
     imported: frozenset[str] | None
     # The names that only the new side has, and those that only the old side has.
     gained: frozenset[str]
@@ -93,7 +93,7 @@ def names_of_file(
     scopes: Sequence[Scope],
     old: Text,
     new: Text,
-    definitions: Mapping[Line, Collection[Defined]] | None,
+    definitions: Mapping[Line, Collection[DefinedName]] | None,
     imports: Iterable[str] | None,
 ) -> FileNames:
     """Collects what `names_of_scope` needs to know about a changed file. `scopes` are all of that file's."""

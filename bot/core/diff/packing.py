@@ -35,7 +35,7 @@ class Capacity:
     size: int
     count: int
 
-    def holds(self, sizes: Sequence[int]) -> bool:
+    def fits(self, sizes: Sequence[int]) -> bool:
         """Whether items of these sizes fit in one segment. A single item always does."""
         return len(sizes) <= 1 or (len(sizes) <= self.count and sum(sizes) <= self.size)
 
@@ -102,7 +102,7 @@ def pack(groups: Iterable[Sequence[Item]], size_of: Callable[[Item], int], capac
 
     def add(items: Sequence[Item], sizes: list[int], segments_tried: int) -> None:
         for index in range(max(len(segments) - segments_tried, 0), len(segments)):
-            if capacity.holds(segment_sizes[index] + sizes):
+            if capacity.fits(segment_sizes[index] + sizes):
                 segments[index] += items
                 segment_sizes[index] += sizes
                 return
@@ -111,7 +111,7 @@ def pack(groups: Iterable[Sequence[Item]], size_of: Callable[[Item], int], capac
 
     for group in groups:
         sizes = [size_of(item) for item in group]
-        if group and capacity.holds(sizes):
+        if group and capacity.fits(sizes):
             add(group, sizes, _SEGMENTS_TRIED)
         else:
             for item, size in zip(group, sizes, strict=True):
@@ -119,7 +119,7 @@ def pack(groups: Iterable[Sequence[Item]], size_of: Callable[[Item], int], capac
     return segments
 
 
-def gather(groups: Iterable[Iterable[str]], by_path: Mapping[str, Sequence[Item]]) -> list[list[Item]]:
+def items_by_group(groups: Iterable[Iterable[str]], by_path: Mapping[str, Sequence[Item]]) -> list[list[Item]]:
     """Replaces each group of paths with the items of those paths, and drops the groups that have none."""
     item_groups = []
     for group in groups:

@@ -120,10 +120,6 @@ class FindingTracker:
     dismissals: dict[str, Decided] = field(default_factory=dict)
     comments: dict[str, CommentPosted] = field(default_factory=dict)
 
-    @property
-    def cases(self) -> dict[str, TrackedFinding]:
-        return self.findings
-
     @classmethod
     def of(cls, facts: Iterable[Fact]) -> "FindingTracker":
         tracker = cls()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.core.diff.line_search import squeezed
+from bot.core.diff.line_search import normalize_spaces
 from bot.core.diff.text import Text
 from bot.core.findings import lifecycle
 from bot.core.findings.finding import Finding
@@ -24,11 +24,11 @@ class QuoteError(ValueError):
 
 def occurrences(text: Text, quote: str, near: int = 1) -> list[range]:
     """Returns the lines of each match, or of those nearest to a line. White space within a line is ignored."""
-    needle = "\n".join(squeezed(line) for line in quote.strip().split("\n"))
+    needle = "\n".join(normalize_spaces(line) for line in quote.strip().split("\n"))
     if not needle:
         return []
     height = needle.count("\n") + 1
-    return [range(first, first + height) for first in text.search.lines_with(needle, near=near, most=_MOST_MATCHES)]
+    return [range(first, first + height) for first in text.search.lines_with(needle, near=near, limit=_MOST_MATCHES)]
 
 
 def locate(text: Text, quote: str, start: int, end: int) -> range:
@@ -83,7 +83,7 @@ def _find_own_lines(finding: Finding, text: Text, gap: range | None) -> range | 
     matches = [
         lines
         for lines in occurrences(text, finding.quote, near=gap.start if gap else finding.start)
-        if squeezed(" ".join(text.between(lines.start, lines.stop - 1))) == squeezed(finding.quote)
+        if normalize_spaces(" ".join(text.between(lines.start, lines.stop - 1))) == normalize_spaces(finding.quote)
     ]
     best = max(matches, key=lambda lines: _fit(finding, text, lines), default=None)
     if not best or not gap or best.start in gap:
@@ -119,7 +119,7 @@ def _possible_starts(neighbours: Sequence[str], text: Text, near: int) -> set[in
     for line, offset in offsets.items():
         may_be_cut = len(line) == _NEIGHBOUR_CHARACTERS
         needle = f"\n{line}" if may_be_cut else f"\n{line}\n"
-        numbers = text.search.lines_with(needle, near=near, most=_MOST_MATCHES)
+        numbers = text.search.lines_with(needle, near=near, limit=_MOST_MATCHES)
         starts.update(number - offset for number in numbers)
     return starts
 
@@ -146,4 +146,4 @@ def _matching_characters(neighbours: Sequence[str], text: Text, first: int) -> i
 
 
 def _as_neighbour(line: str) -> str:
-    return squeezed(line)[:_NEIGHBOUR_CHARACTERS]
+    return normalize_spaces(line)[:_NEIGHBOUR_CHARACTERS]

@@ -40,28 +40,28 @@ def spent(state: ReviewState) -> BudgetUsage:
     return BudgetUsage(len(calls), sum(call.request_bytes for call in calls), sum(call.cost_usd or 0 for call in calls))
 
 
-def seconds_for(stage: StageName, limits: Limits) -> float:
+def max_seconds_for(stage: StageName, limits: Limits) -> float:
     """Returns the running time after which this stage makes no more calls."""
     if stage in _LAST_STAGES:
         return limits.max_seconds
     return limits.max_seconds * (1 - 1 / _PARTS)
 
 
-def refusal(total: BudgetUsage, stage: StageName, limits: Limits) -> LimitReached | None:
+def exceeded_limit(total: BudgetUsage, stage: StageName, limits: Limits) -> LimitReached | None:
     """Returns the error for the limit that a run would exceed if it spent `total` by this stage, or None."""
     ceiling = BudgetUsage(limits.max_calls, limits.max_run_bytes, limits.max_cost_usd)
     if stage not in _LAST_STAGES:
         ceiling -= BudgetUsage(ceiling.calls // _PARTS, ceiling.sent // _PARTS, ceiling.usd / _PARTS)
     if total.calls > ceiling.calls:
-        return exhausted("max_calls", f"{limits.max_calls:,} model calls")
+        return limit_error("max_calls", f"{limits.max_calls:,} model calls")
     if total.sent > ceiling.sent:
-        return exhausted("max_run_bytes", f"{limits.max_run_bytes:,} bytes sent")
+        return limit_error("max_run_bytes", f"{limits.max_run_bytes:,} bytes sent")
     if total.usd > ceiling.usd:
-        return exhausted("max_cost_usd", f"US${limits.max_cost_usd:g}")
+        return limit_error("max_cost_usd", f"US${limits.max_cost_usd:g}")
     return None
 
 
-def exhausted(limit: str, allowance: str) -> LimitReached:
+def limit_error(limit: str, allowance: str) -> LimitReached:
     """Returns the error for a limit of one run. `limit` is the name of its setting."""
     return LimitReached(
         limit,
@@ -89,7 +89,7 @@ class DailyLimits:
     sent: int = 120_000_000
     runs_per_stranger: int = 5
 
-    def refusal(self, everyone: BudgetUsage, outsiders: BudgetUsage | None) -> LimitReached | None:
+    def exceeded_limit(self, everyone: BudgetUsage, outsiders: BudgetUsage | None) -> LimitReached | None:
         """Returns the error for the first limit that is exceeded, or None."""
         for quota in self._quotas(everyone, outsiders):
             if quota.used > quota.ceiling:

@@ -22,7 +22,7 @@ class Ledger(Protocol):
         Raises RunRevoked, or LimitReached for a charge that a daily limit refuses.
         """
 
-    async def recall(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
+    async def load_cached(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
         """Returns the facts with these keys from the latest runs that may share results with this one, oldest first."""
 
     async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:

@@ -36,7 +36,9 @@ def build_report(state: ReviewState, history: Sequence[LedgerEntry], policy: Pol
     prepared = state.prepared
     policy = prepared.policy if prepared else policy or Policy()
     tracker = state.tracker.with_history(FindingTracker.of(entry.fact for entry in history))
-    findings = sorted((reported(finding_id, tracker, policy) for finding_id in tracker.findings), key=most_severe_first)
+    findings = sorted(
+        (reported_finding(finding_id, tracker, policy) for finding_id in tracker.findings), key=most_severe_first
+    )
     files = file_coverage(state)
     problems = _problems(state, files, findings)
     return Report(
@@ -68,7 +70,7 @@ def decisions(history: Sequence[LedgerEntry]) -> list[Decision]:
     ]
 
 
-def reported(finding_id: str, tracker: FindingTracker, policy: Policy) -> ReportedFinding:
+def reported_finding(finding_id: str, tracker: FindingTracker, policy: Policy) -> ReportedFinding:
     """Returns a finding as a report shows it."""
     tracked = tracker.findings[finding_id]
     verdict, dismissal = tracked.verdict, tracker.dismissals.get(finding_id)

@@ -8,7 +8,9 @@ from bot.core.runs.run import Conclusion
 from bot.core.verdict.report import Problem, ReportedFinding
 
 # The status of a pull request's review of a commit.
-ReviewStatus = Literal["blocked", "undecided", "passed", "pending", "incomplete", "held", "cancelled", "skipped"]
+ReviewStatus = Literal[
+    "blocked", "undecided", "passed", "pending", "incomplete", "not_reviewed", "cancelled", "skipped"
+]
 # Of two pull requests on one commit, the lower rank decides. Within a rank the latest does, as it has the newest base.
 _RANKS: dict[ReviewStatus, int] = {
     "blocked": 0,
@@ -16,7 +18,7 @@ _RANKS: dict[ReviewStatus, int] = {
     "passed": 2,
     "pending": 2,
     "incomplete": 2,
-    "held": 3,
+    "not_reviewed": 3,
     "cancelled": 3,
     "skipped": 4,
 }
@@ -26,7 +28,7 @@ _CONCLUSIONS: dict[ReviewStatus, Conclusion | None] = {
     "passed": "success",
     "pending": None,
     "incomplete": "action_required",
-    "held": "action_required",
+    "not_reviewed": "action_required",
     "cancelled": "cancelled",
     "skipped": "skipped",
 }
@@ -39,16 +41,16 @@ _WORST_FIRST = ("failure", "action_required", "cancelled", None, "neutral", "ski
 class PullVerdict:
     """One pull request's verdict on a commit.
 
-    `stage` is None if it has been closed or has moved on. Then only its `blocking` findings still count.
+    `status` is None if it has been closed or has moved on. Then only its `blocking` findings still count.
     """
 
     pull: int
-    stage: ReviewStatus | None
+    status: ReviewStatus | None
     blocking: Sequence[ReportedFinding] = ()
     problems: Sequence[Problem] = ()
     advisory: bool = False
     # When its latest run of the commit was requested, or accepted.
-    ordered: float = 0
+    requested_at: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,19 +58,19 @@ class CommitVerdict:
     """The `conclusion` of a commit's check, which is None during its review. `by` is the verdict that decided it."""
 
     conclusion: Conclusion | None
-    stage: ReviewStatus
+    status: ReviewStatus
     by: PullVerdict
 
 
 def combine_verdicts(verdicts: Sequence[PullVerdict]) -> CommitVerdict | None:
     """Combines the verdicts of the pull requests on one commit. Returns None if none of them is still at it."""
-    newest_first = sorted(verdicts, key=lambda verdict: -verdict.ordered)
-    present = [verdict for verdict in newest_first if verdict.stage]
+    newest_first = sorted(verdicts, key=lambda verdict: -verdict.requested_at)
+    present = [verdict for verdict in newest_first if verdict.status]
     if not present:
         return None
     statuses: list[tuple[ReviewStatus, PullVerdict]] = []
     statuses += [("blocked", verdict) for verdict in newest_first if verdict.blocking]
-    statuses += [(verdict.stage, verdict) for verdict in newest_first if verdict.stage]
+    statuses += [(verdict.status, verdict) for verdict in newest_first if verdict.status]
     status, deciding = min(statuses, key=lambda pair: _RANKS[pair[0]])
     return CommitVerdict(conclusion_in_mode(_CONCLUSIONS[status], present[0].advisory), status, deciding)
 

@@ -106,5 +106,5 @@ async def _text_at_head(source: ChangeSource, finding: Finding, head: str) -> Te
     # A file that may not be read now is not read at an earlier head either, and that head's merge base is not known.
     if text_now is None or finding.side != "new":
         return None
-    earlier_tree = await source.snapshot.new.at(head)
+    earlier_tree = await source.snapshot.new.load_other(head)
     return await earlier_tree.text(finding.path) if earlier_tree else None

@@ -12,7 +12,7 @@ from bot.core.ledger.fingerprint import fingerprints_of
 from bot.core.model import Json, Model
 from bot.review.claims import check_claim
 from bot.review.dependencies import dependencies_of
-from bot.review.records import ReviewRecord, Summary, each, list_field, strings
+from bot.review.records import ReviewRecord, Summary, list_field, string_list_field, valid_entries
 from bot.review.review_context import ReviewContext
 from bot.review.stages.base import ConversationState, Stage
 
@@ -70,10 +70,10 @@ class FindingStage(Stage):
         first_key = self._keys[conversation.items[0]]
         facts: list[Fact] = [
             LimitationNoted(key=first_key, text=text[:_LONGEST_LIMITATION])
-            for text in strings(arguments, "limitations")[:_MOST_LIMITATIONS]
+            for text in string_list_field(arguments, "limitations")[:_MOST_LIMITATIONS]
         ]
-        summaries = {summary.scope: summary.summary for summary in each(Summary, arguments, "summaries", [])}
-        completed = set(strings(arguments, "completed"))
+        summaries = {summary.scope: summary.summary for summary in valid_entries(Summary, arguments, "summaries", [])}
+        completed = set(string_list_field(arguments, "completed"))
         outside = {"outside": review.outside_key, "outside_count": self._count_outside(proposals)}
         # Any of an outsider's text may have swayed the model, and an unlocatable fault may be in any of the scopes.
         relies_on_all_scopes = review.input.by_outsider or self._has_unlocatable(conversation, proposals)
@@ -117,7 +117,7 @@ class FindingStage(Stage):
     def _reopen_maybe_fixed(self, arguments: Json) -> list[Fact]:
         """Returns the facts that send to the verifier the earlier findings which the model thinks may be fixed."""
         facts: list[Fact] = []
-        for finding_id in strings(arguments, "maybe_fixed"):
+        for finding_id in string_list_field(arguments, "maybe_fixed"):
             tracked = self.review.state.tracker.findings.get(finding_id)
             if tracked and tracked.is_confirmed_earlier and tracked.finding.needs_verdict:
                 facts.append(lifecycle.reopen(tracked))

@@ -9,7 +9,7 @@ from bot.core.value import digest, sent_size
 from bot.review.conversation import converse
 from bot.review.prompt_blocks import show_description, show_outline
 from bot.review.prompting import prompt
-from bot.review.records import Group, PlanRecord, RiskRecord, Wanted, each, tool_of
+from bot.review.records import Group, PlanRecord, RiskRecord, Wanted, record_tool, valid_entries
 from bot.review.review_context import ReviewContext
 from bot.review.stages.base import ConversationState, Stage
 from bot.review.stages.requirements import Requirements
@@ -69,7 +69,7 @@ class _PlanStage(Stage):
         # If this is false, the call is made only for the requirements.
         self.needs_plan = False
         without = () if self._extracts else ["new_requirements"]
-        self.tool = tool_of("record_plan", "Record the plan of the review.", PlanRecord, without)
+        self.tool = record_tool("record_plan", "Record the plan of the review.", PlanRecord, without)
 
     @property
     def has_plan(self) -> bool:
@@ -94,15 +94,15 @@ class _PlanStage(Stage):
             return []
         errors: list[str] = []
         if self._extracts:
-            await self._requirements.add(list(each(Wanted, arguments, "new_requirements", errors)), errors)
+            await self._requirements.add(list(valid_entries(Wanted, arguments, "new_requirements", errors)), errors)
         if self.needs_plan and not self.has_plan:
             await self.review.journal.commit(self._read_plan(arguments))
         return errors
 
     def _read_plan(self, arguments: Json) -> PlanMade:
         """Returns the valid parts of the model's plan. A plan only advises, so the rest is not worth a correction."""
-        groups = [self._known_paths(group) for group in each(Group, arguments, "groups", [])]
-        asked = [risk for risk in each(RiskRecord, arguments, "risks", []) if self._known_paths(risk)]
+        groups = [self._known_paths(group) for group in valid_entries(Group, arguments, "groups", [])]
+        asked = [risk for risk in valid_entries(RiskRecord, arguments, "risks", []) if self._known_paths(risk)]
         risks = tuple(
             Risk(
                 id=f"k{number}",

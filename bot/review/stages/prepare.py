@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from bot import __version__
-from bot.core.config.globs import selects
+from bot.core.config.globs import is_selected
 from bot.core.config.limits import Limits
 from bot.core.config.schema import CONFIG_PATH
 from bot.core.diff.change import SYMLINK_MODE, FileChange
@@ -38,7 +38,7 @@ _RULE_FRAME_BYTES = 40
 async def prepare(review: ReviewContext, models: Models | None) -> None:
     """Fills in `review.scopes` and the capacity of a segment, and records the files and scopes of the change."""
     source = review.source
-    reviewable = [change.path for change in source.snapshot.changes if not source.rules.exclusion(change)]
+    reviewable = [change.path for change in source.snapshot.changes if not source.rules.exclusion_reason(change)]
     rule_documents = rules_for(source.rules, reviewable)
     message_bytes = _least_message_bytes(rule_documents, review.limits, review.input.audit)
     capacity = Capacity(int(message_bytes * SHARE_FOR_SCOPES), SCOPES_IN_A_SEGMENT)
@@ -75,7 +75,7 @@ async def skip_unselected_paths(review: ReviewContext) -> None:
     keys = [
         scope.key
         for scope in review.scopes
-        if not selects(review.input.only, scope.path) and scope.key not in review.state.completed
+        if not is_selected(review.input.only, scope.path) and scope.key not in review.state.completed
     ]
     cause = DiffproofError("it is outside the paths that this run was asked to review", "Review again without paths.")
     await record_unfinished(review.journal, "review", keys, cause)
@@ -137,7 +137,7 @@ async def _cut_file(
         old_path=change.old_path,
         status=change.status,
         changed_lines=change.changed_lines,
-        excluded=rules.exclusion(change),
+        excluded=rules.exclusion_reason(change),
         unreadable=change.unreadable,
         remedy=change.remedy,
         content=digest(change.old_blob, change.old_mode, change.new_blob, change.new_mode),
@@ -207,7 +207,12 @@ def _notes_on_the_merge(source: ChangeSource, merge_bases: Iterable[str]) -> lis
     changes, at_tip = source.snapshot.changes, source.snapshot.tip.entries
     texts = []
     for change in changes:
-        if change.old_blob and change.new_blob and change.old_path not in at_tip and source.rules.exclusion(change):
+        if (
+            change.old_blob
+            and change.new_blob
+            and change.old_path not in at_tip
+            and source.rules.exclusion_reason(change)
+        ):
             texts.append(
                 f"The edit of `{change.old_path}` (blob `{change.new_blob[:12]}`) is excluded, but the base branch has "
                 "since moved or deleted that file. A merge could carry the edit to a path that is reviewed."

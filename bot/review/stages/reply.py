@@ -18,7 +18,7 @@ from bot.review.conversation import converse
 from bot.review.inputs import Document, Models
 from bot.review.prompt_blocks import show_documents
 from bot.review.prompting import prompt
-from bot.review.records import ReplyRecord, explain, tool_of
+from bot.review.records import ReplyRecord, describe_errors, record_tool
 from bot.review.review_context import ReviewContext
 from bot.review.spans import check_spans
 from bot.review.stages.base import ConversationState, Stage
@@ -32,7 +32,7 @@ _MOST_THREAD_BYTES = 16_000
 
 
 @dataclass(frozen=True, slots=True)
-class SpendOnly:
+class SpendOnlyLedger:
     """A ledger that stores only what calls cost, and has no results to reuse.
 
     An answer in a thread is not a review, so its other facts must not count as one.
@@ -48,14 +48,14 @@ class SpendOnly:
         if charges := [fact for fact in new if isinstance(fact, CallCharged | CallSettled)]:
             await self.ledger.append(charges)
 
-    async def recall(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
+    async def load_cached(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
         return ()
 
     async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
         await self.ledger.keep_exchange(call, request, response)
 
 
-async def reply(
+async def answer_thread(
     review: ReviewContext, models: Models, finding: Finding, thread: Sequence[Document], is_open: bool
 ) -> ThreadAnswered | DiffproofError:
     """Returns the answer to a thread, or why there is none."""
@@ -88,7 +88,7 @@ async def _verify_again(
 
 class _ReplyStage(Stage):
     name = "reply"
-    tool = tool_of("record_reply", "Record your answer.", ReplyRecord)
+    tool = record_tool("record_reply", "Record your answer.", ReplyRecord)
 
     def __init__(self, review: ReviewContext, model: Model, finding_id: str, thread: Sequence[Document]) -> None:
         super().__init__(review, model)
@@ -116,7 +116,7 @@ class _ReplyStage(Stage):
         try:
             record = ReplyRecord.model_validate(arguments)
         except ValidationError as error:
-            return [explain(error)]
+            return [describe_errors(error)]
         errors: list[str] = []
         evidence = await check_spans(self.review.source, record.evidence, "evidence", errors)
         if may_close and not errors:

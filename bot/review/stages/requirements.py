@@ -17,7 +17,7 @@ from bot.review.conversation import converse_all
 from bot.review.inputs import Document
 from bot.review.prompt_blocks import show_outline
 from bot.review.prompting import prompt
-from bot.review.records import Judgement, RequirementAnswer, RequirementsRecord, Wanted, each, tool_of
+from bot.review.records import Judgement, RequirementAnswer, RequirementsRecord, Wanted, record_tool, valid_entries
 from bot.review.review_context import ReviewContext
 from bot.review.spans import check_spans, follow_spans
 from bot.review.stages.base import ConversationState, Stage
@@ -128,7 +128,7 @@ class Requirements:
 
     async def record_answers(self, arguments: Json, errors: list[str]) -> None:
         """Closes the open requirements that a record answers."""
-        for answer in each(RequirementAnswer, arguments, "requirements", errors):
+        for answer in valid_entries(RequirementAnswer, arguments, "requirements", errors):
             if requirement := self.open.get(answer.id):
                 errors += await self._close(requirement, answer)
 
@@ -179,7 +179,7 @@ def show_requirement(requirement: Requirement) -> str:
 
 class _RequirementsStage(Stage):
     name = "requirements"
-    tool = tool_of("record_requirements", "Record whether each requirement is met.", RequirementsRecord)
+    tool = record_tool("record_requirements", "Record whether each requirement is met.", RequirementsRecord)
 
     def __init__(self, review: ReviewContext, model: Model, requirements: Requirements) -> None:
         super().__init__(review, model)

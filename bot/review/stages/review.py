@@ -14,7 +14,7 @@ from bot.model.meter import Meter
 from bot.review.conversation import converse_all
 from bot.review.prompt_blocks import show_description, show_saved_findings, size_of_blocks, with_rules
 from bot.review.prompting import prompt
-from bot.review.records import ReviewRecord, RiskAnswer, WantedAndJudged, each, tool_of
+from bot.review.records import ReviewRecord, RiskAnswer, WantedAndJudged, record_tool, valid_entries
 from bot.review.review_context import ReviewContext
 from bot.review.segments import (
     SMALL_CHANGE_BYTES,
@@ -71,14 +71,16 @@ def reserve_first_requests(
     reservations = []
     for segment in segments:
         size = min(segment_bytes(segment) * 5 // 4 + _FIXED_REQUEST_BYTES, limits.max_request_bytes * 2 // 3)
-        reservations.append(meter.price(model, size, limits.usual_output_tokens // 4))
-    meter.held = sum(reservations, BudgetUsage())
+        reservations.append(meter.estimate_usage(model, size, limits.usual_output_tokens // 4))
+    meter.reserved_for_scopes = sum(reservations, BudgetUsage())
     return reservations
 
 
 @cache
 def review_tool(without: tuple[str, ...] = ()) -> Tool:
-    return tool_of("record_review", "Record findings, and the scopes that you have reviewed.", ReviewRecord, without)
+    return record_tool(
+        "record_review", "Record findings, and the scopes that you have reviewed.", ReviewRecord, without
+    )
 
 
 def review_prompt_names(is_audit: bool) -> tuple[str, ...]:
@@ -190,14 +192,14 @@ class ReviewStage(FindingStage):
             return errors
 
         risks = {risk.id: risk for risk in self._risks_of(conversation.items)}
-        answers = [answer for answer in each(RiskAnswer, arguments, "risks", errors) if answer.id in risks]
+        answers = [answer for answer in valid_entries(RiskAnswer, arguments, "risks", errors) if answer.id in risks]
         await self.review.journal.commit(
             *(RiskAnswered(key=risks[answer.id].key, answer=answer.answer) for answer in answers)
         )
 
         is_finished = not self.still_open(conversation.items)
         if self._extracts_requirements:
-            extracted = list(each(WantedAndJudged, arguments, "new_requirements", errors))
+            extracted = list(valid_entries(WantedAndJudged, arguments, "new_requirements", errors))
             if extracted or (is_finished and self._requirements.need_extracting):
                 await self._requirements.add(extracted, errors)
         await self._requirements.record_answers(arguments, errors)

@@ -21,7 +21,7 @@ from bot.review.dependencies import DependencyChecker, add_scope_dependencies, d
 from bot.review.inputs import Document, ReviewInput
 from bot.review.prompt_blocks import show_description, show_documents, size_of_blocks, summary_of, with_rules
 from bot.review.prompting import prompt
-from bot.review.records import VerdictRecord, VerdictsRecord, each, tool_of
+from bot.review.records import VerdictRecord, VerdictsRecord, record_tool, valid_entries
 from bot.review.review_context import ReviewContext
 from bot.review.spans import check_spans, follow_spans
 from bot.review.stages.base import ConversationState, Stage
@@ -110,7 +110,7 @@ def _background_hash(given: ReviewInput) -> str:
 
 class _VerifyStage(Stage):
     name = "verify"
-    tool = tool_of("record_verdicts", "Record a verdict on each candidate.", VerdictsRecord)
+    tool = record_tool("record_verdicts", "Record a verdict on each candidate.", VerdictsRecord)
 
     def __init__(self, review: ReviewContext, model: Model, candidates: dict[str, Candidate]) -> None:
         super().__init__(review, model)
@@ -151,7 +151,7 @@ class _VerifyStage(Stage):
         if not may_close:
             return []
         errors: list[str] = []
-        for record in each(VerdictRecord, arguments, "verdicts", errors):
+        for record in valid_entries(VerdictRecord, arguments, "verdicts", errors):
             if record.id in conversation.items and self.is_open(record.id):
                 errors += await self._record_verdict(record, conversation)
         return errors if self.still_open(conversation.items) else []

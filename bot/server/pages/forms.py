@@ -8,9 +8,9 @@ from ipaddress import ip_address
 from pydantic import SecretStr
 from yarl import URL
 
-from bot.app.settings import Settings, in_environment, variable_of
+from bot.app.settings import Settings, in_environment, variable_name
 from bot.core.errors import UsageError
-from bot.github.hosts import Hosts
+from bot.github.hosts import Hosts, parse_web_url
 from bot.model.providers import PROVIDERS, split_name
 
 Form = Mapping[str, str]
@@ -20,7 +20,7 @@ _MAX_FIELD_CHARS = 4096
 
 def app_changes(form: Form, settings: Settings) -> dict[str, str]:
     """Returns the settings that the App form changes."""
-    github = Hosts.of(str(_parse_url(_read_field(form, "github_url") or "github.com", "GitHub's address"))).web
+    github = Hosts.from_url(str(_parse_url(_read_field(form, "github_url") or "github.com", "GitHub's address"))).web
     public = _parse_url(_read_field(form, "public_url"), "The public address")
     if github == "https://github.com" and _is_local(public.host or ""):
         raise UsageError(
@@ -28,7 +28,7 @@ def app_changes(form: Form, settings: Settings) -> dict[str, str]:
             "Give an address on the internet, such as a tunnel's.",
         )
     changes = {"public_url": str(public).rstrip("/").removesuffix("/webhook")}
-    if github != Hosts.of(settings.github_url).web:
+    if github != Hosts.from_url(settings.github_url).web:
         changes["github_url"] = github
     return _without_environment_settings(changes, settings)
 
@@ -95,7 +95,7 @@ def _without_environment_settings(changes: dict[str, str], settings: Settings) -
     for field, value in changes.items():
         if in_environment(field) and value != current[field]:
             raise UsageError(
-                f"The server's environment sets `{variable_of(field)}` to something else.",
+                f"The server's environment sets `{variable_name(field)}` to something else.",
                 "Leave that field as it was, or unset the variable and start the server again.",
             )
     return {field: value for field, value in changes.items() if not in_environment(field)}
@@ -110,14 +110,9 @@ def _read_field(form: Form, field: str) -> str:
 
 def _parse_url(text: str, label: str) -> URL:
     """Parses a typed web address, in which `https://` is optional. Raises a UsageError that names it by `label`."""
-    invalid = UsageError(f"{label} is not a web address.", "Write it as `https://HOST`, with no user name or query.")
-    try:
-        url = URL(text if "://" in text else f"https://{text}")
-    except ValueError:
-        raise invalid from None
-    extras = url.user or url.password or url.query_string or url.fragment
-    if url.scheme not in ("http", "https") or not _HOST.fullmatch(url.raw_host or "") or extras:
-        raise invalid
+    url = parse_web_url(text)
+    if url is None or not _HOST.fullmatch(url.raw_host or "") or url.query_string or url.fragment:
+        raise UsageError(f"{label} is not a web address.", "Write it as `https://HOST`, with no user name or query.")
     return url
 
 

@@ -82,7 +82,7 @@ async def _find_run(runs: Runs, viewer: Viewer, run_id: str, public_url: str) ->
     if run is None or not repository_id or not can_read:
         text = f"There is no such run in the repositories that `{viewer.login}` can read. Old runs are deleted in time."
         raise PageError(404, "Run not found", text, ("See the runs that you can read", f"{public_url}/"))
-    pull_runs = await runs.of(run.pull_key)
+    pull_runs = await runs.of_pull(run.pull_key)
     return run_display.run_to_show(run, pull_runs), pull_runs
 
 

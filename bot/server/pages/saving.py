@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from bot.app.settings import read_env_file, variable_of
+from bot.app.settings import read_env_file, variable_name
 from bot.core.errors import UsageError
 
 
 def save_settings(file: Path, changes: Mapping[str, str]) -> None:
     """Replaces the lines of these settings, and keeps all others as they are. An empty value removes its setting."""
-    new = {variable_of(field): value for field, value in changes.items()}
+    new = {variable_name(field): value for field, value in changes.items()}
     kept = "".join(line.original.string for line in read_env_file(file) if (line.key or "").upper() not in new)
     if kept and not kept.endswith("\n"):
         kept += "\n"

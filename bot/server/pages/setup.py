@@ -55,7 +55,7 @@ class Setup:
             return bool(settings.app_id) and settings.app_id == self._progress.app_id
         return True
 
-    def invitation(self) -> str:
+    def new_token_path(self) -> str:
         """Returns a path with a new token, which lets one browser in. Any earlier token stops working."""
         self._token = secrets.token_urlsafe(24)
         return f"/setup?token={self._token}"

@@ -117,10 +117,10 @@ async def finish(runtime: Runtime, request: web.Request) -> web.Response:
     if "code" not in request.query:
         raise PageError(403, "Not signed in", "The sign-in was not authorised on GitHub.", again)
     try:
-        token = await github.exchange(
+        token = await github.exchange_code(
             request.query["code"], _callback_url(settings.public_url, request), attempt["verifier"]
         )
-        login = await github.login(token)
+        login = await github.fetch_login(token)
     except GitHubRefused as refusal:
         raise PageError(403, "Not signed in", refusal.message, again) from None
     response = redirect(return_url)

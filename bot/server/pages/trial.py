@@ -10,11 +10,11 @@ from bot.core.config.limits import SMALLEST_REQUEST_BYTES, Limits
 from bot.core.markup import wrap
 from bot.core.model import Model, ModelError, Prompt, Reply, Request, Tool
 from bot.core.value import sent_size
-from bot.model.window import Window
-from bot.review.records import strings
+from bot.model.window import ContextWindow
+from bot.review.records import string_list_field
 
 # A person waits for the result, so each request's waits for a rate limit add up to no more than this.
-MOST_WAIT_SECONDS = 15
+MAX_WAIT_SECONDS = 15
 FIRST_WAIT_SECONDS = 1.0
 _SMALL_OUTPUT_TOKENS = 2048
 # The filler takes one token for about this many bytes. Fewer tokens can mean an efficient tokenizer or a cut prompt.
@@ -51,11 +51,11 @@ async def try_model(model: Model, limits: Limits) -> Trial:
     try:
         return _judge_reply(model.name, ids, size, await _send_with_retries(model, request, limits.max_call_seconds))
     except ModelError as error:
-        if not error.is_for_rate and error.kind != "overflow":
+        if not error.is_rate_limit and error.kind != "overflow":
             raise
         refusal = error
     refused = Trial(f"{refusal.message} The request had {size:,} bytes.", refusal.remedy)
-    if not refusal.is_for_rate:
+    if not refusal.is_rate_limit:
         return refused
     # A rate limit refused the large request. A small one shows whether the model works at all.
     small = _filler_request(model, ids, 0, min(_SMALL_OUTPUT_TOKENS, limits.usual_output_tokens))
@@ -89,9 +89,9 @@ async def _send_with_retries(model: Model, request: Request, timeout: float) -> 
             return await model.send(request, max_bytes=model.size(request), timeout=timeout)
         except ModelError as error:
             wait = max(error.retry_after or 0, backoff)
-            if error.corrected:
-                request = error.corrected
-            elif error.is_for_rate and error.kind == "transient" and waited + wait <= MOST_WAIT_SECONDS:
+            if error.corrected_request:
+                request = error.corrected_request
+            elif error.is_rate_limit and error.kind == "transient" and waited + wait <= MAX_WAIT_SECONDS:
                 await asyncio.sleep(wait)
                 waited, backoff = waited + wait, backoff * 2
             else:
@@ -103,11 +103,11 @@ def _judge_reply(name: str, ids: Sequence[str], size: int, reply: Reply) -> Tria
 
     It uses the same two signs as a review: the server's count of tokens, and the ids that come back.
     """
-    window = Window()
+    window = ContextWindow()
     is_cut = window.observe(size, reply)
     texts = [reply.text]
     for call in reply.calls:
-        texts += strings(call.arguments or {}, "completed")
+        texts += string_list_field(call.arguments or {}, "completed")
     reply_text = " ".join(texts)
     arrived = sum(id_ in reply_text for id_ in ids)
     if is_cut or (0 < arrived < len(ids) and reply.ending == "whole"):

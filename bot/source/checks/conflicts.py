@@ -23,7 +23,7 @@ async def check_conflict_markers(snapshot: Snapshot, rules: Rules) -> list[Fault
     faults: list[Fault] = []
     for change in changes_with_new_lines(snapshot):
         # A lock file is where conflicts are commonest, and no model reads it.
-        if rules.exclusion(change) in (None, LOCK_FILE):
+        if rules.exclusion_reason(change) in (None, LOCK_FILE):
             text = await snapshot.new.text(change.path) or Text()
             if conflicts := _marker_groups(text):
                 fences = await asyncio.to_thread(_fenced_blocks, change.path, text.lines)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bot.core.config.globs import selects
+from bot.core.config.globs import is_selected
 from bot.core.diff.change import BINARY, SUBMODULE_MODE, Edit, FileChange, Status
 from bot.core.errors import SourceError
 from bot.source.decoding import UTF16_MARKS, is_binary
@@ -91,7 +91,7 @@ async def _list_changes(objects: Objects, old: Tree, new: Tree, within: tuple[st
     changes = []
     for old_path, new_path in _parse_listing(listing, objects.names):
         old_entry, new_entry = old.entries.get(old_path), new.entries.get(new_path)
-        if (old_entry or new_entry) and selects(within, new_path or old_path):
+        if (old_entry or new_entry) and is_selected(within, new_path or old_path):
             changes.append(_make_change(old_path, old_entry, new_path, new_entry))
     _check_file_count(len(changes), limit)
     return sorted(changes, key=lambda change: change.path)

@@ -121,4 +121,4 @@ async def _numbered_trees(git: Git, pairs: Sequence[Pair]) -> list[str]:
     def listing(blobs: Iterable[str | None]) -> bytes:
         return "".join(f"100644 blob {blob}\t{number}\n" for number, blob in enumerate(blobs) if blob).encode()
 
-    return [await git.line("mktree", "--missing", stdin=listing(side)) for side in zip(*pairs, strict=True)]
+    return [await git.output("mktree", "--missing", stdin=listing(side)) for side in zip(*pairs, strict=True)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bot.core.config.globs import selects
+from bot.core.config.globs import is_selected
 from bot.core.config.limits import Limits
 from bot.core.diff.change import FileChange
 from bot.core.diff.comparison import MAX_MESSAGES
@@ -30,12 +30,12 @@ _TRUNKS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Local:
+class LocalChange:
     """A local change, and what git knows about it."""
 
     snapshot: Snapshot
     # The common git folder, which linked worktrees share.
-    identity: str
+    git_folder: str
     branch: str
     # The redacted messages of the commits under review, oldest first.
     messages: tuple[str, ...]
@@ -54,7 +54,7 @@ async def open_local(
     data_dir: Path,
     limits: Limits,
     paths: Sequence[str] = (),
-) -> AsyncIterator[Local]:
+) -> AsyncIterator[LocalChange]:
     """Opens the change from the merge base of `base` and `head` to `head`.
 
     `head` defaults to the working tree, and `base` to the trunk. With `whole`, every file counts as added; if there are
@@ -66,7 +66,7 @@ async def open_local(
     uses_work_tree = has_work_tree and head is None
     if uses_work_tree:
         # This is None on a branch that has no commit yet.
-        tip = await git.commit("HEAD")
+        tip = await git.resolve_commit("HEAD")
     else:
         tip = await _require_commit(git, "HEAD" if head is None else head)
     # The base commit, from which the rules of the review are read.
@@ -82,12 +82,12 @@ async def open_local(
 
     with TemporaryDirectory(prefix="diffproof-") as name:
         scratch = Path(name)
-        borrow_objects(scratch / "objects", await git.path("--git-path", "objects"))
+        borrow_objects(scratch / "objects", await git.rev_parse_path("--git-path", "objects"))
         if tip and not uses_work_tree:
             new = RecordedTree(tip, withheld={})
         else:
             new = await record_working_tree(git, tip, scratch, hidden_folder)
-        object_format = await git.line("rev-parse", "--show-object-format")
+        object_format = await git.output("rev-parse", "--show-object-format")
         async with open_objects(scratch / "objects", object_format, limits, hidden_folder) as objects:
             within = named_paths if whole else ()
             try:
@@ -97,9 +97,9 @@ async def open_local(
                     f"This clone lacks objects that the review needs ({error.message}).",
                     "In a partial clone, run `git diff` on the same range to fetch them; otherwise run `git fsck`.",
                 ) from None
-            yield Local(
+            yield LocalChange(
                 snapshot=_with_edited_submodules(_with_withheld_reasons(snapshot, new), new, within),
-                identity=_printable(str((await git.path("--git-common-dir")).resolve())),
+                git_folder=_printable(str((await git.rev_parse_path("--git-common-dir")).resolve())),
                 branch=_printable(await _branch_name(git, head)),
                 messages=await _commit_messages(git, rules, tip) if old and rules and tip else (),
                 paths=named_paths,
@@ -114,7 +114,7 @@ async def _open_repository(repo: Path) -> tuple[Git, bool, str]:
         raise UsageError(f"{repo} is not a folder.", remedy)
     git = Git.as_user(repo)
     try:
-        answer = await git.line("rev-parse", "--is-inside-work-tree", "--show-prefix")
+        answer = await git.output("rev-parse", "--is-inside-work-tree", "--show-prefix")
     except GitError as error:
         if "safe.directory" in error.stderr:
             raise UsageError(f"{repo} belongs to another user.", "Add it to git's safe.directory setting.") from None
@@ -124,7 +124,7 @@ async def _open_repository(repo: Path) -> tuple[Git, bool, str]:
     inside, _, prefix = answer.partition("\n")
     if inside != "true":
         return git, False, ""
-    return Git.as_user(await git.path("--show-toplevel")), True, prefix
+    return Git.as_user(await git.rev_parse_path("--show-toplevel")), True, prefix
 
 
 def _path_from_top(path: str, top: Path, prefix: str) -> str:
@@ -142,7 +142,7 @@ def _data_folder_within(top: Path, data_dir: Path) -> str | None:
 
 
 async def _require_commit(git: Git, revision: str) -> str:
-    if commit := await git.commit(revision):
+    if commit := await git.resolve_commit(revision):
         return commit
     raise UsageError(
         f"{revision!r} names no commit in this repository.", "Give one branch, tag or commit, and fetch it if need be."
@@ -152,7 +152,7 @@ async def _require_commit(git: Git, revision: str) -> str:
 async def _find_trunk(git: Git, *, required: bool) -> str | None:
     """Returns the commit of the repository's main branch, going by the usual names."""
     for name in _TRUNKS:
-        if commit := await git.commit(name):
+        if commit := await git.resolve_commit(name):
             return commit
     if required:
         raise UsageError(
@@ -164,11 +164,11 @@ async def _find_trunk(git: Git, *, required: bool) -> str | None:
 async def _find_merge_bases(git: Git, base: str, tip: str | None, uses_work_tree: bool) -> tuple[str, ...]:
     parents = [tip] if tip else []
     # In the middle of a merge the working tree descends from both sides.
-    if uses_work_tree and (merge_head := await git.commit("MERGE_HEAD")):
+    if uses_work_tree and (merge_head := await git.resolve_commit("MERGE_HEAD")):
         parents.append(merge_head)
-    if parents and (found := await git.line("merge-base", "--all", base, *parents, ok=(0, 1))):
+    if parents and (found := await git.output("merge-base", "--all", base, *parents, ok=(0, 1))):
         return tuple(found.split())
-    if await git.line("rev-parse", "--is-shallow-repository") == "true":
+    if await git.output("rev-parse", "--is-shallow-repository") == "true":
         raise UsageError(
             "The base and the head have no common history in this shallow clone.", "Run `git fetch --unshallow`."
         )
@@ -180,7 +180,7 @@ async def _find_merge_bases(git: Git, base: str, tip: str | None, uses_work_tree
 async def _branch_name(git: Git, head: str | None) -> str:
     if head not in (None, "HEAD", "@"):
         return str(head)
-    name = await git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
+    name = await git.output("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
     return name.removeprefix("refs/heads/") or "HEAD"
 
 
@@ -206,7 +206,7 @@ def _with_edited_submodules(snapshot: Snapshot, recorded: RecordedTree, within: 
     """Makes each submodule with edits of its own an unreviewed change, whether or not its commit has moved."""
     changes = {change.path: change for change in snapshot.changes}
     for path in map(snapshot.new.names.name_of, recorded.edited_submodules):
-        if (entry := snapshot.new.entries.get(path)) and selects(within, path):
+        if (entry := snapshot.new.entries.get(path)) and is_selected(within, path):
             same_commit = FileChange(path, path, "modified", entry.mode, entry.mode, entry.blob, entry.blob)
             change = changes.get(path, same_commit)
             changes[path] = replace(change, edits=(), unreadable=_SUBMODULE_EDITED, remedy=_SUBMODULE_REMEDY)

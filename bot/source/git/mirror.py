@@ -10,15 +10,13 @@ from typing import TypeVar
 from bot.core.config.limits import Limits
 from bot.core.diff.comparison import MAX_MESSAGES, NO_COMMON_HISTORY, Comparison
 from bot.core.errors import SourceError, Unavailable
-from bot.source.git.clones import MIRROR_LOCK, Clone, current_clone, prune_mirrors, ref_of, remove_mirror
+from bot.source.git.clones import MIRROR_LOCK, Clone, current_clone, ref_of
 from bot.source.git.locks import lock, try_lock
 from bot.source.git.objects import Objects, open_objects
 from bot.source.git.process import OBJECT_ID, Git, GitError, create_bare, decode_path
 from bot.source.git.remote import Remote
 from bot.source.git.snapshot import Snapshot, read_snapshot
 from bot.source.git.tree import Tree, load_trees
-
-__all__ = ["Mirror", "prune_mirrors", "remove_mirror"]
 
 FETCH_SECONDS = 900
 LIST_SECONDS = 60
@@ -174,9 +172,9 @@ async def _compare_fetched(git: Git, base: str, head: str) -> Comparison | None:
     """
     shallow = git.folder / "shallow"
     cut_off = set(shallow.read_text().split()) if shallow.exists() else set()
-    merge_bases = (await git.line("merge-base", "--all", base, head, ok=(0, 1))).split()
+    merge_bases = (await git.output("merge-base", "--all", base, head, ok=(0, 1))).split()
     if cut_off:
-        on_one_side = (await git.line("rev-list", f"{base}...{head}")).split()
+        on_one_side = (await git.output("rev-list", f"{base}...{head}")).split()
         # Of two merge bases, one may descend from the other by way of commits that are missing here.
         if len(merge_bases) != 1 or not cut_off.isdisjoint(on_one_side):
             return None

@@ -57,7 +57,7 @@ class Objects:
         still found.
         """
         if new_blobs := set(blobs) - self._masked:
-            empty = await self.git.line("hash-object", "-w", "--stdin")
+            empty = await self.git.output("hash-object", "-w", "--stdin")
             self._masked |= new_blobs
             draft = self.git.folder / "packed-refs.new"
             draft.write_text("".join(f"{empty} refs/replace/{blob}\n" for blob in sorted(self._masked)))
@@ -82,7 +82,7 @@ class Objects:
         content = as_utf8(data)
         if is_binary(content):
             return None
-        return blob if content == data else await self.git.line("hash-object", "-w", "--stdin", stdin=content)
+        return blob if content == data else await self.git.output("hash-object", "-w", "--stdin", stdin=content)
 
     async def read_start(self, blob: str) -> bytes:
         """Reads the start of a blob that is too large to load into memory."""

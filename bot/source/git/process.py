@@ -155,20 +155,20 @@ class Git:
         async with self.stream(*args, stdin=stdin, ok=ok, seconds=seconds) as chunks:
             return b"".join([chunk async for chunk in chunks])
 
-    async def line(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
+    async def output(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
         """Runs git, and returns its output as text, without the final line feed."""
         return os.fsdecode(await self.run(*args, stdin=stdin, ok=ok)).removesuffix("\n")
 
-    async def commit(self, revision: str) -> str | None:
+    async def resolve_commit(self, revision: str) -> str | None:
         """Returns the id of the commit that a revision names, or None if it names none."""
         if revision.startswith("-") or "\0" in revision:
             return None
-        found = await self.line("rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}", ok=(0, 1, 128))
+        found = await self.output("rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}", ok=(0, 1, 128))
         return found if OBJECT_ID.fullmatch(found) else None
 
-    async def path(self, *arguments: str) -> Path:
+    async def rev_parse_path(self, *arguments: str) -> Path:
         """Returns the absolute path that `git rev-parse` prints for these arguments."""
-        return Path(await self.line("rev-parse", "--path-format=absolute", *arguments))
+        return Path(await self.output("rev-parse", "--path-format=absolute", *arguments))
 
 
 async def stop_process(process: asyncio.subprocess.Process) -> None:

@@ -63,9 +63,9 @@ def _with_credentials(git: Git, url: str, credentials: str) -> Git:
     settings = _SETTINGS | {"http.extraHeader": f"Authorization: Basic {credentials}"}
     network_settings = {
         "http.proxy": network.proxy_for(url),
-        "http.sslCAInfo": network.authority_file(),
-        "http.proxySSLCAInfo": network.authority_file(),
-        "http.sslCAPath": network.authority_folder(),
+        "http.sslCAInfo": network.ca_file(),
+        "http.proxySSLCAInfo": network.ca_file(),
+        "http.sslCAPath": network.ca_folder(),
     }
     settings |= {key: str(value) for key, value in network_settings.items() if value}
     # Git's own variables win over these settings, for an operator who gives git its own certificate authorities.
@@ -91,7 +91,9 @@ def _classify_error(error: GitError) -> Exception:
             "Check DIFFPROOF_GITHUB_URL, and whether the repository has moved.",
         )
     if _UNTRUSTED.search(error.stderr):
-        return Unavailable(f"The git server's certificate is not trusted ({error.message}).", network.TRUST_REMEDY)
+        return Unavailable(
+            f"The git server's certificate is not trusted ({error.message}).", network.UNTRUSTED_CERTIFICATE_REMEDY
+        )
     if _OUTAGE.search(error.stderr) and not _DAMAGE.search(error.stderr):
         return Unavailable(f"The git server is not available ({error.message}).", "Try again later.")
     return error

@@ -39,7 +39,7 @@ async def read_snapshot(
     change is limited to those paths.
     """
     # Git is asked for the empty tree only if that is needed.
-    empty = "" if base and rules else await objects.git.line("mktree")
+    empty = "" if base and rules else await objects.git.output("mktree")
     old, new, rules_tree, tip_tree = await load_trees(
         objects, base or empty, head, rules or empty, tip or rules or empty
     )

@@ -73,7 +73,7 @@ class Tree:
         await self.names.add(entries)
         self._entries = {self.names.name_of(path): entry for path, entry in entries.items()}
 
-    async def at(self, commit: str) -> "Tree | None":
+    async def load_other(self, commit: str) -> "Tree | None":
         """Returns another commit's tree, or None if the repository lacks its objects."""
         tree = Tree(self._objects, commit)
         try:

@@ -44,7 +44,7 @@ async def record_working_tree(git: Git, head: str | None, scratch: Path, hidden_
     """
     with suppress(FileNotFoundError):
         # The copy keeps the index's time, by which git tells the entries that it may trust.
-        shutil.copy2(await git.path("--git-path", "index"), scratch / "index")
+        shutil.copy2(await git.rev_parse_path("--git-path", "index"), scratch / "index")
     filters = await _filter_names(git)
     filters_off = {}
     for name in filters:
@@ -56,7 +56,7 @@ async def record_working_tree(git: Git, head: str | None, scratch: Path, hidden_
     )
     try:
         withheld = await _stage_all(git, filters, hidden_folder)
-        tree = await git.line("write-tree", "--missing-ok")
+        tree = await git.output("write-tree", "--missing-ok")
         edited = tuple(
             [path for path in await _list_submodules(git) if await _has_edits(git.folder, path, hidden_folder)]
         )
@@ -66,10 +66,10 @@ async def record_working_tree(git: Git, head: str | None, scratch: Path, hidden_
             f"The working tree cannot be read: {redact(cause)}",
             "Fix or ignore that file, or review a commit with --head.",
         ) from None
-    if head and tree == await git.line("rev-parse", f"{head}^{{tree}}"):
+    if head and tree == await git.output("rev-parse", f"{head}^{{tree}}"):
         return RecordedTree(head, {}, edited)
     body = f"tree {tree}\nauthor {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nWorking tree\n"
-    commit = await git.line("hash-object", "-t", "commit", "-w", "--stdin", stdin=body.encode())
+    commit = await git.output("hash-object", "-t", "commit", "-w", "--stdin", stdin=body.encode())
     return RecordedTree(commit, withheld, edited)
 
 
@@ -87,13 +87,13 @@ async def _has_edits(top: Path, submodule: bytes, hidden_folder: str | None) -> 
     if not (folder / ".git").exists():
         return False
     git = Git.as_user(folder)
-    if (await git.path("--show-toplevel")).resolve() != folder.resolve():
+    if (await git.rev_parse_path("--show-toplevel")).resolve() != folder.resolve():
         return False
-    head = await git.commit("HEAD")
+    head = await git.resolve_commit("HEAD")
     hidden_within = hidden_folder.removeprefix(prefix) if hidden_folder and hidden_folder.startswith(prefix) else None
     with TemporaryDirectory(prefix="diffproof-") as name:
         scratch = Path(name)
-        borrow_objects(scratch / "objects", await git.path("--git-path", "objects"))
+        borrow_objects(scratch / "objects", await git.rev_parse_path("--git-path", "objects"))
         recorded = await record_working_tree(git, head, scratch, hidden_within)
     return recorded.commit != head or bool(recorded.edited_submodules)
 
