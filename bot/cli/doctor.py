@@ -53,7 +53,7 @@ class Result:
 Results = AsyncIterator[Result]
 
 
-async def run_checks(settings: Settings, repository: str | None) -> int:
+async def diagnose(settings: Settings, repository: str | None) -> int:
     """Runs and prints every check. Returns the exit code: 1 if any failed, and otherwise 0."""
     source = f"the environment and {settings.env_file}"
     if not settings.env_file.exists():

@@ -96,9 +96,9 @@ def doctor(
     repository: Annotated[str | None, typer.Argument(metavar="[OWNER/NAME]", help="Check its config too.")] = None,
 ) -> None:
     """Check git, the database, the App, recent deliveries, the model and a repository's config."""
-    from bot.cli.doctor import run_checks
+    from bot.cli.doctor import diagnose
 
-    run_and_exit(lambda settings: run_checks(settings, repository))
+    run_and_exit(lambda settings: diagnose(settings, repository))
 
 
 @app.command("eval")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 class Usage:
     """A command's row in the help. Writers may give any command, and the author only those `for_authors`."""
 
+    # How the help names its arguments. A command that has any must be given some.
     arguments: str
     description: str
     for_authors: bool = False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from bot.core.model import Json, ModelError, Request
 from bot.model import faults
 from bot.model.error_responses import ErrorResponse, parse_error_response
-from bot.model.faults import Fault
+from bot.model.faults import FailureKind
 from bot.model.providers import Endpoint
 from bot.model.quoting import sanitize_message
 from bot.model.sizes import texts_of
@@ -36,7 +36,7 @@ class HttpAttempt:
     # Whether the model had begun to write.
     has_output: bool = False
     # A failure that we detected ourselves, as opposed to one that the provider reported.
-    fault: Fault | None = None
+    fault: FailureKind | None = None
 
     def response_json(self) -> Json:
         """Returns the response's body as a JSON object, or {} if it is not one."""

@@ -8,7 +8,7 @@ from bot.model.error_responses import ErrorResponse
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class FailureKind:
     """One way in which a call can fail, with its message. `ModelError` explains `kind` and the two flags."""
 
     kind: ErrorKind
@@ -20,78 +20,86 @@ class Fault:
 
 
 _TRY_LATER = "Try again later."
-TOO_LARGE = Fault(
+TOO_LARGE = FailureKind(
     "overflow", "was not sent a request that is over the size limit", "Raise DIFFPROOF_MAX_REQUEST_BYTES."
 )
-OVERFLOW = Fault(
+OVERFLOW = FailureKind(
     "overflow",
     "cannot take a request of this size",
     "Lower DIFFPROOF_MAX_REQUEST_BYTES or DIFFPROOF_MAX_OUTPUT_TOKENS, or give the model a larger context window.",
 )
-TOO_LARGE_FOR_RATE_LIMIT = Fault(
+TOO_LARGE_FOR_RATE_LIMIT = FailureKind(
     "overflow",
     "has a rate limit that is too low for a request of this size",
     "Lower DIFFPROOF_MAX_REQUEST_BYTES, or have the provider raise its limit on tokens per minute.",
     is_rate_limit=True,
 )
-NO_CREDIT = Fault("fatal", "is out of credit or over its spending limit", "Add credit or raise the provider's limit.")
-NO_QUOTA = Fault("fatal", "has used up its quota", "Review again when it is renewed, or have the provider raise it.")
-BAD_KEY = Fault("fatal", "refused the key", "Check DIFFPROOF_MODEL_KEY, and that the key may use this model.")
-NO_WORKSPACE = Fault(
+NO_CREDIT = FailureKind(
+    "fatal", "is out of credit or over its spending limit", "Add credit or raise the provider's limit."
+)
+NO_QUOTA = FailureKind(
+    "fatal", "has used up its quota", "Review again when it is renewed, or have the provider raise it."
+)
+BAD_KEY = FailureKind("fatal", "refused the key", "Check DIFFPROOF_MODEL_KEY, and that the key may use this model.")
+NO_WORKSPACE = FailureKind(
     "fatal", "needs a workspace with this key", "Set DIFFPROOF_MODEL_HEADERS to `anthropic-workspace-id: ID`."
 )
-NO_CREDENTIALS = Fault(
+NO_CREDENTIALS = FailureKind(
     "fatal",
     "has no cloud credentials that work",
     "Set DIFFPROOF_MODEL_KEY, or provide the cloud's usual credentials: for AWS a role, a profile or "
     "AWS_ACCESS_KEY_ID, and for Google GOOGLE_APPLICATION_CREDENTIALS.",
 )
-NOT_FOUND = Fault(
+NOT_FOUND = FailureKind(
     "fatal", "was not found", "Check the model's name, and that DIFFPROOF_MODEL_URL is the API's base address."
 )
-REDIRECTED = Fault("fatal", "answered with a redirect", "Set DIFFPROOF_MODEL_URL to the address that it moved to.")
-UNTRUSTED = Fault(
+REDIRECTED = FailureKind(
+    "fatal", "answered with a redirect", "Set DIFFPROOF_MODEL_URL to the address that it moved to."
+)
+UNTRUSTED = FailureKind(
     "fatal", "has a TLS certificate that is not trusted", "Check DIFFPROOF_MODEL_URL, or name its CA in SSL_CERT_FILE."
 )
-NO_TOOLS = Fault(
+NO_TOOLS = FailureKind(
     "fatal",
     "does not accept tools",
     "Choose a model with tool calling, and turn it on in the server (--jinja in llama.cpp, "
     "--enable-auto-tool-choice in vLLM). For OpenAI's models use openai: or azure:.",
 )
-OUTPUT_TOO_LARGE = Fault("fatal", "does not accept the limit on output", "Lower DIFFPROOF_MAX_OUTPUT_TOKENS.")
-BAD_PARAMETER = Fault(
+OUTPUT_TOO_LARGE = FailureKind("fatal", "does not accept the limit on output", "Lower DIFFPROOF_MAX_OUTPUT_TOKENS.")
+BAD_PARAMETER = FailureKind(
     "fatal",
     "does not accept a setting",
     "Check DIFFPROOF_REASONING_EFFORT and DIFFPROOF_MAX_OUTPUT_TOKENS. For OpenAI's models use openai: or azure:.",
 )
-FILTERED = Fault("rejected", "refused the request under its content policy", "Review this part with another model.")
-REJECTED = Fault(
+FILTERED = FailureKind(
+    "rejected", "refused the request under its content policy", "Review this part with another model."
+)
+REJECTED = FailureKind(
     "rejected", "rejected the request", "Check the model's settings, and the provider's log for the cause."
 )
-RATE_LIMITED = Fault(
+RATE_LIMITED = FailureKind(
     "transient", "is rate limited", "Try again later, or have the provider raise its limit.", is_rate_limit=True
 )
-UNAVAILABLE = Fault("transient", "is overloaded or down", _TRY_LATER, is_down=True)
-UNREACHABLE = Fault(
+UNAVAILABLE = FailureKind("transient", "is overloaded or down", _TRY_LATER, is_down=True)
+UNREACHABLE = FailureKind(
     "transient", "cannot be reached", "Check DIFFPROOF_MODEL_URL, and that the server is running.", is_down=True
 )
-SIGN_IN_FAILED = Fault(
+SIGN_IN_FAILED = FailureKind(
     "transient", "is out of reach, as the cloud's credentials cannot be fetched", _TRY_LATER, is_down=True
 )
-SIGN_IN_UNTRUSTED = Fault(
+SIGN_IN_UNTRUSTED = FailureKind(
     "fatal",
     "is out of reach, as the server that gives the cloud's credentials has a TLS certificate that is not trusted",
     "Name its CA in SSL_CERT_FILE for Google, or in AWS_CA_BUNDLE for AWS.",
 )
-FAILED = Fault("transient", "is failing on this request, or down", _TRY_LATER)
-DROPPED = Fault("transient", "dropped the connection", _TRY_LATER)
-CUT_SHORT = Fault("transient", "did not finish its reply", _TRY_LATER)
-STALLED = Fault("transient", "did not answer in time", "Try again later, or raise DIFFPROOF_MAX_CALL_SECONDS.")
-WENT_SILENT = Fault(
+FAILED = FailureKind("transient", "is failing on this request, or down", _TRY_LATER)
+DROPPED = FailureKind("transient", "dropped the connection", _TRY_LATER)
+CUT_SHORT = FailureKind("transient", "did not finish its reply", _TRY_LATER)
+STALLED = FailureKind("transient", "did not answer in time", "Try again later, or raise DIFFPROOF_MAX_CALL_SECONDS.")
+WENT_SILENT = FailureKind(
     "transient", "did not go on with its reply in time", "Try again later, or raise DIFFPROOF_MAX_IDLE_SECONDS."
 )
-UNREADABLE = Fault(
+UNREADABLE = FailureKind(
     "transient", "gave no usable reply", "Try again later. If it lasts, check the provider and DIFFPROOF_MODEL_URL."
 )
 
@@ -164,7 +172,7 @@ _MIN_BYTES_PER_TOKEN = 3
 _MIN_OUTPUT_TOKENS = 1024
 
 
-def classify(response: ErrorResponse, request_bytes: int) -> Fault:
+def classify(response: ErrorResponse, request_bytes: int) -> FailureKind:
     """Returns the fault that an error response means, judging by its text first and then by its status."""
     if response.status is None:
         return REJECTED
@@ -182,7 +190,7 @@ def classify(response: ErrorResponse, request_bytes: int) -> Fault:
     return TOO_LARGE_FOR_RATE_LIMIT if _can_never_fit(text, request_bytes) else RATE_LIMITED
 
 
-def _fault_in_text(text: str) -> Fault | None:
+def _fault_in_text(text: str) -> FailureKind | None:
     for fault, pattern in _FAULT_PATTERNS:
         if re.search(pattern, text, re.I | re.M):
             return fault
@@ -196,7 +204,7 @@ def _can_never_fit(text: str, request_bytes: int) -> bool:
     return 0 < limit < requested or 0 < per_minute * _MAX_BYTES_PER_TOKEN < request_bytes
 
 
-def lower_output_limit(fault: Fault, response: ErrorResponse, asked: int, request_bytes: int) -> int | None:
+def lower_output_limit(fault: FailureKind, response: ErrorResponse, asked: int, request_bytes: int) -> int | None:
     """Returns a lower output limit to try, or None unless the provider refused the one that was `asked` for.
 
     Many models allow less output than our default. Some servers also count the whole output limit against the context

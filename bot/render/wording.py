@@ -30,6 +30,7 @@ STATUS_LABELS = {
     "unlocatable": "Not located",
     "duplicate": "Duplicate",
 }
+# The statuses of `lifecycle.UNDECIDED`, in the order in which they are listed.
 UNDECIDED = ("uncertain", "unverified", "unlocatable")
 REQUIREMENT_LABELS = {"met": "Met", "unmet": "Not met", "not_checkable": "Not checkable", "unchecked": "Not checked"}
 ACTION_LABELS = {

@@ -8,8 +8,8 @@ from bot.review.conversation import record_unfinished
 from bot.review.inputs import Models
 from bot.review.review_context import ReviewContext
 from bot.review.stages.dry_run import estimate_first_requests
-from bot.review.stages.earlier_findings import add_earlier_findings
 from bot.review.stages.follow_ups import plan_follow_ups
+from bot.review.stages.known_findings import run_checks_and_add_earlier_findings
 from bot.review.stages.plan import plan
 from bot.review.stages.prepare import prepare, skip_unselected_paths
 from bot.review.stages.requirements import check_requirements, load_requirements
@@ -36,7 +36,7 @@ async def run_stages(review: ReviewContext, models: Models) -> None:
 async def _run_opening_stages(review: ReviewContext, models: Models | None) -> None:
     """Runs the stages that every kind of review starts with. None of them calls a model."""
     await prepare(review, models)
-    await add_earlier_findings(review)
+    await run_checks_and_add_earlier_findings(review)
     if models:
         await reuse_results(review, models.verifier, list(review.scopes))
     await skip_unselected_paths(review)

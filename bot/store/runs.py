@@ -123,7 +123,7 @@ class Runs:
             run = await _next_run(connection, pull_key)
             if run is None or not lifecycle.can_claim(run, job_id, time.time()):
                 return None
-            return await _apply(connection, run, lifecycle.Claim(job_id))
+            return await _apply(connection, run, lifecycle.ClaimRun(job_id))
 
     async def next_due(self, pull_key: PullRequestKey) -> float | None:
         """Returns the time at which to try `claim` again, or None if no run is waiting or running."""

@@ -97,7 +97,8 @@ class CheckWriter:
     async def _may_create(self, run: Run) -> bool:
         """Whether the run may add a check to its commit. Only the newest one counts, so it would replace any other.
 
-        A superseded run must not replace its successor's, no run a merge group's, and no outsider's an insider's.
+        So a superseded run adds none, nor does a run at a merge group's commit, nor an outsider's run at a commit
+        that an insider's pull request shares.
         """
         if run.stop == "superseded" or await self._is_merge_group(run):
             return False

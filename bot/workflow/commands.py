@@ -1,7 +1,12 @@
 """Carries out `/review` commands, for those who may give them.
 
-To add a command, list it in `bot.core.commands.COMMANDS`, and give it a handler in `_HANDLERS` below. If it decides
-something that must last, add its action to `Decided`.
+To add a command, list it in `bot.core.commands.COMMANDS`, and give it a handler in `_HANDLERS` below. A handler returns
+a reaction or a `_Comment`, or raises `_Refused`. It must be safe to run twice.
+
+- If the command decides something that must last, add an `Action` in `bot.core.ledger.facts`, and its label to
+  `ACTION_LABELS` in `bot.render.wording`.
+- If it needs the model, it only schedules a run. Add a kind of `RunRequest`, a case in `runner._work`, and a mode in
+  `bot.app.engine`. `replies.py` is an example.
 """
 
 from collections.abc import Awaitable, Callable
@@ -13,7 +18,7 @@ from bot.core.commands import COMMANDS, Command, help_table
 from bot.core.errors import DiffproofError
 from bot.core.findings.identity import is_covered_by
 from bot.core.findings.lifecycle import FindingTracker, dismiss
-from bot.core.ledger.facts import Decided
+from bot.core.ledger.facts import Action, Decided
 from bot.core.runs.run import RunRequest
 from bot.core.verdict.acceptance import new_acceptance
 from bot.core.verdict.report import Problem
@@ -30,8 +35,15 @@ _MOST_REPLY_RUNS_IN_A_THREAD = 10
 Reaction = Literal["eyes", "+1", "confused"]
 
 
-class _Reply(Exception):
-    """Ends a command with a comment in place of a reaction, usually to say why it is refused."""
+class _Refused(Exception):
+    """Ends a command without carrying it out. Its text is posted as the answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Comment:
+    """An answer in words, as Markdown."""
+
+    body: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +58,7 @@ class _Invocation:
     def by(self) -> str:
         return self.context.event.sender
 
-    async def record(
-        self, action: Literal["review", "refill", "cancel", "pause", "resume"], subject: str = "", reason: str = ""
-    ) -> None:
+    async def record(self, action: Action, subject: str = "", reason: str = "") -> None:
         """Adds the person's decision to the ledger."""
         decision = Decided(action=action, by=self.by, reason=reason, subject=subject, origin=self.context.origin)
         await self.context.store.facts.record_decision(self.context.pull_key, decision)
@@ -67,16 +77,18 @@ async def run_command(context: EventContext, command: Command) -> None:
         return
     try:
         if not (is_writer or COMMANDS[command.name].for_authors):
-            raise _Reply(f"`/review {command.name}` needs write permission.")
+            raise _Refused(f"`/review {command.name}` needs write permission.")
         if not context.pull.open and command.name != "help":
-            raise _Reply("This pull request is closed. Reopen it to have it reviewed.")
-        reaction = await _HANDLERS[command.name](_Invocation(context, command, is_writer))
-        await _react(context, reaction)
-    except _Reply as reply:
-        if event.thread_id:
-            await repository.reply_once(context.pull.number, event.thread_id, str(reply), once=context.run_id)
-        else:
-            await repository.comment_once(context.pull.number, str(reply), once=context.run_id)
+            raise _Refused("This pull request is closed. Reopen it to have it reviewed.")
+        answer = await _HANDLERS[command.name](_Invocation(context, command, is_writer))
+    except _Refused as refusal:
+        answer = _Comment(str(refusal))
+    if not isinstance(answer, _Comment):
+        await _react(context, answer)
+    elif event.thread_id:
+        await repository.reply_once(context.pull.number, event.thread_id, answer.body, once=context.run_id)
+    else:
+        await repository.comment_once(context.pull.number, answer.body, once=context.run_id)
 
 
 async def schedule_answer(context: EventContext) -> None:
@@ -126,14 +138,14 @@ def _named_model(given: _Invocation) -> str:
     if name := pool.find_name(" ".join(given.command.words)):
         return name
     choices = ", ".join(map(code, pool.names)) or "none"
-    raise _Reply(f"{code(given.command.argument)} is not one of this server's models, which are: {choices}.")
+    raise _Refused(f"{code(given.command.argument)} is not one of this server's models, which are: {choices}.")
 
 
 async def _cancel(given: _Invocation) -> Reaction:
     context = given.context
     run_ids = [run.id for run in await context.unfinished_reviews()]
     if not run_ids:
-        raise _Reply("No review is running.")
+        raise _Refused("No review is running.")
     await given.record("cancel")
     notice = Problem(
         text=f"`{given.by}` cancelled this run. Finished work is kept.",
@@ -174,9 +186,9 @@ async def _dismiss(given: _Invocation) -> Reaction:
         finding_id, reason = in_thread, given.command.argument
         others = await _other_pulls_with(finding_id, context, tracker)
     if finding_id not in tracker.findings and not others:
-        raise _Reply(f"This pull request has no finding {code(first_word)}. Write `/review dismiss ID REASON`.")
+        raise _Refused(f"This pull request has no finding {code(first_word)}. Write `/review dismiss ID REASON`.")
     if not reason:
-        raise _Reply(f"Please give a reason: `/review dismiss {finding_id} REASON`.")
+        raise _Refused(f"Please give a reason: `/review dismiss {finding_id} REASON`.")
 
     if finding_id in tracker.findings:
         # A pull request that is still at this commit has a thread of its own, and the finding is dismissed there.
@@ -221,14 +233,14 @@ async def _accept(given: _Invocation) -> Reaction:
     last = admission.last_review(runs)
     if last is None or not admission.was_head_at(context.event.written, runs, history, context.pull):
         await schedule_if_changed(context)
-        raise _Reply(
+        raise _Refused(
             "The head may have changed since that comment, so nothing was accepted. Look at it, and comment again."
         )
     if last.reviewed and last.stop is None and last.id != context.run_id:
         await recovery.recover_findings(store.facts, context.repository, context.pull_key, context.pull)
         gaps = (await assess(store.facts, last)).gaps
         if not gaps:
-            raise _Reply(
+            raise _Refused(
                 "This review is complete, so there is nothing to accept. `/review dismiss ID REASON` closes a finding."
             )
         await store.facts.record_decision(
@@ -244,11 +256,11 @@ async def _accept(given: _Invocation) -> Reaction:
     return "+1"
 
 
-async def _help(given: _Invocation) -> Reaction:
-    raise _Reply(f"Put one of these on the first line of a comment:\n\n{help_table()}")
+async def _help(given: _Invocation) -> _Comment:
+    return _Comment(f"Put one of these on the first line of a comment:\n\n{help_table()}")
 
 
-_HANDLERS: dict[str, Callable[[_Invocation], Awaitable[Reaction]]] = {
+_HANDLERS: dict[str, Callable[[_Invocation], Awaitable[Reaction | _Comment]]] = {
     "": _review,
     "only": _review,
     "full": _review,
@@ -266,7 +278,7 @@ async def _ensure_may_decide(given: _Invocation, author: str) -> None:
     """Refuses a decision about the sender's own pull request, if the config sets `authors_may_decide: false`."""
     config = await last_valid_config(given.context.store.runs, given.context.pull_key.repository)
     if config and not config.authors_may_decide and given.by.lower() == author.lower():
-        raise _Reply(f"This repository's config lets no author `{given.command.name}` on their own pull request.")
+        raise _Refused(f"This repository's config lets no author `{given.command.name}` on their own pull request.")
 
 
 def _is_author(context: EventContext) -> bool:

@@ -26,7 +26,8 @@ async def handle_event(services: Services, job: Job) -> Sequence[Job]:
     event, origin = Event.model_validate(job.payload["event"]), job.payload["origin"]
     app = services.configured_app
     if event.action in _NEW_HEAD_ACTIONS and app and not app.allows_write(event.installation):
-        # It has a check to create. Working on hundreds of these only to find that out would delay other installations.
+        # This event will create a check, and the installation has reached GitHub's limit on writes for the minute. It
+        # waits now, before it takes up a worker that other installations need.
         delay = app.reserve_write_slot(event.installation)
         return [job.again(delay).model_copy(update={"attempt": job.attempt})]
 
@@ -45,7 +46,8 @@ async def handle_event(services: Services, job: Job) -> Sequence[Job]:
         except RunRevoked:
             will_retry, follow_ups = True, [job.again(1)]
 
-    # Even a failed attempt may have scheduled or stopped a run. The first attempt's jobs serve for later failed ones.
+    # Even a failed attempt may have scheduled or stopped a run, so a job must look at the runs. A retry that fails
+    # again adds no such job, or a long outage would pile them up.
     if event.pull is None or event.kind == "merge_group" or (will_retry and job.attempt > 0):
         return follow_ups
     pull_key = PullRequestKey(repository=str(event.repository_id), pull=str(event.pull))
@@ -63,10 +65,12 @@ async def _dispatch(services: Services, job: Job, event: Event, origin: str) -> 
         case "push":
             affected = await merge_base.reviews_affected_by(services.store, services.source_of, event)
             return [recheck_job(run, f"{origin}:{run.pull_number}") for run in affected]
+        # GitHub's events about a merge queue's group.
         case "merge_group" if event.action == "destroyed":
             await services.store.groups.remove(str(event.repository_id), event.head)
         case "merge_group":
             return await merge_queue.add_group(services, event, origin)
+        # Our own events: a group's check or a shared commit's may be out of date, or a reaction is still to be added.
         case "group":
             await merge_queue.refresh_check(services.store, services.repository(event), event.head, origin)
         case "commit":

@@ -1,4 +1,4 @@
-"""Decides what becomes of a run after an error. `outcome_of` is the one place where that is decided.
+"""Decides what becomes of a run after an error. `outcome_of` decides, and the runner carries that out.
 
 When the model provider is down, for example, the review step ends with `Unavailable`. The outcome is `Wait`: the runner
 parks the run, its check says why, and a later job resumes it from the ledger. After `max_outage_seconds` the outcome is
@@ -25,7 +25,7 @@ from bot.workflow.lag import LAG_WAITS, ReplicaBehind
 Step = Literal["reading_pull", "review", "answer", "comments", "closing", "other"]
 
 # GitHub calls a check stale after two weeks.
-_GIVE_UP_ON_GITHUB_SECONDS = 14 * 86_400
+_LONGEST_PARKED_SECONDS = 14 * 86_400
 # A waiting answer holds up the pull request's reviews, so it gives up sooner than they do.
 _LONGEST_WAIT_FOR_AN_ANSWER = 120
 # How often a run is parked for an outage of its comments, before it goes on without them.
@@ -70,19 +70,19 @@ class RetryJob:
     """Leave the run as it is, and let the queue repeat the job. The fault is not the run's, or the run is over."""
 
 
-Outcome = Wait | Continue | Fail | Abandon | RetryJob
+NextStep = Wait | Continue | Fail | Abandon | RetryJob
 
 
 class StepFailed(Exception):
     """Takes an outcome from the step that failed to the runner, which carries it out."""
 
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: NextStep) -> None:
         super().__init__(type(outcome).__name__)
         self.outcome = outcome
 
 
-def outcome_of(error: Exception, step: Step, run: Run, now: float, max_outage_seconds: float = 0) -> Outcome:
-    """Decides what follows an error in one step of a run. `max_outage_seconds` matters only for the review."""
+def outcome_of(error: Exception, step: Step, run: Run, now: float, max_outage_seconds: float = 0) -> NextStep:
+    """Decides what follows an error in one step of a run. The `review` step must give `max_outage_seconds`."""
     if isinstance(error, RunRevoked | SQLAlchemyError) or run.state == "done":
         return RetryJob()
 
@@ -119,7 +119,7 @@ def outcome_of(error: Exception, step: Step, run: Run, now: float, max_outage_se
         return Fail(internal_problem(run, f"Diffproof failed with an internal error ({type(error).__name__})."))
     if is_final(error, run.lag_waits):
         return Abandon(problem_of(error)) if step == "closing" else Fail(problem_of(error))
-    if now - (run.parked_since or now) > _GIVE_UP_ON_GITHUB_SECONDS:
+    if now - (run.parked_since or now) > _LONGEST_PARKED_SECONDS:
         return Abandon(problem_of(error))
     return wait or Wait(error)
 

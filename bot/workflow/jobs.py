@@ -22,7 +22,8 @@ _LONGEST_DELAY_SECONDS = 30
 class Job(Value):
     queue: Literal["events", "reviews"]
     installation: int
-    # Events of one lane run one at a time. The lanes of reviews share the workers fairly.
+    # An event's lane is its pull request, and a lane's events run one at a time. A review's lane is its installation,
+    # and the lanes share the workers fairly.
     lane: str
     payload: dict[str, Any]
     name: str = Field(default_factory=lambda: uuid4().hex)

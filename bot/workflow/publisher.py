@@ -48,7 +48,7 @@ class Publisher:
     async def show_progress(self, run: Run, text: CheckText) -> None:
         """Updates the check of a running review if it can.
 
-        Progress is not worth stopping the review for, nor a write that another run's verdict is waiting for.
+        A failure is ignored. Near GitHub's limit on writes nothing is sent, to leave those for verdicts.
         """
         if repository_of(self.app, run).has_writes_to_spare():
             with suppress(DiffproofError):
@@ -75,18 +75,20 @@ class Publisher:
         report = await load_report(self.store.facts, run)
         warnings = await self.comments.attempt(run, partial(self.comments.post_findings, run, run, report))
         runs = await self.store.runs.of_pull(run.pull_key)
-        has_verdict_already = any(each.tree == run.tree and each.outcome in _VERDICTS for each in runs)
+        has_verdict_already = any(
+            each.head_and_base == run.head_and_base and each.outcome in _VERDICTS for each in runs
+        )
         is_repeat = has_verdict_already and report.complete and not report.diagnostics.model_calls
         if is_repeat and run.request.comment_id and not run.request.full:
             say = partial(repository_of(self.app, run).comment_once, run.pull_number, _NOTHING_NEW, once=run.id)
             await self.comments.attempt(run, say)
-        return await self._conclude(run, run, warnings)
+        return await self._conclude(run, review_run=run, warnings=warnings)
 
     async def refresh_check(self, run: Run) -> None:
         """Posts the last review's verdict again after a decision, such as a dismissal. It calls no model."""
         last = admission.last_review(await self.store.runs.of_pull(run.pull_key))
         has_verdict = last is not None and last.reviewed and last.outcome in _VERDICTS
-        if last and has_verdict and (last.tree, last.stack_base) == (run.tree, run.stack_base):
+        if last and has_verdict and (last.head_and_base, last.stack_base) == (run.head_and_base, run.stack_base):
             report = await load_report(self.store.facts, last)
             # A likely duplicate got no comment while its original was open. It gets one if it is open now.
             duplicates = tuple(finding for finding in report.findings if finding.likely_duplicate_of)
@@ -126,7 +128,10 @@ class Publisher:
         await finish(self.store, run, "incomplete", conclusion, problem)
 
     async def _conclude(self, run: Run, review_run: Run, warnings: Sequence[Problem]) -> Run:
-        """Updates the threads and completes the check, which shows in full each finding that has no comment."""
+        """Updates the threads and completes the check, which shows in full each finding that has no comment.
+
+        `review_run` made the report. It is an earlier run if `run` only refreshes the check.
+        """
         report = await load_report(self.store.facts, review_run)
         thread_warnings = await self.comments.attempt(run, partial(self.comments.update_threads, run, report))
         report = report.model_copy(update={"warnings": (*report.warnings, *(warnings or thread_warnings))})

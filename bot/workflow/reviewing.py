@@ -41,10 +41,10 @@ _NOT_SENT = DiffproofError("it was not sent to a model", "Comment `/review` to h
 
 
 @dataclass(frozen=True, slots=True)
-class _Rules:
+class _BranchesRead:
     """What a run has read from the default branch and the base, before it is admitted."""
 
-    commit: str
+    default_tip: str
     base_tip: str
     config: Config
     warnings: list[Noted]
@@ -58,15 +58,16 @@ async def review_and_publish(services: Services, run: Run) -> list[Job]:
         raise failures.StepFailed(failures.outcome_of(error, "reading_pull", run, time.time())) from error
     rechecks = lag.recheck_jobs(run) if not run.reviewed and lag.may_be_older(pull, run) else []
     run = await services.store.runs.apply(run, lifecycle.BeginAttempt(pull.repository, admission.metadata_of(pull)))
-    needs_recheck = await _review_and_publish(services, run, pull)
+    needs_recheck = await _review_pull(services, run, pull)
     return [recheck_job(run), *rechecks] if needs_recheck else rechecks
 
 
-async def _review_and_publish(services: Services, run: Run, pull: PullRequest) -> bool:
-    """Returns whether the pull request may need another run."""
+async def _review_pull(services: Services, run: Run, pull: PullRequest) -> bool:
+    """Reviews the head if that is not done yet, and publishes the result. Returns whether another run may be needed."""
     store, publisher, source = services.store, services.publisher, services.source_of(run)
     recover = partial(recovery.recover_findings, store.facts, source.github, run.pull_key, pull)
-    comments_unread = bool(await publisher.comments.attempt(run, recover))
+    recovery_warnings = await publisher.comments.attempt(run, recover)
+    comments_unread = bool(recovery_warnings)
 
     if admission.is_current(run, pull) and not run.reviewed:
         skip = await _review_or_record_error(services, run, pull)
@@ -121,8 +122,8 @@ async def _admit_and_review(services: Services, run: Run, pull: PullRequest) -> 
     reading = [Problem(text="Fetching and reading the change.")]
     await services.publisher.show_progress(run, notice_check("Reviewing", reading, services.site.links(run)))
     ledger = await review_inputs.open_ledger(store.database, source.github, run, pull, services.settings.daily_limits)
-    rules = _Rules(default_tip, base_tip, config, warnings)
-    result = await run_review(await _task(services, run, pull, history, rules, admitted, ledger, elapsed))
+    branches = _BranchesRead(default_tip, base_tip, config, warnings)
+    result = await run_review(await _task(services, run, pull, history, branches, admitted, ledger, elapsed))
 
     # Neither an outage nor a skip matters if a writer has accepted all that is unreviewed.
     if (result.outage or admitted.skip) and not (await assess(store.facts, run)).acceptance:
@@ -153,23 +154,23 @@ async def _task(
     run: Run,
     pull: PullRequest,
     history: Sequence[LedgerEntry],
-    rules: _Rules,
+    branches: _BranchesRead,
     admitted: Admission,
     ledger: RunLedger,
     elapsed: Callable[[], float],
 ) -> ReviewTask:
     """Finds the merge base, gathers the review's input, and records both in the run."""
     store, source = services.store, services.source_of(run)
-    limits = services.settings.limits.lowered_by(rules.config.limits)
+    limits = services.settings.limits.lowered_by(branches.config.limits)
     async with time_limit(limits.max_seconds, elapsed):
-        comparison = await source.compare(rules.base_tip, run.head)
-        merge_bases = await source.merge_bases(rules.base_tip, run.head, comparison)
+        comparison = await source.compare(branches.base_tip, run.head)
+        merge_bases = await source.merge_bases(branches.base_tip, run.head, comparison)
     first_commits = merge_base.first_commits(comparison.parents)
-    base = BaseHistory(tip=rules.base_tip, merge_bases=merge_bases, first_commits=first_commits)
+    base = BaseHistory(tip=branches.base_tip, merge_bases=merge_bases, first_commits=first_commits)
     run = await store.runs.apply(run, lifecycle.RecordBase(base))
 
     models = services.models.choose_models(comparison.messages, run.request.model)
-    review_input = await review_inputs.gather_input(services.app, store.facts, run, pull, history, rules.warnings)
+    review_input = await review_inputs.gather_input(services.app, store.facts, run, pull, history, branches.warnings)
     if review_input.by_outsider:
         await store.runs.apply(run, lifecycle.RecordLinkedIssues(review_inputs.hash_of_issues(review_input.issues)))
     calls_model = admitted.action == "review"
@@ -181,9 +182,9 @@ async def _task(
 
     return ReviewTask(
         source=source.mirror.snapshot(
-            base=comparison.merge_base, head=run.head, rules=rules.commit, tip=rules.base_tip, limits=limits
+            base=comparison.merge_base, head=run.head, rules=branches.default_tip, tip=branches.base_tip, limits=limits
         ),
-        config=rules.config,
+        config=branches.config,
         limits=limits,
         input=review_input,
         models=models,

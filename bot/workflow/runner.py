@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import assert_never
 
 from bot.app.logs import log, log_context
 from bot.core.errors import DiffproofError, RunRevoked
@@ -11,13 +12,17 @@ from bot.core.runs import lifecycle
 from bot.core.runs.run import PullRequestKey, Run
 from bot.github.errors import GitHubRefused
 from bot.workflow import failures, replies, reviewing, shared_commits
-from bot.workflow.failures import Abandon, Fail, Outcome, RetryJob, Step, StepFailed, Wait
+from bot.workflow.failures import Abandon, Fail, NextStep, RetryJob, Step, StepFailed, Wait
 from bot.workflow.jobs import Job, next_run_job, recheck_job
 from bot.workflow.publisher import finish
 from bot.workflow.services import Services
 
 MOST_CRASHES = 8
 _WATCH_SECONDS = 0.5
+
+
+class _Interrupted:
+    """The work was broken off, and the next job is to continue or close the run."""
 
 
 async def advance(services: Services, job: Job) -> Sequence[Job]:
@@ -40,19 +45,19 @@ async def _run(services: Services, run: Run) -> list[Job]:
     """Does the run's work, and returns the jobs to follow. Parks or ends the run if the work cannot be finished."""
     result = await _supervise(services, run)
     match result:
+        case list():
+            return result
         case Wait():
             await _park(services, run, result)
         case Abandon(problem):
             await finish(services.store, run, "incomplete", notice=problem)
-        case None:
+        case _Interrupted():
             await services.store.runs.apply(run, lifecycle.HandBack())
-        case _:
-            return result
     return []
 
 
-async def _supervise(services: Services, run: Run) -> list[Job] | Wait | Abandon | None:
-    """Renews the lease while the work goes on. Breaks it off, and returns None, if the run or process is to stop."""
+async def _supervise(services: Services, run: Run) -> list[Job] | Wait | Abandon | _Interrupted:
+    """Renews the lease while the work goes on. Interrupts the work if the run or the process is to stop."""
     runs = services.store.runs
     work, renewed = asyncio.create_task(_attempt(services, run)), time.monotonic()
     try:
@@ -71,7 +76,7 @@ async def _supervise(services: Services, run: Run) -> list[Job] | Wait | Abandon
     finally:
         work.cancel()
         await asyncio.wait([work])
-    return None if work.cancelled() else work.result()
+    return _Interrupted() if work.cancelled() else work.result()
 
 
 async def _attempt(services: Services, run: Run) -> list[Job] | Wait | Abandon:
@@ -107,10 +112,12 @@ async def _work(services: Services, run: Run) -> list[Job]:
             await replies.answer(services, run)
         case "restate":
             await services.publisher.refresh_check(run)
+        case unknown:
+            assert_never(unknown)
     return []
 
 
-async def _outcome_of(services: Services, run: Run, error: Exception, step: Step) -> Outcome:
+async def _outcome_of(services: Services, run: Run, error: Exception, step: Step) -> NextStep:
     """Returns the outcome of the error that is being handled, or raises it again for the queue to repeat the job."""
     if isinstance(error, StepFailed):
         outcome, cause = error.outcome, error.__cause__

@@ -22,7 +22,7 @@ async def refresh_jobs(store: Store, pull_key: PullRequestKey) -> list[Job]:
     Those are at its head, and at the head that it has just left.
     """
     reviews = [run for run in await store.runs.of_pull(pull_key) if run.request.kind == "review"]
-    one_run_a_head = {run.tree: run for run in reversed(reviews)}
+    one_run_a_head = {run.head_and_base: run for run in reversed(reviews)}
     latest = list(one_run_a_head.values())[:2]
     if not latest:
         return []

@@ -57,7 +57,7 @@ async def assess(facts: Facts, run: Run) -> Assessment:
     state = ReviewState.of(await facts.of_run(run.id))
     history = await facts.history(run.pull_key, before=run.id)
     report = build_report(state, history, run.policy)
-    gaps = gaps_of(state, report.other_findings, run.tree)
+    gaps = gaps_of(state, report.other_findings, run.head_and_base)
     entry = find_acceptance(gaps, history, run)
     acceptance = decisions([entry])[0] if entry else None
     accepted = acceptance if report.verdict == "incomplete" else None

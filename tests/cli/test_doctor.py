@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from bot.app.settings import load_settings
-from bot.cli.doctor import judge_deliveries, judge_webhook, run_checks
+from bot.cli.doctor import diagnose, judge_deliveries, judge_webhook
 from bot.core.config.schema import CONFIG_PATH
 from bot.github.values import Delivery, HookConfig
 from testkit.github import FakeGitHub
@@ -26,7 +26,7 @@ async def world(tmp_path, monkeypatch, capsys):
 
         async def doctor(repository=None, **settings):
             monkeypatch.setattr(os, "environ", environment(tmp_path / "data", github.env() | model.env() | settings))
-            code, out = await run_checks(load_settings(), repository), capsys.readouterr().out
+            code, out = await diagnose(load_settings(), repository), capsys.readouterr().out
             failures = dict(re.findall(r"^FAIL +(\w+(?: pages)?) +(.*\n +\S.*)", out, re.MULTILINE))
             assert code == bool(failures), out
             return SimpleNamespace(out=out, failures=failures)

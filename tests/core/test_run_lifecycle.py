@@ -17,7 +17,7 @@ STATES = ("new", "queued", "running", "parked", "done")
 TRANSITIONS = [
     lifecycle.ClaimNew(),
     lifecycle.Queue(),
-    lifecycle.Claim("job"),
+    lifecycle.ClaimRun("job"),
     lifecycle.RenewLease(),
     lifecycle.HandBack(),
     lifecycle.Park("outage", 30),
@@ -70,8 +70,8 @@ def test_the_state_changes_only_as_the_diagram_shows():
                     after(run_in(state), transition)
     assert {edge for edge in edges if edge[0] != edge[2]} == {
         ("new", "Queue", "queued"),
-        ("queued", "Claim", "running"),
-        ("parked", "Claim", "running"),
+        ("queued", "ClaimRun", "running"),
+        ("parked", "ClaimRun", "running"),
         ("running", "HandBack", "queued"),
         ("running", "Park", "parked"),
         ("running", "Finish", "done"),
@@ -92,7 +92,7 @@ def test_in_any_life_an_old_owner_is_shut_out_and_a_result_is_final(seed):
     for _ in range(200):
         transition = draw.choice([each for each in TRANSITIONS if run.state in (*each.allowed_in, *each.ignored_in)])
         changed = after(run, transition)
-        changes_hands = isinstance(transition, lifecycle.Claim) or (
+        changes_hands = isinstance(transition, lifecycle.ClaimRun) or (
             run.state == "running" and changed.state in ("queued", "parked")
         )
         assert changed.epoch > run.epoch if changes_hands else changed.epoch >= run.epoch
@@ -110,11 +110,11 @@ def test_a_run_is_stored_under_its_released_names():
 
 
 def test_only_the_same_job_may_claim_a_run_during_its_lease_and_that_counts_as_a_crash():
-    run = after(run_in("queued"), lifecycle.Claim("first"))
+    run = after(run_in("queued"), lifecycle.ClaimRun("first"))
     assert run.crashes == 0
     assert [can_claim(run, job, NOW + 1) for job in ("first", "second")] == [True, False]
     assert can_claim(run, "second", NOW + LEASE_SECONDS)
-    assert after(run, lifecycle.Claim("second")).crashes == 1
+    assert after(run, lifecycle.ClaimRun("second")).crashes == 1
 
 
 @pytest.mark.parametrize(("reason", "counts"), [("outage", (1, 0)), ("replica_lag", (0, 1)), ("write_limit", (0, 0))])
@@ -126,7 +126,7 @@ def test_a_parked_run_waits_and_counts_each_kind_of_wait_apart(reason, counts):
 
 def test_a_request_to_stop_ends_a_wait_but_not_a_lease():
     stop, park = lifecycle.RequestStop("cancelled", NOTICE), lifecycle.Park("outage", 30)
-    running = after(run_in("queued"), lifecycle.Claim("job"))
+    running = after(run_in("queued"), lifecycle.ClaimRun("job"))
     assert not can_claim(after(running, stop), "other", NOW)
     assert can_claim(after(running, park, stop), "other", NOW)
     assert can_claim(after(running, stop, park), "other", NOW)

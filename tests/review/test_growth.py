@@ -37,7 +37,7 @@ async def test_a_file_of_a_million_short_lines_is_unreviewed_and_the_rest_is_rev
     assert "too many lines for one review" in problems(report)
 
 
-@pytest.mark.parametrize("step", ["prepare", "add_earlier_findings", "reuse_results"])
+@pytest.mark.parametrize("step", ["prepare", "run_checks_and_add_earlier_findings", "reuse_results"])
 @pytest.mark.parametrize("dry_run", [False, True])
 async def test_the_time_limit_covers_work_that_calls_no_model(project, monkeypatch, step, dry_run):
     monkeypatch.setattr(time_limit, "GRACE_SECONDS", 0)

@@ -326,11 +326,18 @@ class ThreadAnswered(Value):
     dependencies: Dependencies | None = None
 
 
+Action = Literal["dismiss", "withdraw", "reinstate", "accept", "pause", "resume", "cancel", "review", "refill"]
+
+
 class Decided(Value):
-    """A person's command, or our own withdrawal of a finding. `subject` is a finding's id, or a head for `accept`."""
+    """A person's command, or our own withdrawal of a finding.
+
+    `subject` is a finding's id; for `accept`, the run's `head_and_base`; and for `review` and `refill`, the id of the
+    run that was asked for. `refill` starts the count of automatic rounds again.
+    """
 
     kind: Literal["decided"] = "decided"
-    action: Literal["dismiss", "withdraw", "reinstate", "accept", "pause", "resume", "cancel", "review", "refill"]
+    action: Action
     by: str
     reason: str = ""
     subject: str = ""
@@ -354,6 +361,7 @@ class Pushed(Value):
     origin: str = ""
 
 
+# Every kind of fact must be listed here, or it cannot be read back.
 Fact = Annotated[
     ChangePrepared
     | PlanMade

@@ -1,13 +1,13 @@
 """A run's life: its states, and every change that can be made to it.
 
-    new --Queue--> queued --Claim--> running --Finish--> done
-                     ^                | |  ^
-                     +----HandBack----+ |  +--Claim-- parked
-                                        +------Park-----^
+    new --Queue--> queued --ClaimRun--> running --Finish--> done
+                     ^                   | | ^
+                     +-----HandBack------+ | +--ClaimRun-- parked
+                                           +------Park------^
 
 - `new`: a review whose check does not exist yet. Other kinds of run start as `queued`.
 - `queued`: it waits for a job. A pull request's runs take turns.
-- `running`: one job owns it, for as long as that job renews its lease. After a crash, `Claim` takes it again.
+- `running`: one job owns it, for as long as that job renews its lease. After a crash, `ClaimRun` takes it again.
 - `parked`: it waits for GitHub or the model provider, and occupies no worker.
 - `done`: it has its outcome.
 
@@ -107,7 +107,7 @@ class Queue(Transition):
 
 
 @dataclass(frozen=True)
-class Claim(Transition):
+class ClaimRun(Transition):
     """A job takes the run. If it was still running, its former owner is counted as crashed."""
 
     job_id: str

@@ -132,7 +132,7 @@ class Run(Value):
     check_id: int | None = None
     # Set before the check is created, so that a retry looks for the check first.
     check_asked: bool = False
-    # The review is over, and only posting is left.
+    # The review is over, whether it finished or failed, and only posting is left.
     reviewed: bool = False
     # It called no model, and only worked out what an acceptance has to cover.
     without_model: bool = False
@@ -150,7 +150,7 @@ class Run(Value):
     finished: float | None = None
 
     @property
-    def tree(self) -> str:
+    def head_and_base(self) -> str:
         """Names what its check is about: the head, and the branch that it would be merged into."""
         return f"{self.head} into {self.base_ref}"
 

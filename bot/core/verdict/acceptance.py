@@ -14,7 +14,7 @@ from bot.core.value import digest
 from bot.core.verdict.report import ReportedFinding
 
 
-def gaps_of(state: ReviewState, findings: Sequence[ReportedFinding], tree: str) -> frozenset[str]:
+def gaps_of(state: ReviewState, findings: Sequence[ReportedFinding], head_and_base: str) -> frozenset[str]:
     """Returns a hash of each thing that keeps a review from being complete.
 
     No hash depends on a line number or a commit. The exception is a change that could not be read, which only its
@@ -23,11 +23,11 @@ def gaps_of(state: ReviewState, findings: Sequence[ReportedFinding], tree: str) 
     errors = [note.text for note in state.errors]
     gaps = {digest("candidate", each.id, each.title, each.severity, each.quote) for each in findings if _is_gap(each)}
     if state.prepared is None:
-        return frozenset({*gaps, digest("unread", tree, errors)})
+        return frozenset({*gaps, digest("unread", head_and_base, errors)})
     gaps.update(digest("error", text) for text in errors)
     for file in state.prepared.files:
         if file.unreadable and not file.excluded:
-            gaps.add(digest("file", file.path, file.content or tree))
+            gaps.add(digest("file", file.path, file.content or head_and_base))
     for item in (*state.prepared.scopes, *(state.follow_ups or ())):
         if item.key not in state.completed:
             gaps.add(item.content or item.key)
@@ -46,7 +46,9 @@ def only_unreadable(state: ReviewState, findings: Sequence[ReportedFinding]) -> 
 
 def new_acceptance(by: str, reason: str, run: Run, gaps: frozenset[str], origin: str) -> Decided:
     """Returns the fact that accepts these gaps of a run."""
-    return Decided(action="accept", by=by, reason=reason, subject=run.tree, origin=origin, gaps=tuple(sorted(gaps)))
+    return Decided(
+        action="accept", by=by, reason=reason, subject=run.head_and_base, origin=origin, gaps=tuple(sorted(gaps))
+    )
 
 
 def find_acceptance(gaps: frozenset[str], history: Sequence[LedgerEntry], run: Run) -> LedgerEntry | None:
@@ -59,7 +61,7 @@ def find_acceptance(gaps: frozenset[str], history: Sequence[LedgerEntry], run: R
             continue
         if decision.gaps is None:
             # An acceptance from before gaps were recorded covers the runs that had been made of its head by then.
-            covered = gaps if decision.subject == run.tree and run.created <= entry.at else frozenset()
+            covered = gaps if decision.subject == run.head_and_base and run.created <= entry.at else frozenset()
         else:
             covered = gaps.intersection(decision.gaps)
         if covered:

@@ -1,21 +1,32 @@
 """The stages of a review, one in each file. `bot/review/pipeline.py` runs them in order.
 
-To add a stage that calls the model (`_RequirementsStage` in `requirements.py` is a short example):
+To add a stage that calls the model:
 
-1. Add its name to `StageName` in `bot/core/ledger/facts.py`. The name labels its calls in the report.
-2. If it runs after review and may use the last fifth of the budget, add the name to `_LAST_STAGES` in
-   `bot/core/ledger/budget.py`.
-3. Write its prompt in `bot/review/prompts/NAME.md`, and the shape of its answer in `bot/review/records.py`.
-4. In a new file here, subclass `Stage` from `base.py`, or `FindingStage` if it reports findings. Give the file an entry
-   function that passes the stage and its items to `converse` or `converse_all`. That loop does the budget, retrieval,
-   corrections and splitting.
-5. Commit its results as facts (`facts.py`), fold them in `ReviewState.apply`, and make `is_open` read that state. Then
-   a run that is resumed skips what is done. For later runs to reuse a result, derive its fact from `Keyed`, and load it
-   with `review.cache`.
-6. Add one line to `run_stages` in `pipeline.py`.
+1. Add its name to `StageName` in `bot/core/ledger/facts.py`. The name labels its calls in the report. If the stage runs
+   after the review and may use the last fifth of the budget, add the name to `_LAST_STAGES` in
+   `bot/core/ledger/budget.py`. If its result does not depend on `effort`, add it to `_FIRST_PASS_STAGES` in
+   `bot/evaluation/case_review.py`.
+2. Write its prompt in `bot/review/prompts/NAME.md`.
+3. In a new file here, write the stage's class (see below), and an entry function that passes the stage and its items to
+   `converse_all`. That loop does the budget, retrieval, corrections and splitting.
+4. Call the entry function from `run_stages` in `pipeline.py`. A stage that reports findings must come before `verify`.
 
-An item that a stage gives up on is recorded, but does not by itself keep the review from passing. If it must, list the
-item in `follow_ups.py`, or add a problem in `bot/core/verdict/build.py`.
+If the stage reports findings, subclass `FindingStage`. `synthesize.py` is a short example.
+
+- Give it a key for each item, `system_prompt`, `first_message` and `item_containing`. The base class records the
+  findings and the completed items.
+- List its items in `plan_follow_ups`. Then the review cannot pass until they are done, and later runs reuse them, with
+  their findings, for as long as all that they relied on is unchanged.
+
+If it answers some other question, subclass `Stage`. `plan.py` is an example.
+
+- Write the shape of its answer in `bot/review/records.py`.
+- Define a fact for its result in `facts.py`, with a `kind` of its own, and add it to the `Fact` union there. Fold it in
+  `ReviewState.apply`, and make `is_open` read that state, so that a resumed run skips what is done.
+- To reuse the result in later runs, derive the fact from `Keyed` and load it with `review.cache`. That checks only the
+  key and the `basis`.
+- To show it, add a field to `Report`, fill that in `bot/core/verdict/build.py`, and write it in
+  `bot/render/sections.py`. An unfinished item of such a stage does not keep the review from passing.
 
 A stage that calls no model is only a function and its line in the pipeline. A model-free check is not a stage: it goes
 in `bot/source/checks/`.

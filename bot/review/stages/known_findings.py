@@ -1,4 +1,4 @@
-"""Earlier findings: runs the model-free checks, and brings the pull request's findings into this run."""
+"""Known findings: runs the model-free checks, and brings the pull request's earlier findings into this run."""
 
 from bot.core.diff.text import Text
 from bot.core.findings import lifecycle
@@ -13,7 +13,7 @@ from bot.review.spans import follow_finding
 from bot.source.checks import run_checks
 
 
-async def add_earlier_findings(review: ReviewContext) -> None:
+async def run_checks_and_add_earlier_findings(review: ReviewContext) -> None:
     """Records what the model-free checks find now, and the findings of earlier runs where their code is now.
 
     The two are one step, because an earlier finding of a check is closed when that check no longer raises it.
