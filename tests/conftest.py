@@ -7,14 +7,14 @@ import pytest
 
 from testkit.postgres import VARIABLE, fresh_database
 
-_SKIPPED = "no PostgreSQL (`python -m testkit.postgres make test` starts one)"
+_SKIPPED = "there is no PostgreSQL, which `python -m testkit.postgres make test` starts"
 
 
 def pytest_terminal_summary(terminalreporter):
     skipped = terminalreporter.stats.get("skipped", [])
     reasons = Counter(report.longrepr[-1].removeprefix("Skipped: ") for report in skipped)
     if reasons:
-        terminalreporter.write_line("Skipped: " + "; ".join(f"{n} for {why}" for why, n in reasons.most_common()))
+        terminalreporter.write_line("Skipped: " + "; ".join(f"{why} ({n})" for why, n in reasons.most_common()))
 
 
 @pytest.fixture

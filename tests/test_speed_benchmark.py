@@ -6,6 +6,8 @@ from benchmarks.speed.changes import SIZES, seeded_change
 from benchmarks.speed.parts import TARGETS
 from benchmarks.speed.rig import fresh_rig
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
 async def test_the_counts_of_the_smallest_change(tmp_path):

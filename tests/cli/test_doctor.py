@@ -14,6 +14,8 @@ from testkit.harness import diffproof, environment, free_port
 from testkit.model import FakeModel, RateLimit, Window
 from testkit.repo import GitRepo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def world(tmp_path, monkeypatch, capsys):

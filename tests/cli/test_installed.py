@@ -13,6 +13,8 @@ import pytest
 
 from testkit.harness import ROOT, environment
 
+pytestmark = pytest.mark.slow
+
 UV = shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/bin")
 
 

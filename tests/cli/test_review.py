@@ -13,6 +13,8 @@ from testkit.repo import GitRepo
 from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
 from tests.source.helpers import github_token
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repo(tmp_path):

@@ -11,7 +11,7 @@ from testkit.model import PROTOCOLS, FakeModel, call, clean, text
 from testkit.repo import GitRepo
 from testkit.scripts import finding, record
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 
 async def run_demo(tmp_path, *arguments, **settings):

@@ -6,6 +6,8 @@ from benchmarks.campaign.audit import violations
 from benchmarks.campaign.run import campaign
 from benchmarks.campaign.stories import DAILY_BYTES, MAX_CALLS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.timeout(600)
 async def test_a_short_campaign_breaks_no_promise(tmp_path):

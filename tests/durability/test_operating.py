@@ -21,7 +21,7 @@ from tests.durability.helpers import (
     run_id,
 )
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 MOST_WAITING = 3
 
 

@@ -27,7 +27,7 @@ from tests.durability.helpers import (
     title,
 )
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 OUTAGE_SECONDS = 8
 
 

@@ -1,8 +1,12 @@
 """One installation has more to write than GitHub's pace allows."""
 
+import pytest
+
 from benchmarks.speed.neighbours import neighbour_seconds
 from testkit.harness import running_world
 from testkit.scripts import reviewer
+
+pytestmark = pytest.mark.slow
 
 
 async def test_it_holds_up_no_other_and_loses_nothing(tmp_path):

@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
 
+import pytest
 from sqlalchemy import make_url
 
 from bot.store.ledger import Facts
@@ -23,6 +24,8 @@ from tests.durability.helpers import (
     log_lines,
     run_id,
 )
+
+pytestmark = pytest.mark.slow
 
 
 def another(world, name, worker):

@@ -10,6 +10,8 @@ from testkit.scripts import BUGGY_SHOP, SHOP, record, reviewer, verdicts
 from tests.source.helpers import github_token
 from tests.workflow.reading import findings_on, id_of, summary
 
+pytestmark = pytest.mark.slow
+
 FIRST_RELEASE = "70dc16f"
 
 

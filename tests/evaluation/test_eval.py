@@ -12,6 +12,8 @@ from testkit.model import FakeModel, call, error, text
 from testkit.repo import GitRepo
 from testkit.scripts import BUGGY_SHOP, SHOP, module, reviewer, verdicts
 
+pytestmark = pytest.mark.slow
+
 CALLER = "from shop import total\n\n\ndef invoice(items):\n    return round(total(items), 2)\n"
 BUG = {
     "path": "shop.py",

@@ -16,6 +16,8 @@ from bot.github.values import CheckState
 from testkit.github import FakeGitHub
 from tests.github.samples import finding, post, requests_to, visible_bodies
 
+pytestmark = pytest.mark.slow
+
 RUNNING = CheckState("in_progress", title="Reviewing", summary="So far")
 PULL = r"/pulls/1$"
 

@@ -7,6 +7,8 @@ from bot.github.bodies import with_marker
 from bot.github.errors import GitHubRefused, RateLimited
 from tests.github.samples import finding, post, requests_to, visible_bodies
 
+pytestmark = pytest.mark.slow
+
 FOUR = [finding("a", 10), finding("b", 11), finding("c", 40), finding("d", 41)]
 
 

@@ -16,6 +16,8 @@ from testkit.model import FakeModel
 from testkit.network import PASSWORD, Network
 from testkit.repo import GitRepo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def site(tmp_path):

@@ -16,6 +16,8 @@ from sqlalchemy import make_url
 from testkit.harness import diffproof, free_port, running_world
 from testkit.postgres import execute
 
+pytestmark = pytest.mark.slow
+
 MAX_CONNECTIONS = 16
 
 

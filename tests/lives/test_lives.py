@@ -15,7 +15,7 @@ from testkit.harness import checkout_of, running_world
 from tests.lives import planted
 from tests.lives.life import Life
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 SEEDS = range(*map(int, os.environ.get("LIVES", "0:6").split(":")))
 STEPS = 14
 GREEN = ("success", "neutral", "skipped")

@@ -11,6 +11,8 @@ from bot.model.prices import cost_of_tokens, estimate_cost
 from bot.model.providers import resolve
 from tests.model.builders import send
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "options", "remedy"),

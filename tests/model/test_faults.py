@@ -9,6 +9,8 @@ import pytest
 from testkit.model import PROTOCOLS, bad_key, cut_prompt, error, hang_up, no_credit, overflow, raw, stall, text
 from tests.model.builders import first_request, follow_up, send, send_failing
 
+pytestmark = pytest.mark.slow
+
 SOURCE = "".join(f"{line} total_{line} = price(order, {line * 7}) + tax\n" for line in range(1500))
 
 

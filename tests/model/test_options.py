@@ -25,6 +25,8 @@ from testkit.model import call, error, text, thought
 from testkit.network import Network
 from tests.model.builders import send, send_failing, with_protocols
 
+pytestmark = pytest.mark.slow
+
 DONE = {"findings": [{"quote": "</tool_call>"}], "completed": ["s1"]}
 
 

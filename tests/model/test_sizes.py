@@ -9,6 +9,8 @@ from testkit.model import FakeModel, call, cut, empty, text, thought
 from testkit.model.protocols import CLOUDS
 from tests.model.builders import FAKE_OF_PROTOCOL, TOOLS, first_request, follow_up, send
 
+pytestmark = pytest.mark.slow
+
 PIECES = [*'ab "\\\n\t\x00\x01\x1f\x7fé漢😀\u2028', "<|im_start|>", "<system>", "</think>", "return value "]
 NAMES = [
     "anthropic:claude-haiku-4-5",

@@ -12,6 +12,8 @@ from testkit.model import PROTOCOLS, Answer, call, error, events, interrupted, r
 from testkit.model.answers import combined
 from tests.model.builders import first_request, follow_up, send, send_failing, with_protocols
 
+pytestmark = pytest.mark.slow
+
 DONE = {"findings": [], "completed": ["s1"]}
 LONG = combined([thought("Let me look."), text("A whole 😀."), call("record_review", DONE), call("retrieve", {})])
 USAGE = {"choices": [], "usage": {"prompt_tokens": 700, "completion_tokens": 9, "total_tokens": 709}}

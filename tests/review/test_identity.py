@@ -6,6 +6,8 @@ from testkit.model import call
 from testkit.scripts import finding, record, verdicts
 from tests.review.project import statuses
 
+pytestmark = pytest.mark.slow
+
 LINE = "row = db.run('SELECT * FROM t WHERE n = ' + name)[0]"
 INDEX_ERROR = {"title": "IndexError when no row matches"}
 INJECTION = {"title": "SQL injection through name"}

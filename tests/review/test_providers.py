@@ -11,6 +11,8 @@ from testkit.model import RateLimit, call
 from testkit.scripts import BUGGY_SHOP, SHOP, module, reviewer
 from tests.review.project import in_turn, problems, statuses
 
+pytestmark = pytest.mark.slow
+
 every_protocol = pytest.mark.parametrize("project", list(fake.PROTOCOLS), indirect=True)
 SMALL_REQUESTS = {"max_request_bytes": 16 * 1024}
 

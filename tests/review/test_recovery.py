@@ -11,6 +11,8 @@ from testkit.model import call
 from testkit.scripts import finding, marked_findings, module, record, reviewer, verdicts
 from tests.review.project import in_turn, problems, statuses
 
+pytestmark = pytest.mark.slow
+
 FOUR_FILES = {f"{name}.py": f"{name} = 1\n" for name in "abcd"}
 SMALL_REQUESTS = {"max_request_bytes": 16 * 1024}
 

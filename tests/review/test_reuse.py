@@ -10,6 +10,8 @@ from testkit.model import call
 from testkit.scripts import BUGGY_SHOP, SHOP, marked_findings, module, record, reviewer, verdicts
 from tests.review.project import in_turn, statuses
 
+pytestmark = pytest.mark.slow
+
 PADDING = "".join(f"NOTE_{number} = {number}\n" for number in range(30))
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from testkit.scripts import finding, module, record, verdicts
 
+pytestmark = pytest.mark.slow
+
 PAY = "def pay(order):\n    amount = order.total\n    charge(amount)\n    return amount\n"
 PAYS_TWICE = PAY.replace("    charge(amount)\n", "    charge_with_retry(amount)\n    charge(amount)\n")
 SETTINGS = "[app]\nname = shop\nport = 80\n"

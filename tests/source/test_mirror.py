@@ -16,6 +16,8 @@ from bot.source.git.clones import MIRROR_LOCK, folder_size, prune_mirrors, remov
 from bot.source.git.mirror import Mirror
 from tests.source.helpers import by_path, random_text
 
+pytestmark = pytest.mark.slow
+
 TOKEN = random_text(40)
 CREDENTIALS = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
 

@@ -22,6 +22,8 @@ from bot.store.runs import Runs
 from bot.store.spending import Account
 from tests.store.builders import charge, count_rows, new_run
 
+pytestmark = pytest.mark.slow
+
 AWKWARD_TEXTS = ("", "plain", "'; DROP TABLE facts; --", "%s %(x)s :name ?", "nul\0byte", "ü😀\u2028", "\\")
 
 

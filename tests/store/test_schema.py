@@ -23,6 +23,8 @@ from testkit.harness import diffproof
 from tests.store.builders import count_rows, new_run
 from tests.store.write_schema import SCHEMAS
 
+pytestmark = pytest.mark.slow
+
 KINDS_OF_FACT = {"0001": 18, "0002": 21}
 
 

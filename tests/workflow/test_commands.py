@@ -7,7 +7,7 @@ from testkit.model import stall
 from testkit.scripts import reviewer
 from tests.workflow.reading import answer_to, id_of, reaction_to, said, settled, summary, title
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 
 
 async def reviewed(world, files, before=None, **options):

@@ -10,7 +10,7 @@ from testkit.scripts import finding, record, reviewer, verdicts
 from tests.source.helpers import github_token
 from tests.workflow.reading import answer_to, findings_on, id_of, summary, title
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 CONFIG = ".github/diffproof.yml"
 ACCEPT = "/review accept It must ship"
 

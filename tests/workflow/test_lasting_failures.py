@@ -8,7 +8,7 @@ from testkit.scripts import BUGGY_SHOP, SHOP
 from tests.durability.helpers import assert_blocked_once, faulty_pull
 from tests.workflow.reading import summary
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 
 
 @pytest.mark.parametrize("status", [422, 500, 502])

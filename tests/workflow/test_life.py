@@ -9,7 +9,7 @@ from testkit.model import call, no_credit, stall, text
 from testkit.scripts import BUGGY_SHOP, SHOP, record, reviewer, verdicts
 from tests.workflow.reading import findings_on, id_of, reaction_to, said, settled, summary, title
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 CONFIG = ".github/diffproof.yml"
 
 

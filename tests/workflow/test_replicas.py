@@ -10,7 +10,7 @@ from testkit.harness import until
 from tests.durability.helpers import BlockedModel, assert_blocked_once, faulty_pull
 from tests.workflow.reading import findings_on, reaction_to, summary
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 BUG, CLEAN = {"a.py": "x = 1  # BUG\n"}, {"b.py": "y = 1\n"}
 LAG = 2
 

@@ -15,7 +15,7 @@ from testkit.scripts import BUGGY_SHOP, SHOP, finding, record, reviewer, verdict
 from tests.source.helpers import github_token
 from tests.workflow.reading import findings_on, id_of, settled, summary, title
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 CONFIG = ".github/diffproof.yml"
 EXAMPLES = ROOT.parent / "shared/reference/webhooks"
 

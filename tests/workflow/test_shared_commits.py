@@ -9,7 +9,7 @@ from testkit.model import stall
 from testkit.scripts import finding, record, reviewer
 from tests.workflow.reading import id_of, summary
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 CONFIG = ".github/diffproof.yml"
 OUTSIDER = {"author": "sam", "fork": True}
 BUG, CLEAN = {"a.py": "x = 1  # BUG\n"}, {"b.py": "y = 1\n"}

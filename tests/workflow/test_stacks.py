@@ -6,7 +6,7 @@ import pytest
 
 from tests.workflow.reading import id_of, settled
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 BUG, CLEAN, MORE = {"a.py": "x = 1  # BUG\n"}, {"b.py": "y = 1\n"}, {"c.py": "z = 1\n"}
 
 

@@ -9,7 +9,7 @@ from tests.review.test_exclusions import LFS_POINTER
 from tests.source.helpers import github_token
 from tests.workflow.reading import summary
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 
 
 def all_of(check):
