@@ -43,7 +43,7 @@ async def context_for(index: Index, scopes: Sequence[Scope], room: int) -> list[
 
 def _asking(scopes: Sequence[Scope]) -> list[Scope]:
     """Beside the code that it tests, a test that only grows is read well enough as it stands."""
-    code = [scope for scope in scopes if scope.hunks and language_of(scope.path) is not NOT_CODE]
+    code = [scope for scope in scopes if scope.hunks and language_of(scope.path) != NOT_CODE]
     if all(is_test(scope.path) for scope in code):
         return code
     return [scope for scope in code if not is_test(scope.path) or scope.changed("old")]
