@@ -30,7 +30,7 @@ def _require_text(text: str) -> str:
     return text
 
 
-_LowerCased = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+LowerCased = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 Phrase = Annotated[str, _cut_to(LONGEST_PHRASE)]
 Prose = Annotated[str, _cut_to(LONGEST_PROSE)]
 
@@ -49,14 +49,14 @@ class SpanRecord(Record):
     model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].append("quote"))
 
     path: Annotated[str, _cut_to(1000)]
-    side: Annotated[Side, _LowerCased] = "new"
+    side: Annotated[Side, LowerCased] = "new"
     start: int = 0
     end: int = 0
     quote: str = ""
 
 
 class FindingRecord(SpanRecord):
-    severity: Annotated[Severity, _LowerCased]
+    severity: Annotated[Severity, LowerCased]
     title: Annotated[Phrase, AfterValidator(_require_text)]
     trigger: Prose
     impact: Prose
@@ -79,7 +79,7 @@ class RiskAnswer(Record):
 
 # Whether a requirement is met.
 class Judgement(Record):
-    status: Annotated[Literal["met", "unmet", "not_checkable"], _LowerCased] | None = None
+    status: Annotated[Literal["met", "unmet", "not_checkable"], LowerCased] | None = None
     note: Prose = ""
     code: list[SpanRecord] = []
     tests: list[SpanRecord] = []
@@ -91,7 +91,7 @@ class RequirementAnswer(Judgement):
 
 # A requirement that the model has extracted from the description or an issue.
 class Wanted(Record):
-    type: Annotated[Literal["behaviour", "constraint", "exclusion"], _LowerCased]
+    type: Annotated[Literal["behaviour", "constraint", "exclusion"], LowerCased]
     text: Phrase
     quote: Prose
     paths: list[str] = []
@@ -114,7 +114,7 @@ class ReviewRecord(Record):
 
 class VerdictRecord(Record):
     id: str
-    verdict: Annotated[Literal["supported", "refuted", "uncertain", "fixed"], _LowerCased]
+    verdict: Annotated[Literal["supported", "refuted", "uncertain", "fixed"], LowerCased]
     introduced: bool = True
     reason: Prose
     evidence: list[SpanRecord] = []
@@ -152,19 +152,6 @@ class ReplyRecord(Record):
 
 
 # One request of the `retrieve` tool.
-class Retrieval(Record):
-    kind: Annotated[Literal["read", "search", "find", "symbol"], _LowerCased]
-    path: str = ""
-    query: str = ""
-    side: Annotated[Side, _LowerCased] = "new"
-    start: int = 1
-    count: int | None = None
-
-
-class RetrieveRecord(Record):
-    requests: list[Retrieval]
-
-
 Shape = TypeVar("Shape", bound=Record)
 
 

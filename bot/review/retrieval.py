@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import Annotated, Literal
 
 from bot.core.config.limits import Limits
 from bot.core.diff.packing import priority
-from bot.core.diff.text import Excerpt
+from bot.core.diff.text import Excerpt, Side
 from bot.core.errors import DiffproofError
 from bot.core.ledger.fingerprint import Lookup
 from bot.core.markup import blocks_that_fit, escape_tags, show_excerpt, truncate
@@ -14,7 +15,21 @@ from bot.core.model import Json
 from bot.core.value import digest, sent_size
 from bot.review.change_source import ChangeSource
 from bot.review.prompt_blocks import size_of_blocks
-from bot.review.records import Retrieval, RetrieveRecord, record_tool, valid_entries
+from bot.review.records import LowerCased, Record, record_tool, valid_entries
+
+
+class Retrieval(Record):
+    kind: Annotated[Literal["read", "search", "find", "symbol"], LowerCased]
+    path: str = ""
+    query: str = ""
+    side: Annotated[Side, LowerCased] = "new"
+    start: int = 1
+    count: int | None = None
+
+
+class RetrieveRecord(Record):
+    requests: list[Retrieval]
+
 
 TOOL = record_tool(
     "retrieve",

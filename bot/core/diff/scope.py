@@ -35,6 +35,8 @@ class Scope:
     note: str = ""
     # The most bytes that it takes in a request.
     size: int = 0
+    # False if its lines are not whole lines of code in one file, so that no code is to be shown around or beside them.
+    wants_context: bool = True
 
     def changed(self, side: Side) -> Sequence[int]:
         """Returns the numbers of the lines added (new side) or deleted (old side), in order."""

@@ -13,7 +13,7 @@ from bot.core.config.limits import Limits
 from bot.core.config.policy import Policy
 from bot.core.diff.change import Status
 from bot.core.diff.text import Encoding, Pointer
-from bot.core.findings.finding import Finding, Span
+from bot.core.findings.finding import Finding, Severity, Span
 from bot.core.ledger.fingerprint import Lookup, SourceFingerprint
 from bot.core.value import Value
 
@@ -226,6 +226,8 @@ class VerdictGiven(Keyed):
     kind: Literal["verdict_given"] = "verdict_given"
     finding: str
     verdict: Literal["supported", "refuted", "uncertain", "fixed"]
+    # The verifier's severity. Without one, the reviewer's applies.
+    severity: Severity | None = None
     # The change caused the fault. If not, it is pre-existing.
     introduced: bool = True
     reason: str = ""
