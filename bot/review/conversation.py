@@ -32,6 +32,7 @@ from bot.review.first_request import (
     rounds_notice,
 )
 from bot.review.records import list_field
+from bot.review.shown_lines import ShownLines
 from bot.review.stages.base import ConversationState, Stage
 from bot.source.redaction import redact
 
@@ -42,6 +43,7 @@ _DEEPEST_VALUE = 8
 # A request counts as smaller than one that overflowed if it is below this share of that size.
 _SHRUNK_SHARE = 0.9
 # Of the bytes left in a conversation, the share that is used at all, and of that the share for one round of retrieval.
+# `max_retrieval_bytes` is usually the lower limit.
 _USABLE_SHARE = 0.95
 _ROUND_SHARE = 0.5
 _LAST_ROUND_SHARE = 0.75
@@ -205,6 +207,7 @@ class _Conversation:
         self._review = stage.review
         self._items = items
         self._shown = ConversationState(items)
+        self._lines_shown = ShownLines()
         self._reservation = reservation or BudgetUsage()
         self._previous_error = previous_error
         self._more_output = more_output
@@ -226,6 +229,7 @@ class _Conversation:
         self.release_reservation()
         self._first = await build_first_request(self._stage, self._shown, self._previous_error)
         self._rounds_left = self._first.retrieval_rounds
+        self._lines_shown.add(self._first.message)
         request = self._first.request
         self._raise_if_too_large(request)
         while True:
@@ -384,7 +388,7 @@ class _Conversation:
                 # The call was written as text, so there is no tool result to put the source in.
                 messages.insert(0, text)
 
-        messages.append(rounds_notice(self._review.limits, self._rounds_left))
+        messages.append(rounds_notice(self._rounds_left))
         return _extend(request, reply, Prompt("\n\n".join(messages), results))
 
     async def _retrieve(self, calls: Sequence[Call], size_so_far: int) -> str:
@@ -393,7 +397,8 @@ class _Conversation:
         free_bytes = int((self._first.max_bytes - size_so_far - ENVELOPE_BYTES) * _USABLE_SHARE)
         self._rounds_left -= 1
         share = _ROUND_SHARE if self._rounds_left else _LAST_ROUND_SHARE
-        result = await self._review.retriever.serve({"requests": requests}, int(free_bytes * share))
+        result = await self._review.retriever.serve({"requests": requests}, int(free_bytes * share), self._lines_shown)
+        self._lines_shown.add(result.text)
         self._shown.read += result.read
         self._shown.lookups += result.lookups
 

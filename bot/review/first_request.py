@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.core.config.limits import Limits
 from bot.core.errors import DiffproofError
 from bot.core.model import Prompt, Request, Tool
 from bot.core.value import sent_size
@@ -39,6 +38,8 @@ class FirstRequest:
     """A conversation's first request, with what the later turns need to know of it."""
 
     request: Request
+    # The text of its one turn.
+    message: str
     items: Sequence[SentItem]
     retrieval_rounds: int
     # The size that the conversation should stay within.
@@ -82,9 +83,9 @@ async def build_first_request(
     can_retrieve = not known_limits or max_bytes - size > LEAST_RETRIEVAL_BYTES
     rounds = affordable_rounds(stage, size, limits.max_retrieval_rounds) if can_retrieve else 0
     preface = [_SENT_AGAIN] if previous_error else []
-    turn = Prompt("\n\n".join([*preface, *supporting, *(item.block for item in items), rounds_notice(limits, rounds)]))
-    request = Request(system, (retrieval.TOOL, stage.tool), (turn,), limits.usual_output_tokens)
-    return FirstRequest(request, items, rounds, max_bytes, has_copy)
+    turn = Prompt("\n\n".join([*preface, *supporting, *(item.block for item in items), rounds_notice(rounds)]))
+    request = Request(system, (retrieval.tool_for(limits), stage.tool), (turn,), limits.usual_output_tokens)
+    return FirstRequest(request, turn.text, items, rounds, max_bytes, has_copy)
 
 
 def first_message_bytes(max_request_bytes: int, system: str, tool: Tool) -> int:
@@ -108,8 +109,8 @@ def affordable_rounds(stage: Stage, request_bytes: int, at_most: int) -> int:
     return 0
 
 
-def rounds_notice(limits: Limits, rounds: int) -> str:
+def rounds_notice(rounds: int) -> str:
     """Tells the model how much retrieval it has left."""
     if not rounds:
         return ANSWER_NOW
-    return f"Retrieval rounds left: {rounds}, of {limits.max_retrieval_requests} requests each."
+    return f"Retrieval rounds left: {rounds}. Answer if you have enough; if not, ask for all that you need at once."

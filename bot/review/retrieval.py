@@ -1,54 +1,84 @@
 """Serves the model's `retrieve` tool: reads, searches and look-ups in the redacted git objects of base and head."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Annotated, Literal
 
+from pydantic import BeforeValidator, Field
+
 from bot.core.config.limits import Limits
-from bot.core.diff.packing import priority
-from bot.core.diff.text import Excerpt, Side
+from bot.core.diff.text import Excerpt, Side, Text
 from bot.core.errors import DiffproofError
 from bot.core.ledger.fingerprint import Lookup
-from bot.core.markup import blocks_that_fit, escape_tags, show_excerpt, truncate
-from bot.core.model import Json
+from bot.core.markup import escape_tags, truncate
+from bot.core.model import Json, Tool
 from bot.core.value import digest, sent_size
+from bot.review.answers import Answer, write_answers
 from bot.review.change_source import ChangeSource
-from bot.review.prompt_blocks import size_of_blocks
+from bot.review.path_filter import names_a_place, path_filter, path_matches
 from bot.review.records import LowerCased, Record, record_tool, valid_entries
+from bot.review.search import Hits, Query, search
+from bot.review.shown_lines import ShownLines
+
+_MOST_LINES_AROUND = 20
+# Unless the model chooses, a search with only a few hits shows these lines around each, and any other shows none.
+_USUAL_LINES_AROUND = 2
+_FEW_HITS = 5
+_MOST_SYMBOL_EXCERPTS = 12
+# How many excerpts are looked through for those under a `path`.
+_MOST_SYMBOL_EXCERPTS_FILTERED = 200
+_LONGEST_QUERY = 300
+_LONGEST_PATH = 4096
+_MOST_EXCLUSIONS = 20
+_MOST_ERROR_BYTES = 600
+# The read of a long file is remembered by this many lines at either end of the file.
+_END_LINES = 3
+
+_Path = Annotated[str, Field(max_length=_LONGEST_PATH)]
+_OneOrMany = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 
 
 class Retrieval(Record):
     kind: Annotated[Literal["read", "search", "find", "symbol"], LowerCased]
-    path: str = ""
+    path: _Path = ""
     query: str = ""
     side: Annotated[Side, LowerCased] = "new"
     start: int = 1
     count: int | None = None
+    regex: bool = False
+    word: bool = False
+    around: int | None = None
+    exclude: Annotated[list[_Path], Field(max_length=_MOST_EXCLUSIONS), _OneOrMany] = []
 
 
 class RetrieveRecord(Record):
     requests: list[Retrieval]
 
 
-TOOL = record_tool(
-    "retrieve",
-    "read: `count` lines of `path` from `start`. search: lines holding the literal text `query`, under `path` if given."
-    " find: file paths matching the glob or text `query`. symbol: definitions and uses of the name `query`.",
-    RetrieveRecord,
-)
-_LINES_AROUND_A_HIT = 2
-_MOST_FILES_SEARCHED = 200
-_MOST_SYMBOL_EXCERPTS = 12
-_LONGEST_QUERY = 300
-_MOST_ERROR_BYTES = 600
-# Kept for each answer's heading, and its notice of what was left out.
-_FRAME_BYTES = 160
-# The read of a long file is remembered by this many lines at either end of the file.
-_END_LINES = 3
+def tool_for(limits: Limits) -> Tool:
+    """Returns the `retrieve` tool, with these limits stated in its description."""
+    description = (
+        f"Up to {limits.max_retrieval_requests} requests and {limits.max_retrieval_bytes / 1000:.0f} kB a round."
+        " Lines already shown are not sent again."
+        " symbol: the whole definition of `query` (name or Type.name), and a few uses."
+        f" read: `count` (max {limits.max_read_lines}) lines of `path` from `start`."
+        f" search: up to {limits.max_search_hits} lines with the exact text `query`, or Python pattern if `regex`;"
+        f" `word`: whole words; `around`: lines each side (max {_MOST_LINES_AROUND})."
+        " find: paths matching the glob or text `query`."
+        " Narrow with `path` and `exclude`: file, folder or glob."
+    )
+    return replace(_undescribed_tool(), description=description)
 
-# The answer to one request: source, and notices.
-Answer = Sequence[Excerpt | str]
+
+@cache
+def _undescribed_tool() -> Tool:
+    return record_tool("retrieve", "", RetrieveRecord)
+
+
+# For its name and its size. Other limits change only a few digits.
+TOOL = tool_for(Limits())
 
 
 @dataclass
@@ -56,7 +86,7 @@ class RetrievalResult:
     """The outcome of one round of retrieval. `text` goes to the model."""
 
     text: str = ""
-    # The source that was asked for by name and shown, and so is part of what a result relies on.
+    # The source that was asked for by name and shown, now or earlier, and so is part of what a result relies on.
     read: list[Excerpt] = field(default_factory=list)
     lookups: list[Lookup] = field(default_factory=list)
     requests: int = 0
@@ -71,23 +101,29 @@ class Retriever:
         self._source = source
         self._limits = limits
 
-    async def serve(self, arguments: Json, max_bytes: int) -> RetrievalResult:
-        """Answers as many requests as one round allows, within `max_bytes`."""
+    async def serve(self, arguments: Json, max_bytes: int, shown: ShownLines | None = None) -> RetrievalResult:
+        """Answers as many requests as one round allows, within `max_bytes`, leaving out the lines already `shown`."""
         errors: list[str] = []
         asked = list(valid_entries(Retrieval, arguments, "requests", errors))
         requests = asked[: self._limits.max_retrieval_requests]
-        answers = [await self._answer(request) for request in requests]
         result = RetrievalResult(requests=len(requests), left_out=len(asked) - len(requests))
-        for request, answer in zip(requests, answers, strict=True):
-            # The middle of a file is remembered by its lines alone, so that it may move.
-            if request.kind != "read" or not await self._is_middle_of_file(answer[0]):
-                question = request.model_dump(include={"kind", "side", "path", "query"})
-                result.lookups.append(Lookup(**question, answer=await self._fingerprint(request, answer)))
         if result.left_out:
             errors.append(f"{result.left_out} requests were over this round's limit, and are not served.")
-        notices = truncate("\n".join(errors), _MOST_ERROR_BYTES)
-        texts = _show_answers(requests, answers, max_bytes - sent_size(notices), result)
-        result.text = "\n\n".join(filter(None, [*texts, notices])) or "No request was given."
+        notices = truncate(escape_tags("\n".join(errors)), _MOST_ERROR_BYTES)
+
+        answers = [await self._answer(request) for request in requests]
+        headings = [f"Result {number} ({request.kind}):" for number, request in enumerate(requests, 1)]
+        free_bytes = min(max_bytes, self._limits.max_retrieval_bytes) - sent_size(notices)
+        written = await asyncio.to_thread(write_answers, headings, answers, shown or ShownLines(), free_bytes)
+        for request, answer, each in zip(requests, answers, written, strict=True):
+            result.left_out += each.is_cut
+            if request.kind != "search":
+                result.read += each.excerpts
+            # The middle of a file is remembered by its lines alone, so that it may move.
+            if request.kind != "read" or not await self._is_middle_of_file(answer):
+                question = request.model_dump(exclude={"start", "count"})
+                result.lookups.append(Lookup(**question, answer=await self._fingerprint(request, answer)))
+        result.text = "\n\n".join(filter(None, [*(each.text for each in written), notices])) or "No request was given."
         return result
 
     async def has_same_answer(self, lookup: Lookup) -> bool:
@@ -95,17 +131,21 @@ class Retriever:
         request = Retrieval.model_validate(lookup.model_dump())
         return await self._fingerprint(request, await self._answer(request)) == lookup.answer
 
-    async def _is_middle_of_file(self, read: Excerpt | str) -> bool:
+    async def _is_middle_of_file(self, read: Answer) -> bool:
         """Whether a read gave lines of a file, and neither its first nor its last."""
-        if not isinstance(read, Excerpt):
+        if not read.excerpts:
             return False
-        text = await self._source.text(read.path, read.side)
-        return text is not None and read.start > 1 and read.end < len(text.lines)
+        (excerpt,) = read.excerpts
+        text = await self._source.text(excerpt.path, excerpt.side)
+        return text is not None and excerpt.start > 1 and excerpt.end < len(text.lines)
 
     async def _fingerprint(self, request: Retrieval, answer: Answer) -> str:
-        """Hashes an answer without its line numbers. For a read, that is a short file whole, or a long one's ends."""
+        """Hashes an answer without its line numbers. For a read, that is a short file whole, or a long one's ends.
+
+        The lines that were left out, as already shown or for their size, are hashed too.
+        """
         if request.kind != "read":
-            return digest([(part.path, part.lines) if isinstance(part, Excerpt) else part for part in answer])
+            return digest([(excerpt.path, excerpt.lines) for excerpt in answer.excerpts], answer.paths, answer.notice)
         text = await self._source.text(self._source.current_path(request.path, request.side), request.side)
         if text is None:
             return digest(None)
@@ -116,96 +156,102 @@ class Retriever:
     async def _answer(self, request: Retrieval) -> Answer:
         if request.kind == "read":
             return await self._read(request)
-        query = request.query.strip()
+        # Spaces matter in a search, and in no name.
+        query = request.query.strip("\r\n") if request.kind == "search" else request.query.strip()
         if not query and request.kind == "find":
             query = request.path
         if not query or "\n" in query or len(query) > _LONGEST_QUERY:
-            return [f"`query` must be one line of at most {_LONGEST_QUERY} characters."]
-        if request.kind == "find":
-            return self._find(request, query)
+            return Answer(notice=f"`query` must be one line of at most {_LONGEST_QUERY} characters.")
+        answer_to = {"search": self._search, "find": self._find, "symbol": self._symbol}[request.kind]
         try:
-            if request.kind == "search":
-                return await self._search(request, query)
-            excerpts = await self._source.symbols.lookup(query, request.side, _MOST_SYMBOL_EXCERPTS)
-            return excerpts or ["That name was not found."]
+            return await answer_to(request, query)
         except DiffproofError as error:
-            return [error.message]
+            return Answer(notice=error.message)
 
     async def _read(self, request: Retrieval) -> Answer:
         path = self._source.current_path(request.path, request.side)
         text = await self._source.text(path, request.side)
         if text is None:
-            return [f"There is no readable file of that path on the {request.side} side."]
+            return Answer(notice=f"There is no readable file of that path on the {request.side} side.")
         start = max(request.start, 1)
         wanted = request.count or self._limits.max_read_lines
         count = min(max(wanted, 1), self._limits.max_read_lines)
         lines = text.between(start, start + count - 1)
         limit = f", and a read gives at most {count}" if wanted > count else ""
-        notice = f"[the file has {len(text.lines)} lines{limit}]"
-        return [Excerpt(path, request.side, start, lines), notice] if lines else [notice]
+        excerpts = [Excerpt(path, request.side, start, lines)] if lines else []
+        return Answer(excerpts, notice=f"[the file has {len(text.lines)} lines{limit}]")
 
-    def _find(self, request: Retrieval, query: str) -> Answer:
-        found = [path for path in self._source.snapshot.tree(request.side).entries if _path_matches(path, query)]
-        return [*found[: self._limits.max_search_hits], f"[{len(found)} paths match]"]
+    async def _path_filter(self, request: Retrieval) -> Callable[[str], bool]:
+        paths = self._source.snapshot.tree(request.side).entries
+        return await asyncio.to_thread(path_filter, paths, request.path, request.exclude)
+
+    async def _find(self, request: Retrieval, query: str) -> Answer:
+        # A `path` that stands in for the query does not narrow it too.
+        is_wanted = await self._path_filter(
+            request.model_copy(update={"path": ""}) if query == request.path else request
+        )
+        paths = self._source.snapshot.tree(request.side).entries
+        found = await asyncio.to_thread(list, (path for path in paths if is_wanted(path) and path_matches(path, query)))
+        listed = found[: self._limits.max_search_hits]
+        advice = "; narrow the query for the rest" if len(listed) < len(found) else ""
+        return Answer(paths=listed, notice=f"[{len(found)} paths match{advice}]")
+
+    async def _symbol(self, request: Retrieval, query: str) -> Answer:
+        """Looks up a name. If that finds nothing in the wanted files, they are searched for it as a word."""
+        is_narrowed = names_a_place(request.path) or bool(request.exclude)
+        limit = _MOST_SYMBOL_EXCERPTS_FILTERED if is_narrowed else _MOST_SYMBOL_EXCERPTS
+        is_wanted = await self._path_filter(request)
+        found = await self._source.symbols.lookup(query, request.side, limit)
+        if excerpts := [excerpt for excerpt in found if is_wanted(excerpt.path)]:
+            return Answer(excerpts[:_MOST_SYMBOL_EXCERPTS])
+        if not is_narrowed:
+            return Answer(notice="That name was not found.")
+        # The look-up reads only the likeliest files, and passes over vendored ones.
+        name = query.rpartition(".")[2] or query
+        answer = await self._search(request.model_copy(update={"regex": False, "word": True}), name)
+        if not answer.excerpts and found:
+            return Answer(found[:_MOST_SYMBOL_EXCERPTS], notice="[that name is not in those files, but in these]")
+        return answer
 
     async def _search(self, request: Retrieval, query: str) -> Answer:
-        """Finds the lines that contain a text.
-
-        Git only names the files to look in. Hits come from redacted text, so a search cannot probe a secret.
-        """
         tree = self._source.snapshot.tree(request.side)
-        under = request.path.removeprefix("./").strip(".")
+        is_wanted = await self._path_filter(request)
         # Lock files and vendored code would crowd out the other hits, so they are searched only if a path is given.
-        is_skipped = self._source.rules.is_ignored if under else self._source.is_excluded
-        paths = [path for path in await tree.files_containing([query]) if _path_matches(path, under)]
-        paths = sorted((path for path in paths if not is_skipped(path)), key=lambda path: (priority(path), path))
-        excerpts: list[Excerpt] = []
-        hits_left = self._limits.max_search_hits
-        for path in paths[:_MOST_FILES_SEARCHED]:
-            text = await tree.text(path)
-            if text is None:
-                continue
-            hits = [number for number, line in enumerate(text.lines, 1) if query in line][:hits_left]
-            hits_left -= len(hits)
-            for number in hits:
-                start = max(number - _LINES_AROUND_A_HIT, 1)
-                if excerpts and excerpts[-1].path == path and start <= excerpts[-1].end + 1:
-                    # Join it to the previous excerpt.
-                    start = excerpts.pop().start
-                excerpts.append(Excerpt(path, request.side, start, text.between(start, number + _LINES_AROUND_A_HIT)))
-            if not hits_left:
-                return [*excerpts, "[there may be more hits; narrow the search]"]
-        return excerpts or ["No line holds that text. The query is literal, not a pattern."]
+        is_skipped = self._source.rules.is_ignored if names_a_place(request.path) else self._source.is_excluded
+        hits = await search(
+            tree,
+            Query.of(query, regex=request.regex, word=request.word),
+            lambda path: is_wanted(path) and not is_skipped(path),
+            self._limits.max_search_hits,
+        )
+        usual = _USUAL_LINES_AROUND if hits.count <= _FEW_HITS else 0
+        around = usual if request.around is None else min(max(request.around, 0), _MOST_LINES_AROUND)
+        excerpts = []
+        for path, numbers in hits.columns.items():
+            excerpts += _excerpts_around(path, request.side, await tree.text(path) or Text(), numbers, around)
+        notice = _search_notice(request, hits)
+        if not hits.columns and not await asyncio.to_thread(any, map(is_wanted, tree.entries)):
+            notice = "No file matches `path` and `exclude`."
+        return Answer(excerpts, notice=notice, columns=hits.columns)
 
 
-def _show_answers(
-    requests: Sequence[Retrieval], answers: Sequence[Answer], max_bytes: int, result: RetrievalResult
-) -> list[str]:
-    """Writes each answer within its share of `max_bytes`, and notes in `result` what was shown and left out.
-
-    Small answers get their share first, so that a large one does not crowd them out.
-    """
-    free_bytes = max_bytes - _FRAME_BYTES * len(answers)
-    blocks = [list(map(_show_part, answer)) for answer in answers]
-    texts = [""] * len(answers)
-    smallest_first = sorted(range(len(answers)), key=lambda index: sum(map(len, blocks[index])))
-    for written, index in enumerate(smallest_first):
-        kept = blocks_that_fit(blocks[index], free_bytes // (len(answers) - written))
-        free_bytes -= size_of_blocks(kept)
-        if requests[index].kind != "search":
-            pairs = zip(answers[index], blocks[index], strict=True)
-            result.read += [part for part, block in pairs if isinstance(part, Excerpt) and block in kept]
-        if missing := len(blocks[index]) - len(kept):
-            result.left_out += 1
-            kept.append(f"[{missing} of {len(blocks[index])} parts are left out for their size; ask for less]")
-        texts[index] = "\n".join([f"Result {index + 1} ({requests[index].kind}):", *kept])
-    return texts
+def _excerpts_around(path: str, side: Side, text: Text, numbers: Iterable[int], around: int) -> list[Excerpt]:
+    """Returns these lines with `around` more on each side. Excerpts that touch are joined."""
+    spans: list[tuple[int, int]] = []
+    for number in numbers:
+        start = max(number - around, 1)
+        if spans and start <= spans[-1][1] + 1:
+            start, _ = spans.pop()
+        spans.append((start, number + around))
+    return [Excerpt(path, side, start, text.between(start, end)) for start, end in spans]
 
 
-def _show_part(part: Excerpt | str) -> str:
-    return show_excerpt(part) if isinstance(part, Excerpt) else escape_tags(part)
-
-
-def _path_matches(path: str, pattern: str) -> bool:
-    """Whether a path contains the pattern as text, or matches it as a glob from the root or from any folder."""
-    return pattern in path or fnmatchcase(path, pattern) or fnmatchcase(f"/{path}", f"*/{pattern.replace('**/', '*')}")
+def _search_notice(request: Retrieval, hits: Hits) -> str:
+    """Says why a search gave no hits or not all of them, and what to ask for instead."""
+    if hits.more_in:
+        return f"[more hits, first in {', '.join(hits.more_in)}; narrow with `path`, `exclude` or `word`]"
+    if hits.stopped:
+        return f"[the search is unfinished, as {hits.stopped}; give a `path`, or a simpler query with more plain text]"
+    if hits.columns:
+        return ""
+    return "No line matches." if request.regex else "No line holds that text. It is no pattern without `regex`."

@@ -53,4 +53,8 @@ class Lookup(Value):
     side: Side
     path: str = ""
     query: str = ""
+    regex: bool = False
+    word: bool = False
+    around: int | None = None
+    exclude: tuple[str, ...] = ()
     answer: str

@@ -18,6 +18,8 @@ from bot.source.git.process import decode_path
 SEARCH_SECONDS = 20
 # About a million files. A few small trees that name each other can list far more.
 MAX_LISTING_BYTES = 128 * 1024 * 1024
+# What stands in a text for a secret or an inline image.
+_PLACEHOLDER = re.compile(r"\[REDACTED\]|\[image/[^][]*\]")
 
 
 class TreeEntry(NamedTuple):
@@ -137,7 +139,9 @@ class Tree:
             return await self._objects.read_start(entry.blob)
         return await self._objects.read(entry.blob)
 
-    async def files_containing(self, needles: Sequence[str], *, whole_word: bool = False) -> list[str]:
+    async def files_containing(
+        self, needles: Sequence[str], *, whole_word: bool = False, ignore_case: bool = False
+    ) -> list[str]:
         """Returns the text files that contain any of these strings. Raises SourceError if that takes too long.
 
         The search sees secrets, so a caller must look again in the redacted text before it shows a hit.
@@ -148,10 +152,20 @@ class Tree:
         options = ["-I", "--fixed-strings"]
         if whole_word:
             options.append("--word-regexp")
+        if ignore_case:
+            options.append("--ignore-case")
         found = await self._grep(lines, *options)
-        return sorted({*found, *await self._search_utf16(lines, whole_word)})
+        return sorted({*found, *await self._search_utf16(lines, whole_word, ignore_case)})
 
-    async def _search_utf16(self, needles: Sequence[bytes], whole_word: bool) -> list[str]:
+    async def shows_any(self, path: str, needles: Sequence[str], ignore_case: bool = False) -> bool:
+        """Whether a file contains any of these strings outside its secrets.
+
+        If it does, `files_containing` names the file whatever those secrets are.
+        """
+        text = await self.text(path)
+        return text is not None and await asyncio.to_thread(_shows_any, text, _search_lines(needles), ignore_case)
+
+    async def _search_utf16(self, needles: Sequence[bytes], whole_word: bool, ignore_case: bool) -> list[str]:
         """Searches the files in UTF-16, which git passes over as binary."""
         async with self._utf16_lock:
             if self._utf16_files is None:
@@ -161,7 +175,8 @@ class Tree:
                     path for path in marked if (await self.read_sample(path) or b"").startswith(UTF16_MARKS)
                 ]
         any_needle = b"|".join(map(re.escape, needles))
-        pattern = re.compile(rb"(?<!\w)(?:%b)(?!\w)" % any_needle if whole_word else any_needle)
+        flags = re.IGNORECASE if ignore_case else 0
+        pattern = re.compile(rb"(?<!\w)(?:%b)(?!\w)" % any_needle if whole_word else any_needle, flags)
         return [path for path in self._utf16_files if pattern.search(await self.data(path) or b"")]
 
     async def _grep(self, patterns: Sequence[bytes], *options: str) -> list[str]:
@@ -185,6 +200,17 @@ def _search_lines(needles: Sequence[str]) -> list[bytes]:
             if longest:
                 lines.add(longest)
     return sorted(lines)
+
+
+def _shows_any(text: Text, needles: Sequence[bytes], ignore_case: bool) -> bool:
+    """Whether a needle is in the text, not counting what we wrote into it: placeholders, and the letters of escapes."""
+    lines = list(text.lines)
+    for number in text.redacted | text.elided:
+        lines[number - 1] = _PLACEHOLDER.sub("\n", lines[number - 1])
+    content = unescape("\n".join(lines)) if text.escaped else "\n".join(lines).encode()
+    if ignore_case:
+        content, needles = content.lower(), [needle.lower() for needle in needles]
+    return any(needle in content for needle in needles)
 
 
 def _add_entries(entries: dict[bytes, TreeEntry], records: Sequence[bytes]) -> None:
