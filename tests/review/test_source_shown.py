@@ -158,14 +158,11 @@ async def test_retrieval_reads_both_sides_and_only_git_objects(project):
     )
     report = await project.review()
     results = project.requests[1].last.split("Result ")[1:]
-    assert "8       return amount * (1 + TAX)" in results[0]
-    assert ("3   TAX = 0.2" in results[1], '1   """Prices."""' in results[1], "hidden" in results[1]) == (
-        True,
-        True,
-        False,
-    )
+    assert 'side="old">\n[8 already shown]' in results[0]
+    assert ('path="shop.py"' in results[1], "hidden" in results[1]) == (True, False)
+    assert all(line in project.requests[1].text for line in ("3   TAX = 0.2", '1   """Prices."""'))
     assert "shop.py\n[1 paths match]" in results[2]
-    assert "return total(items) / len(items)" in results[3]
+    assert "defines average" in results[3] and "return total(items) / len(items)" in project.requests[1].text
     assert all("no readable file" in result for result in results[4:])
     assert (report.diagnostics.retrieval_rounds, report.diagnostics.retrieval_requests) == (1, 7)
 
