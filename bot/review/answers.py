@@ -48,6 +48,15 @@ def write_answers(
 
     Each answer gets its heading and one short notice, even where those do not fit.
     """
+    # A line that two answers have goes to the one that is no search, so that hits leave no holes in a definition.
+    order = sorted(range(len(answers)), key=lambda index: bool(answers[index].columns))
+    written = _write_in_turn([headings[i] for i in order], [answers[i] for i in order], shown, max_bytes)
+    return [written[order.index(index)] for index in range(len(answers))]
+
+
+def _write_in_turn(
+    headings: Sequence[str], answers: Sequence[Answer], shown: ShownLines, max_bytes: int
+) -> list[WrittenAnswer]:
     whole, shown_if_whole = [], shown.copy()
     for heading, answer in zip(headings, answers, strict=True):
         whole.append(_write(heading, answer, answer.length, shown_if_whole))

@@ -61,13 +61,12 @@ def tool_for(limits: Limits) -> Tool:
     """Returns the `retrieve` tool, with these limits stated in its description."""
     description = (
         f"Up to {limits.max_retrieval_requests} requests and {limits.max_retrieval_bytes / 1000:.0f} kB a round."
-        " Lines already shown are not sent again."
-        " symbol: the whole definition of `query` (name or Type.name), and a few uses."
+        " symbol: whole definition of `query` (name or Type.name), and some uses."
         f" read: `count` (max {limits.max_read_lines}) lines of `path` from `start`."
-        f" search: up to {limits.max_search_hits} lines with the exact text `query`, or Python pattern if `regex`;"
-        f" `word`: whole words; `around`: lines each side (max {_MOST_LINES_AROUND})."
-        " find: paths matching the glob or text `query`."
-        " Narrow with `path` and `exclude`: file, folder or glob."
+        f" search: up to {limits.max_search_hits} lines with literal `query` (Python `regex`, whole `word` if set),"
+        f" and `around` (max {_MOST_LINES_AROUND}) more each side."
+        " find: paths matching glob or text `query`."
+        " `path`, `exclude`: file, folder or glob."
     )
     return replace(_undescribed_tool(), description=description)
 

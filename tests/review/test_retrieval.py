@@ -122,12 +122,13 @@ async def test_no_line_is_sent_twice_in_a_conversation(project):
     project.change({"notes.txt": "".join(f"note {n}\n" for n in range(1, 10))}, {"a.py": "x = 1\ny = 2\n"})
     notes = {"kind": "read", "path": "notes.txt"}
     project.model.script = in_turn(
-        retrieving({"kind": "read", "path": "a.py"}, notes | {"start": 3, "count": 2}, searching("note 4", around=1)),
+        retrieving({"kind": "read", "path": "a.py"}, searching("note 4", around=1), notes | {"start": 3, "count": 2}),
         retrieving(notes),
     )
     await project.review()
     first, second = (seen.last for seen in project.requests[1:])
     assert '<excerpt path="a.py">\n[1-2 already shown]\n</excerpt>' in first
+    assert "3   note 3\n4   note 4" in first
     assert "[3-4 already shown; hit at 4]\n5   note 5" in first
     assert "2   note 2\n[3-5 already shown]\n6   note 6" in second
 
