@@ -1,5 +1,6 @@
 """The bodies of a review and of its comments."""
 
+import re
 from typing import get_args
 
 from markdown_it import MarkdownIt
@@ -16,6 +17,8 @@ from bot.render.links import Links
 # A comment has three parts: what is wrong, the suggestion and the evidence. They stay under 60,000 bytes together.
 _MAX_PART_BYTES = 19_500
 _MAX_COMMENT_BYTES = 3 * _MAX_PART_BYTES
+_STILL_AT = "Fixed here, but still at"
+_PLACE = re.compile(rf"(?:{findings.ALSO_AT}|{_STILL_AT}): (?P<path>.+?)(?::\d+(?:-\d+)?)?(?: \(before the change\))?")
 
 
 def finding_comment(finding: ReportedFinding, report: Report, links: Links, *, suggest: bool) -> str:
@@ -26,7 +29,7 @@ def finding_comment(finding: ReportedFinding, report: Report, links: Links, *, s
         "Blocks the check" if wording.blocks_merge(finding, report) else "Does not block",
         "To dismiss, reply `/review dismiss REASON`",
     )
-    explanation = Group((_heading(finding), *findings.explanation(finding)))
+    explanation = Group((_heading(finding), *findings.explanation(finding), *_places(finding, report, links)))
     evidence = Group((*findings.evidence(finding, report, links), Paragraph(footer, "small")))
     parts = (
         fit_block(explanation, _MAX_PART_BYTES),
@@ -38,8 +41,7 @@ def finding_comment(finding: ReportedFinding, report: Report, links: Links, *, s
 
 def read_open_finding(body: str) -> dict[str, str] | None:
     """Returns the severity, title and explanation that `finding_comment` wrote. None for a closed finding's comment."""
-    before_evidence = body.partition("\n<details>")[0].partition("\n<sub>")[0]
-    heading, *paragraphs = _plain_paragraphs(before_evidence) or [""]
+    heading, *paragraphs = _explanation_in(body) or [""]
     severity, _, title = heading.partition(" · ")
     if severity.lower() not in get_args(Severity):
         return None
@@ -47,11 +49,19 @@ def read_open_finding(body: str) -> dict[str, str] | None:
     # A paragraph without a label continues the field before it.
     field = "trigger"
     for paragraph in paragraphs:
+        if _PLACE.fullmatch(paragraph):
+            continue
         label, _, rest = paragraph.partition(":")
         if label in ("Trigger", "Impact", "Fix"):
             field, paragraph = label.lower(), rest
         fields[field] = f"{fields[field]} {paragraph.strip()}".strip()
     return fields
+
+
+def read_further_paths(body: str) -> list[str]:
+    """Returns the files of the further places that `finding_comment` listed."""
+    places = map(_PLACE.fullmatch, _explanation_in(body))
+    return list(dict.fromkeys(place["path"] for place in places if place))
 
 
 def closed_comment(finding: ReportedFinding, report: Report, links: Links) -> str:
@@ -105,6 +115,14 @@ def _heading(finding: ReportedFinding) -> Paragraph:
     return Paragraph(join_with_dots(findings.severity_label(finding), Strong(finding.title)))
 
 
+def _places(finding: ReportedFinding, report: Report, links: Links) -> tuple[Block, ...]:
+    """Lists where the fault is, besides the lines that its comment is on."""
+    further = findings.further_places(finding, report, links)
+    if finding.first_place_fixed:
+        return Paragraph((Strong(f"{_STILL_AT}:"), *findings.location(finding, report, links))), *further
+    return further
+
+
 def _suggestion(finding: ReportedFinding) -> str:
     """Returns the finding's replacement as a GitHub suggestion, or "" if it has none.
 
@@ -133,6 +151,10 @@ def _outcome(finding: ReportedFinding, links: Links) -> Line:
             return (Strong("Duplicate"), "of another finding")
         case _:
             return (Strong(wording.STATUS_LABELS[finding.status]),)
+
+
+def _explanation_in(body: str) -> list[str]:
+    return _plain_paragraphs(body.partition("\n<details>")[0].partition("\n<sub>")[0])
 
 
 def _plain_paragraphs(markdown: str) -> list[str]:

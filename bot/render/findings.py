@@ -20,6 +20,7 @@ from bot.render.formatting import line_suffix, short_sha
 from bot.render.links import Links
 from bot.render.wording import STATUS_LABELS, UNDECIDED, blocks_merge, reason_label
 
+ALSO_AT = "Also at"
 _SEVERITY_TONES: dict[str, Tone] = {"critical": "bad", "high": "bad", "medium": "warn", "low": "plain"}
 
 
@@ -54,6 +55,11 @@ def explanation(finding: ReportedFinding) -> tuple[Prose, ...]:
     """Returns the finding's trigger, impact and fix, leaving out any that is empty."""
     fields = (("Trigger", finding.trigger), ("Impact", finding.impact), ("Fix", finding.fix))
     return tuple(Prose(label, text) for label, text in fields if text)
+
+
+def further_places(finding: ReportedFinding, report: Report, links: Links | None) -> tuple[Block, ...]:
+    """Returns a line for each further place of the fault."""
+    return tuple(Paragraph((Strong(f"{ALSO_AT}:"), *location(span, report, links))) for span in finding.also_at)
 
 
 def cited_spans(finding: ReportedFinding) -> list[Span]:
@@ -103,6 +109,7 @@ def full_description(finding: ReportedFinding, report: Report, links: Links | No
         blocks.append(Prose("Why it was not located", finding.unlocatable))
     blocks += _quote(finding)
     blocks += explanation(finding)
+    blocks += further_places(finding, report, links)
     blocks += replacement(finding)
     blocks += evidence(finding, report, links)
     return Group(tuple(blocks))
@@ -115,7 +122,7 @@ def open_row(finding: ReportedFinding, report: Report, links: Links) -> Row:
         (
             (severity_label(finding), "(blocks)" if blocks_merge(finding, report) else ""),
             (Link(finding.title, links.thread(finding.id)),),
-            location(finding, report, links),
+            tuple(part for span in (finding, *finding.also_at) for part in location(span, report, links)),
             (Name(finding.id),),
         ),
     )

@@ -7,7 +7,7 @@ from bot.core.findings.finding import Origin, Span
 from bot.core.value import digest
 from bot.core.verdict.report import Problem, Report, ReportedFinding
 from bot.render import wording
-from bot.render.findings import cited_spans, explanation
+from bot.render.findings import ALSO_AT, cited_spans, explanation
 from bot.render.formatting import line_suffix
 from bot.render.sanitize import escape_invisible
 
@@ -78,6 +78,9 @@ def _result(finding: ReportedFinding, old_paths: dict[str, str]) -> dict[str, An
     if finding.side == "old":
         paragraphs.append(f"On removed code: {_old_location_text(finding, old_paths)}")
     paragraphs += [f"{field.label}: {field.text}" for field in explanation(finding)]
+    for span in finding.also_at:
+        place = f"{span.path}{line_suffix(span)}" if span.side == "new" else _old_location_text(span, old_paths)
+        paragraphs.append(f"{ALSO_AT}: {place}")
     result: dict[str, Any] = {
         "ruleId": _RULES[finding.origin].id,
         "level": _LEVELS[finding.severity],
@@ -91,8 +94,9 @@ def _result(finding: ReportedFinding, old_paths: dict[str, str]) -> dict[str, An
         "properties": {"severity": finding.severity, "blocking": finding.serious},
     }
     related = []
-    for number, span in enumerate(cited_spans(finding), 1):
-        text = "Evidence" if span.side == "new" else f"Evidence: {_old_location_text(span, old_paths)}"
+    labelled = [(ALSO_AT, span) for span in finding.also_at] + [("Evidence", span) for span in cited_spans(finding)]
+    for number, (label, span) in enumerate(labelled, 1):
+        text = label if span.side == "new" else f"{label}: {_old_location_text(span, old_paths)}"
         related.append({"id": number, **_location(span), "message": _message(text)})
     if related:
         result["relatedLocations"] = related

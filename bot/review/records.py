@@ -6,7 +6,7 @@ so the records have comments instead, and a validation error can quote a record'
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import from_json
@@ -28,6 +28,12 @@ def _require_text(text: str) -> str:
     if not text:
         raise ValueError("must not be empty")
     return text
+
+
+def _severity_or_none(word: object) -> str | None:
+    """Reads a word that is no severity, such as "none" on a refuted candidate, as absent."""
+    severity = str(word).strip().lower()
+    return severity if severity in get_args(Severity) else None
 
 
 LowerCased = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
@@ -62,6 +68,7 @@ class FindingRecord(SpanRecord):
     impact: Prose
     fix: Prose
     evidence: list[SpanRecord] = []
+    also_at: list[SpanRecord] = Field(default=[], description="other places with this same fault")
     replacement: str | None = None
     same_as: str = Field(default="", description="id of a saved finding that this corrects")
     distinct_from: list[str] = []
@@ -115,6 +122,7 @@ class ReviewRecord(Record):
 class VerdictRecord(Record):
     id: str
     verdict: Annotated[Literal["supported", "refuted", "uncertain", "fixed"], LowerCased]
+    severity: Annotated[Severity | None, BeforeValidator(_severity_or_none)] = None
     introduced: bool = True
     reason: Prose
     evidence: list[SpanRecord] = []

@@ -197,9 +197,11 @@ async def _dismiss(given: _Invocation) -> Reaction:
         pull_keys = [other.pull_key for other in others]
         for other in others:
             await _ensure_may_decide(given, other.runs[-1].author)
-    decision = dismiss(finding_id, by=given.by, reason=reason, origin=context.origin)
     for pull_key in pull_keys:
-        await facts.record_decision(pull_key, decision)
+        # The further places go first: once the finding is dismissed, a repeat of this job no longer finds them.
+        places = (await load_findings(facts, pull_key)).further_places(finding_id)
+        for name in (*(place.finding.id for place in places), finding_id):
+            await facts.record_decision(pull_key, dismiss(name, by=given.by, reason=reason, origin=context.origin))
     await schedule_run(context, RunRequest(kind="restate", by=given.by))
     return "+1"
 
@@ -217,7 +219,7 @@ async def _other_pulls_with(finding_id: str, context: EventContext, tracker: Fin
             continue
         findings = await open_findings_at(store.facts, other)
         if is_open_here:
-            has_it = any(is_covered_by(each, tracker.findings[finding_id].finding) for each in findings)
+            has_it = any(is_covered_by(each, tracker.findings[finding_id].judged) for each in findings)
         else:
             has_it = any(each.id == finding_id for each in findings)
         if has_it:

@@ -10,6 +10,7 @@ from bot.core.findings.finding import reaches
 from bot.core.ledger.facts import CommentPosted
 from bot.core.runs import lifecycle
 from bot.core.runs.run import Run
+from bot.core.value import digest
 from bot.core.verdict.build import reported_finding
 from bot.core.verdict.report import Problem, Report, ReportedFinding
 from bot.github.app import GitHubApp
@@ -95,35 +96,46 @@ class CommentWriter:
         comments = [_comment_for(finding, report, links) for finding in wanted]
         ids = await posting.post(comments, 0 if only_record else prepared.limits.max_inline_comments, accepted)
         if ids:
-            facts = [CommentPosted(finding=finding_id, comment_id=number) for finding_id, number in ids.items()]
+            states = {finding.id: comment_state(finding) for finding in wanted}
+            facts = [
+                CommentPosted(finding=finding_id, comment_id=number, state=states.get(finding_id, "open"))
+                for finding_id, number in ids.items()
+            ]
             await RunLedger(self.store.database, run).append(facts)
         if any(finding.id in accepted and finding.id not in ids for finding in wanted):
             raise NotFound("GitHub does not list the comments that it has accepted.")
 
     async def update_threads(self, run: Run, report: Report) -> None:
-        """Edits each of our comments whose finding has closed or opened again, and resolves its thread to match.
+        """Edits each of our comments whose finding has closed or opened again, or has another severity or other places.
 
-        Each edit is recorded at once, as the run may be parked before the next.
+        A thread is resolved when its finding closes. Each edit is recorded at once, as the run may be parked before
+        the next.
         """
         tracker = await load_findings(self.store.facts, run.pull_key)
-        states = {name: tracker.status(name) for name in tracker.comments if name in tracker.findings}
-        changed = [
-            name for name, state in states.items() if state != tracker.comments[name].state and state in _SHOWN_STATES
-        ]
-        threads = await self._resolvable_threads(run) if changed else {}
         in_report = {finding.id: finding for finding in (*report.findings, *report.other_findings)}
+        changed = []
+        for name, comment in tracker.comments.items():
+            if name in tracker.findings:
+                finding = reported_finding(name, tracker, Policy())
+                if finding.status == "open" and name in in_report:
+                    # Only the report knows the policy, and so whether the finding blocks.
+                    finding = finding.model_copy(update={"serious": in_report[name].serious})
+                if _is_outdated(comment, finding):
+                    changed.append((comment, finding))
+        threads = await self._resolvable_threads(run) if changed else {}
         links = self.site.links(run)
-        for name in changed:
-            comment, finding = tracker.comments[name], reported_finding(name, tracker, Policy())
-            is_open = states[name] == "open"
+        for comment, finding in changed:
+            is_open = finding.status == "open"
             if is_open:
-                body = finding_comment(in_report.get(name, finding), report, links, suggest=False)
+                body = finding_comment(finding, report, links, suggest=False)
             else:
                 body = closed_comment(finding, report, links)
             await self._edit(run, comment, body)
-            if thread := threads.get(comment.comment_id):
+            stays_open = is_open and says_open(comment)
+            if not stays_open and (thread := threads.get(comment.comment_id)):
                 await self._set_resolved(run, thread, not is_open)
-            await RunLedger(self.store.database, run).append([comment.model_copy(update={"state": states[name]})])
+            edited = comment.model_copy(update={"state": comment_state(finding)})
+            await RunLedger(self.store.database, run).append([edited])
 
     async def _edit(self, run: Run, comment: CommentPosted, body: str) -> None:
         await self.store.runs.apply(run, lifecycle.RenewLease())
@@ -148,6 +160,29 @@ class CommentWriter:
             raise
         except DiffproofError as error:
             log.info("A thread is left as it is: %s", error.message)
+
+
+def comment_state(finding: ReportedFinding) -> str:
+    """Sums up what a finding's comment says: its status, and while it is open its severity and its places.
+
+    Line numbers are left out, so that moving code edits no comment.
+    """
+    if finding.status != "open":
+        return finding.status
+    if not finding.also_at and not finding.first_place_fixed:
+        return f"open {finding.severity}"
+    paths = [span.path for span in (finding, *finding.also_at)]
+    return f"open {finding.severity} {digest(paths, finding.first_place_fixed)[:8]}"
+
+
+def says_open(comment: CommentPosted) -> bool:
+    return comment.state.partition(" ")[0] == "open"
+
+
+def _is_outdated(comment: CommentPosted, finding: ReportedFinding) -> bool:
+    """Whether a comment must be edited. One whose state is just "open" shows the reviewer's severity, and one place."""
+    state = f"open {finding.reviewer_severity}" if comment.state == "open" else comment.state
+    return finding.status in _SHOWN_STATES and state != comment_state(finding)
 
 
 def _comment_for(finding: ReportedFinding, report: Report, links: Links) -> FindingComment:

@@ -7,10 +7,12 @@ from bot.core.findings.finding import Finding
 from bot.core.findings.lifecycle import FindingTracker, recover_from_comment
 from bot.core.ledger.facts import CommentPosted, Fact
 from bot.core.runs.run import PullRequestKey
+from bot.core.value import digest
 from bot.github.repository import Repository
 from bot.github.values import PostedFinding, PullRequest
-from bot.render.comments import read_open_finding
+from bot.render.comments import read_further_paths, read_open_finding
 from bot.store.ledger import Facts
+from bot.workflow.comments import says_open
 from bot.workflow.verdicts import load_findings
 
 
@@ -30,7 +32,7 @@ def missing_facts(posted: Sequence[PostedFinding], tracker: FindingTracker) -> l
     for comment in posted:
         name, recorded = comment.finding_id, tracker.comments.get(comment.finding_id)
         is_open = tracker.is_open(name)
-        is_recorded_as_open = recorded is not None and recorded.state == "open"
+        is_recorded_as_open = recorded is not None and says_open(recorded)
         claim = read_open_finding(comment.body)
         if claim is None:
             # The comment says that it is closed. If the finding is open here, or opens later, it is then edited.
@@ -43,6 +45,13 @@ def missing_facts(posted: Sequence[PostedFinding], tracker: FindingTracker) -> l
         if name not in tracker.dismissals and not is_open:
             location = {"path": comment.path, "side": comment.side, "start": comment.start, "end": comment.end}
             finding = Finding.model_validate({"id": name, "quote": "", **location, **claim})
-            facts.append(recover_from_comment(finding, comment.commit))
+            places = [_place_of(finding, path) for path in read_further_paths(comment.body)]
+            facts += [recover_from_comment(each, comment.commit) for each in (finding, *places)]
         facts.append(CommentPosted(finding=name, comment_id=comment.id))
     return facts
+
+
+def _place_of(finding: Finding, path: str) -> Finding:
+    """Makes a further place of a recovered finding: the whole file, as an edited comment's lines fit no known head."""
+    place = finding.model_copy(update={"path": path, "side": "new", "start": 0, "end": 0, "place_of": finding.id})
+    return place.model_copy(update={"id": digest(finding.id, path)[: len(finding.id)]})

@@ -57,12 +57,13 @@ async def assess(facts: Facts, run: Run) -> Assessment:
     state = ReviewState.of(await facts.of_run(run.id))
     history = await facts.history(run.pull_key, before=run.id)
     report = build_report(state, history, run.policy)
-    gaps = gaps_of(state, report.other_findings, run.head_and_base)
+    findings = (*report.findings, *report.other_findings)
+    gaps = gaps_of(state, findings, run.head_and_base)
     entry = find_acceptance(gaps, history, run)
     acceptance = decisions([entry])[0] if entry else None
     accepted = acceptance if report.verdict == "incomplete" else None
     report = report.model_copy(update={"head": report.head or run.head, "accepted": accepted})
-    return Assessment(report, gaps, acceptance, only_unreadable(state, report.other_findings))
+    return Assessment(report, gaps, acceptance, only_unreadable(state, findings))
 
 
 async def load_report(facts: Facts, run: Run) -> Report:
@@ -148,7 +149,7 @@ async def open_findings_at(facts: Facts, pull: PullAtCommit) -> list[ReportedFin
 async def _dismissed_findings(facts: Facts, pull_key: PullRequestKey) -> list[Finding]:
     """Returns the findings that have been dismissed or withdrawn in a pull request."""
     tracker = await load_findings(facts, pull_key)
-    return [tracker.findings[name].finding for name in tracker.dismissals if name in tracker.findings]
+    return [tracker.findings[name].judged for name in tracker.dismissals if name in tracker.findings]
 
 
 async def _pull_verdict(facts: Facts, pull: PullAtCommit, dismissed: Collection[Finding]) -> PullVerdict:
@@ -188,6 +189,7 @@ def _status_of(run: Run, report: Report) -> ReviewStatus:
         return "blocked"
     if report.verdict == "pass" or report.accepted:
         return "passed"
-    if any(each.serious and each.status in UNDECIDED for each in report.other_findings):
+    findings = (*report.findings, *report.other_findings)
+    if any(each.severity_in_doubt or (each.serious and each.status in UNDECIDED) for each in findings):
         return "undecided"
     return "incomplete"

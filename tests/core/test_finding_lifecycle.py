@@ -213,6 +213,8 @@ def test_no_confirmed_finding_stops_blocking_without_a_recorded_reason(seed):
                 assert status not in (*lifecycle.UNDECIDED, "duplicate")
             if status == "duplicate":
                 original = tracker.findings[tracked.duplicate_of].finding
+                while tracker.status(original.id) == "duplicate":
+                    original = tracker.findings[tracker.findings[original.id].duplicate_of].finding
                 assert tracker.status(original.id) in ("open", "dismissed")
                 assert reaches(original.severity, tracked.finding.severity)
 

@@ -22,6 +22,10 @@ def reaches(severity: Severity, threshold: Threshold) -> bool:
     return RANK[severity] >= RANK[threshold]
 
 
+def graver(one: Severity, other: Severity) -> Severity:
+    return one if reaches(one, other) else other
+
+
 class Span(Value):
     """Whole lines of one file, with `quote` as the (redacted) source has them. Lines 0 to 0 mean the file itself."""
 
@@ -52,6 +56,7 @@ class Finding(Span):
     """
 
     id: str
+    # The reviewer's. `TrackedFinding.severity` is the one that counts.
     severity: Severity
     title: str
     trigger: str
@@ -72,6 +77,10 @@ class Finding(Span):
     original_quote: str | None = None
     # The id of a finding that this one is likely to duplicate, judging by its wording.
     twin: str | None = None
+    # The id of the finding that lists this one as a further place of its fault.
+    place_of: str | None = None
+    # The severity that it had when this run began, if an earlier run knew it.
+    earlier_severity: Severity | None = None
 
     @property
     def anchor(self) -> Anchor:

@@ -57,6 +57,13 @@ def is_repeat(one: Finding, other: Finding) -> bool:
     return one.overlaps(other) and is_same_claim(one, other)
 
 
+def shares_lines(one: Finding, other: Finding) -> bool:
+    """Whether two findings are on the same lines, or were until those of only one were followed through a rewrite."""
+    if one.path == other.path and one.has_changed_lines != other.has_changed_lines:
+        return one.first_quote in other.first_quote or other.first_quote in one.first_quote
+    return one.overlaps(other)
+
+
 def is_covered_by(finding: Finding, decided: Finding) -> bool:
     """Whether a decision about one pull request's finding applies to another's.
 

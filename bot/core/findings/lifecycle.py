@@ -25,6 +25,12 @@ A finding that was open when a run began is **confirmed earlier** (`carry_over`,
 diagram says unverified, uncertain or duplicate, such a finding is open instead: only a verdict that rejects it, or a
 decision, closes it. `reopen` drops its verdict, so that the verifier looks at it again.
 
+A duplicate on other lines than its original is a **further place** of that fault. Each place is verified, followed and
+reused as a finding of its own, and only the report joins them. Once listed, a place is confirmed earlier too, and stays
+a duplicate. An original that is fixed stays open for as long as one of those places is.
+
+The **severity** that counts is the verifier's (`TrackedFinding.severity`). Only a supporting verdict can lower it.
+
 The **anchor** says how a finding is tied to the source (`Finding.anchor`). Its id stays the same throughout.
 
     on_lines ── its lines change ─► rewritten ── their neighbours go too ─► lines_gone
@@ -39,7 +45,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from bot.core.findings import identity
-from bot.core.findings.finding import Finding, reaches
+from bot.core.findings.finding import Finding, Severity, graver, most_severe_first, reaches
 from bot.core.ledger.facts import CommentPosted, Decided, Fact, FindingProposed, ThreadAnswered, VerdictGiven
 
 FindingStatus = Literal[
@@ -91,11 +97,34 @@ class TrackedFinding:
         return self.is_recovered and self.finding.has_lines and not self.finding.quote
 
     @property
+    def is_supported(self) -> bool:
+        return self.verdict is not None and self.verdict.verdict == "supported"
+
+    @property
+    def severity(self) -> Severity:
+        """The severity that counts: that of a supporting verdict, or else the one that it had before."""
+        given = self.verdict.severity if self.verdict else None
+        if self.is_supported:
+            return given or self.finding.severity
+        before = self.finding.earlier_severity or self.finding.severity
+        return graver(before, given) if given and self.verdict and self.verdict.verdict == "uncertain" else before
+
+    @property
+    def judged(self) -> Finding:
+        """The finding with the severity that counts."""
+        return self.finding.model_copy(update={"severity": self.severity})
+
+    @property
     def duplicate_of(self) -> str | None:
-        """The id of the finding that this one repeats, according to the verifier or else to its wording."""
+        """The id of the finding that this one repeats, according to the verifier, the reviewer or its wording.
+
+        One that was confirmed earlier stays where it has been shown: in its own thread, or in that of its original.
+        """
+        if self.is_confirmed_earlier:
+            return self.finding.place_of
         if self.verdict and (self.verdict.duplicate_of or self.verdict.distinct):
             return self.verdict.duplicate_of
-        return self.finding.likely_duplicate_of
+        return self.finding.place_of or self.finding.likely_duplicate_of
 
     @property
     def own_status(self) -> FindingStatus:
@@ -147,7 +176,32 @@ class FindingTracker:
             return "dismissed" if decision.action == "dismiss" else "refuted"
         tracked = self.findings[finding_id]
         status = tracked.own_status
-        return "duplicate" if status == "open" and self._is_duplicate(tracked) else status
+        if status == "fixed" and self.further_places(finding_id):
+            return "open"
+        return "duplicate" if self._covering(tracked) else status
+
+    def further_places(self, finding_id: str) -> list[TrackedFinding]:
+        """Returns the duplicates of a finding that are on other lines, the most severe first."""
+        places = [each for each in self.findings.values() if each.duplicate_of and self.listed_in(each) == finding_id]
+        return sorted(places, key=lambda place: most_severe_first(place.judged))
+
+    def listed_in(self, tracked: TrackedFinding) -> str | None:
+        """Returns the id of the open finding of which this one is a further place, if there is one."""
+        original = self._covering(tracked)
+        if original is None or original.finding.id in self.dismissals:
+            return None
+        is_elsewhere = tracked.is_confirmed_earlier or not identity.shares_lines(tracked.finding, original.finding)
+        return original.finding.id if is_elsewhere else None
+
+    def is_confirmed(self, finding_id: str) -> bool:
+        """Whether a finding is open, or a further place of one that is."""
+        return self.is_open(finding_id) or self.listed_in(self.findings[finding_id]) is not None
+
+    def for_next_run(self, finding_id: str) -> Finding:
+        """Returns a finding with what must outlast its verdict: its severity, and where it is listed."""
+        tracked = self.findings[finding_id]
+        place_of = None if self.is_open(finding_id) else self.listed_in(tracked) or tracked.finding.place_of
+        return tracked.finding.model_copy(update={"earlier_severity": tracked.severity, "place_of": place_of})
 
     def is_open(self, finding_id: str) -> bool:
         """False also for an id that is not known."""
@@ -177,8 +231,9 @@ class FindingTracker:
         So a finding stays open even through a run that never got as far as looking at it.
         """
         findings = {}
-        for tracked in past.with_status("open"):
-            findings[tracked.finding.id] = replace(tracked, is_confirmed_earlier=True)
+        for finding_id in filter(past.is_confirmed, past.findings):
+            finding = past.for_next_run(finding_id)
+            findings[finding_id] = replace(past.findings[finding_id], finding=finding, is_confirmed_earlier=True)
         for finding_id, own in self.findings.items():
             earlier = findings.get(finding_id)
             # Our comment proves that it was confirmed, even if this run's record stops short of that.
@@ -187,23 +242,38 @@ class FindingTracker:
                 findings[finding_id] = own
         return FindingTracker(findings, past.dismissals | self.dismissals)
 
-    def _is_duplicate(self, tracked: TrackedFinding) -> bool:
-        """Whether a finding is covered by its original, which must be at least as severe, and open or dismissed.
+    def _covering(self, tracked: TrackedFinding) -> TrackedFinding | None:
+        """Returns the finding that covers a duplicate: its original, or what covers that in turn.
 
-        A dismissal covers it only if the verifier names it a duplicate, or it has the very same title.
+        Findings that name each other cover nothing, so that one fault cannot vanish between them.
         """
-        original = self.findings.get(tracked.duplicate_of or "")
-        if original is None or tracked.is_confirmed_earlier:
+        chain = [tracked]
+        while following := self.findings.get(chain[-1].duplicate_of or ""):
+            if any(following.finding.id == each.finding.id for each in chain):
+                return None
+            chain.append(following)
+        original = chain.pop()
+        for duplicate in reversed(chain):
+            if not self._covers(original, duplicate):
+                original = duplicate
+        return None if original is tracked else original
+
+    def _covers(self, original: TrackedFinding, duplicate: TrackedFinding) -> bool:
+        """Whether an original stands for a confirmed duplicate. It must be at least as severe, and open or dismissed.
+
+        A dismissal covers it only if the verifier names it a duplicate, or it has the very same title. A place that is
+        already listed stays so when the first place is fixed, and is closed only by a dismissal of its own.
+        """
+        if duplicate.own_status != "open" or duplicate.finding.id in self.dismissals:
             return False
-        if original.duplicate_of and not original.is_confirmed_earlier:
-            # Otherwise two findings could cover each other.
-            return False
-        if not reaches(original.finding.severity, tracked.finding.severity):
-            return False
+        is_as_severe = reaches(original.severity, duplicate.severity)
         if decision := self.dismissals.get(original.finding.id):
-            is_named = bool(tracked.verdict and tracked.verdict.duplicate_of)
-            return decision.action == "dismiss" and (is_named or tracked.finding.title == original.finding.title)
-        return original.own_status == "open"
+            is_named = bool(duplicate.verdict and duplicate.verdict.duplicate_of)
+            is_same = is_named or duplicate.finding.title == original.finding.title
+            return decision.action == "dismiss" and is_as_severe and is_same and not duplicate.is_confirmed_earlier
+        if original.own_status == "fixed":
+            return duplicate.is_confirmed_earlier and original.is_confirmed_earlier
+        return original.own_status == "open" and is_as_severe
 
 
 # Transitions of the status. Each returns what to record. A proposal drops the verdict that the finding had.
@@ -240,7 +310,8 @@ def recover_from_comment(finding: Finding, head: str) -> FindingProposed:
 
 def reopen(tracked: TrackedFinding) -> FindingProposed:
     """Drops the verdict on a finding that was confirmed earlier. It is open, and the verifier looks at it again."""
-    return FindingProposed(key=tracked.result_key, finding=tracked.finding, earlier=True)
+    finding = tracked.finding.model_copy(update={"earlier_severity": tracked.severity})
+    return FindingProposed(key=tracked.result_key, finding=finding, earlier=True)
 
 
 def should_retire(finding: Finding, verdict: VerdictGiven) -> bool:
@@ -327,6 +398,8 @@ class Claim:
     errors: Sequence[str] = ()
     # For a reused claim: the findings that it was not merged with when it was made, and so must not be now.
     kept_apart_from: Collection[str] = ()
+    # The same claim at each further place that the model gave.
+    also_at: Sequence[Finding] = ()
 
 
 def propose_claims(
@@ -343,7 +416,8 @@ def propose_claims(
     """
     proposals: list[FindingProposed] = []
     assigned: list[Finding] = []
-    for claim in claims:
+
+    def assign(claim: Claim, place_of: str | None = None) -> str:
         new = claim.finding
         # A known finding matches one claim at most, so that two faults on one line stay two.
         ruled_out = {*claim.distinct_from, *(finding.id for finding in assigned)}
@@ -353,18 +427,34 @@ def propose_claims(
         if known is None:
             finding_id = _choose_id(new, {*tracker.findings, *ruled_out}, past)
             original = identity.find_likely_original(new, available.values())
-            original_id = original.id if original else None
+            twin = original.id if original else None
         elif identity.supersedes(new, known) or _revives(new, known, tracker, reused):
-            finding_id, original_id = known.id, known.likely_duplicate_of
+            finding_id, twin, place_of = known.id, known.likely_duplicate_of, known.place_of
         else:
             assigned.append(known)
-            continue
+            return known.id
 
-        finding = new.model_copy(update={"id": finding_id, "twin": original_id})
-        was_open = finding_id in tracker.findings and tracker.findings[finding_id].is_confirmed_earlier
+        former = tracker.findings.get(finding_id)
+        was_open = former is not None and former.is_confirmed_earlier
+        severity = _severity_until_judged(new, former) if former and was_open else None
+        finding = new.model_copy(
+            update={"id": finding_id, "twin": twin, "place_of": place_of, "earlier_severity": severity}
+        )
         assigned.append(finding)
         proposals.append(FindingProposed(key=key_for(new), finding=finding, earlier=was_open, reused=reused))
-    return proposals, [finding.id for finding in assigned]
+        return finding_id
+
+    ids = [assign(claim) for claim in claims]
+    for claim, finding_id in zip(claims, ids, strict=True):
+        for place in claim.also_at:
+            assign(Claim(place, distinct_from=claim.distinct_from), place_of=finding_id)
+    return proposals, ids
+
+
+def _severity_until_judged(new: Finding, former: TrackedFinding) -> Severity:
+    """Returns the severity of an open finding that is claimed again. Only a graver claim than before changes it."""
+    is_graver = not reaches(former.finding.severity, new.severity)
+    return graver(former.severity, new.severity) if is_graver else former.severity
 
 
 def _find_match(
@@ -402,12 +492,17 @@ def _revives(new: Finding, known: Finding, tracker: FindingTracker, reused: bool
 
 
 def _goes_beyond_decision(new: Finding, finding_id: str, tracker: FindingTracker) -> bool:
-    """Whether a claim is more severe than a dismissed or withdrawn finding, or adds evidence to a withdrawn one."""
+    """Whether a claim is more severe than a dismissed or withdrawn finding, or adds evidence to a withdrawn one.
+
+    The decision was about the severity as judged. A reused claim is the very one that was judged so.
+    """
     decision = tracker.dismissals.get(finding_id)
     if decision is None:
         return False
-    known = tracker.findings[finding_id].finding
-    if not reaches(known.severity, new.severity):
+    tracked = tracker.findings[finding_id]
+    known = tracked.finding
+    covered = graver(tracked.severity, known.severity) if new.id == known.id else tracked.severity
+    if not reaches(covered, new.severity):
         return True
     return decision.action == "withdraw" and _has_new_evidence(new, known)
 

@@ -71,4 +71,5 @@ def find_acceptance(gaps: frozenset[str], history: Sequence[LedgerEntry], run: R
 
 
 def _is_gap(finding: ReportedFinding) -> bool:
-    return finding.status == "unverified" or (finding.serious and finding.status in INCONCLUSIVE)
+    is_inconclusive = finding.serious and finding.status in INCONCLUSIVE
+    return finding.status == "unverified" or is_inconclusive or finding.severity_in_doubt

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from bot.core.config.policy import Policy
-from bot.core.findings.finding import most_severe_first
-from bot.core.findings.lifecycle import INCONCLUSIVE, FindingTracker
+from bot.core.findings.finding import Span, most_severe_first
+from bot.core.findings.lifecycle import INCONCLUSIVE, FindingTracker, TrackedFinding
 from bot.core.ledger.facts import Decided, LedgerEntry
 from bot.core.ledger.state import ReviewState
 from bot.core.verdict.coverage import counted, coverage_problems, file_coverage, why_unfinished, with_full_stop
@@ -22,6 +22,7 @@ from bot.core.verdict.report import (
 )
 
 EXIT_CODES = {"pass": 0, "blocked": 1, "incomplete": 3}
+_HOW_TO_DECIDE = "Read it. Then fix the code, dismiss it, or take a fresh look (`/review full`, or `--full`)."
 _WHY_INCONCLUSIVE = {
     "uncertain": "could be neither confirmed nor refuted",
     "unlocatable": "could not be tied to the source",
@@ -71,20 +72,37 @@ def decisions(history: Sequence[LedgerEntry]) -> list[Decision]:
 
 
 def reported_finding(finding_id: str, tracker: FindingTracker, policy: Policy) -> ReportedFinding:
-    """Returns a finding as a report shows it."""
-    tracked = tracker.findings[finding_id]
+    """Returns a finding as a report shows it, with the further places of its fault."""
+    own, status = tracker.findings[finding_id], tracker.status(finding_id)
+    places = tracker.further_places(finding_id)
+    first_place_fixed = status == "open" and own.own_status == "fixed"
+    tracked, *others = places if first_place_fixed else [own, *places]
     verdict, dismissal = tracked.verdict, tracker.dismissals.get(finding_id)
     grounds = dismissal or verdict
     return ReportedFinding(
-        **dict(tracked.finding),
-        status=tracker.status(finding_id),
-        serious=policy.blocks(tracked.finding),
-        earlier=tracked.is_confirmed_earlier,
+        **dict(tracked.judged) | {"id": finding_id, "place_of": tracker.listed_in(own)},
+        status=status,
+        serious=any(policy.blocks(place.judged) for place in (tracked, *others)),
+        reviewer_severity=tracked.finding.severity,
+        severity_in_doubt=not dismissal and _is_severity_in_doubt(own, policy),
+        also_at=_distinct_spans(others),
+        first_place_fixed=first_place_fixed,
+        earlier=own.is_confirmed_earlier,
         reason=grounds.reason if grounds else "",
         proof=verdict.evidence if verdict else (),
         dismissed_by=dismissal.by if dismissal and dismissal.action == "dismiss" else None,
         fixed_in=verdict.head if verdict and verdict.verdict == "fixed" else None,
     )
+
+
+def _is_severity_in_doubt(tracked: TrackedFinding, policy: Policy) -> bool:
+    """Whether only an outdated verdict keeps a finding from blocking. A fresh review would not pass without one."""
+    is_unjudged = tracked.own_status == "open" and not tracked.is_supported
+    return is_unjudged and policy.blocks(tracked.finding) and not policy.blocks(tracked.judged)
+
+
+def _distinct_spans(places: Iterable[TrackedFinding]) -> tuple[Span, ...]:
+    return tuple(dict.fromkeys(Span(**place.finding.model_dump(include=set(Span.model_fields))) for place in places))
 
 
 def _verdict(findings: Sequence[ReportedFinding], problems: Sequence[Problem]) -> Verdict:
@@ -110,6 +128,7 @@ def _problems(state: ReviewState, files: Sequence[FileCoverage], findings: Seque
         *_problems_by_cause(open_follow_ups, "check", "across scopes unfinished", state),
         *_problems_by_cause(unverified, "candidate", "not verified", state),
         *(_inconclusive(finding) for finding in findings if finding.serious and finding.status in INCONCLUSIVE),
+        *(_in_doubt(finding) for finding in findings if finding.severity_in_doubt),
     ]
     if not problems and (state.follow_ups is None or any(file.state == "unreviewed" for file in files)):
         return [Problem(text="The review did not finish.", remedy="Review again: finished work is kept.")]
@@ -128,7 +147,15 @@ def _problems_by_cause(items: Iterable[str], noun: str, outcome: str, state: Rev
 def _inconclusive(finding: ReportedFinding) -> Problem:
     return Problem(
         text=f"Candidate `{finding.id}` ({finding.severity}) {_WHY_INCONCLUSIVE[finding.status]}.",
-        remedy="Read it. Then fix the code, dismiss it, or take a fresh look (`/review full`, or `--full`).",
+        remedy=_HOW_TO_DECIDE,
+    )
+
+
+def _in_doubt(finding: ReportedFinding) -> Problem:
+    return Problem(
+        text=f"Finding `{finding.id}` was reported as {finding.reviewer_severity}, and judged {finding.severity} in an "
+        "earlier review. This review could not confirm that.",
+        remedy=_HOW_TO_DECIDE,
     )
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from bot.core.config.limits import Limits
 from bot.core.diff.change import Status
 from bot.core.diff.text import Encoding, Pointer
-from bot.core.findings.finding import Finding, Span
+from bot.core.findings.finding import Finding, Severity, Span
 from bot.core.findings.lifecycle import FindingStatus
 from bot.core.ledger.facts import Purpose, Requirement, StageName
 from bot.core.value import Value
@@ -52,11 +52,18 @@ class FileCoverage(Value):
 
 
 class ReportedFinding(Finding):
-    """A finding with its status, and the grounds for that."""
+    """A finding with its status, and the grounds for that. Its `severity` is the one that counts: the verifier's."""
 
     status: FindingStatus
-    # Its severity reaches `block_on`. Only an open one blocks; an undecided one makes the review incomplete.
+    # It reaches `block_on` in one of its places. Only an open one blocks; an undecided one makes the review incomplete.
     serious: bool
+    reviewer_severity: Severity | None = None
+    # The reviewer's severity would block, and the earlier verdict that lowered it could not be renewed.
+    severity_in_doubt: bool = False
+    # The further places that have the same fault.
+    also_at: tuple[Span, ...] = ()
+    # The place where it was first reported is fixed, so it is described by the next one.
+    first_place_fixed: bool = False
     earlier: bool = False
     # The verifier's reason, or that of whoever dismissed it.
     reason: str = ""

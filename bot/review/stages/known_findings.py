@@ -23,7 +23,7 @@ async def run_checks_and_add_earlier_findings(review: ReviewContext) -> None:
     firing = await _run_checks(review)
     facts: list[Fact] = [lifecycle.propose_from_check(each, was_open=past.is_open(each.id)) for each in firing.values()]
     for finding_id, tracked in past.findings.items():
-        was_open = past.is_open(finding_id)
+        was_open = past.is_confirmed(finding_id)
         if finding_id in firing or _is_already_in_run(review.state.tracker.findings.get(finding_id), was_open):
             continue
         if tracked.finding.is_from_model:
@@ -79,7 +79,9 @@ def _close_unless_unreadable(source: ChangeSource, finding: Finding) -> list[Fac
 async def _carry_over(review: ReviewContext, tracked: TrackedFinding, was_open: bool) -> list[Fact]:
     """Brings a finding of the model's into this run: an open one always, another only while its lines are unchanged."""
     source = review.source
-    finding = await _restore_quote(source, tracked) if tracked.lacks_quote else tracked.finding
+    finding = review.past.for_next_run(tracked.finding.id)
+    if tracked.lacks_quote:
+        finding = await _restore_quote(source, finding, tracked.recovered_head)
     finding = await follow_finding(source, finding)
     if not was_open and (finding.has_changed_lines or not is_about(finding, source.changes)):
         return []
@@ -89,10 +91,9 @@ async def _carry_over(review: ReviewContext, tracked: TrackedFinding, was_open: 
     return [lifecycle.carry_over(tracked, finding, key, was_open=was_open)]
 
 
-async def _restore_quote(source: ChangeSource, tracked: TrackedFinding) -> Finding:
+async def _restore_quote(source: ChangeSource, finding: Finding, head: str) -> Finding:
     """Gives a finding that was recovered from a comment the lines that it was made on."""
-    finding = tracked.finding
-    text = await _text_at_head(source, finding, tracked.recovered_head)
+    text = await _text_at_head(source, finding, head)
     if text and finding.end <= len(text.lines):
         return anchor_at(finding, text, range(finding.start, finding.end + 1))
     return lifecycle.mark_lines_unknown(finding)

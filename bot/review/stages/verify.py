@@ -7,7 +7,7 @@ from bot.core.diff.packing import Capacity, pack
 from bot.core.diff.scope import Scope
 from bot.core.diff.text import Excerpt
 from bot.core.findings import lifecycle
-from bot.core.findings.finding import Finding, Span, most_severe_first
+from bot.core.findings.finding import Finding, Severity, Span, most_severe_first, reaches
 from bot.core.findings.identity import group_by_resemblance, resembles
 from bot.core.findings.lifecycle import FindingTracker, TrackedFinding
 from bot.core.ledger.facts import Dependencies, Fact, VerdictGiven
@@ -15,13 +15,23 @@ from bot.core.ledger.fingerprint import SourceFingerprint, fingerprints_of
 from bot.core.markup import blocks_that_fit, show_diff, tag, wrap
 from bot.core.model import Json, Model
 from bot.core.value import digest, sent_size
-from bot.review.candidates import CANDIDATE_FRAME_BYTES, MAX_CANDIDATE_BYTES, Candidate, build_candidate, verdict_key
+from bot.review.candidates import (
+    CANDIDATE_FRAME_BYTES,
+    MAX_CANDIDATE_BYTES,
+    Batch,
+    Candidate,
+    build_candidate,
+    diff_rows,
+    show_together,
+    verdict_key,
+)
 from bot.review.conversation import converse_all
 from bot.review.dependencies import DependencyChecker, add_scope_dependencies, dependencies_of, scopes_relied_on
 from bot.review.inputs import Document, ReviewInput
+from bot.review.listing import show_rows
 from bot.review.prompt_blocks import show_description, show_documents, size_of_blocks, summary_of, with_rules
 from bot.review.prompting import prompt
-from bot.review.records import VerdictRecord, VerdictsRecord, record_tool, valid_entries
+from bot.review.records import VerdictRecord, VerdictsRecord, list_field, record_tool, valid_entries
 from bot.review.review_context import ReviewContext
 from bot.review.spans import check_spans, follow_spans
 from bot.review.stages.base import ConversationState, Stage
@@ -38,7 +48,7 @@ async def verify(review: ReviewContext, model: Model) -> None:
     """Judges the findings that lack a verdict, the most severe first. Possible duplicates share a batch."""
     batch_bytes = review.segments.capacity.size
     candidate_bytes = min(batch_bytes, MAX_CANDIDATE_BYTES)
-    waiting = sorted(_awaiting_verdict(review, model), key=lambda tracked: most_severe_first(tracked.finding))
+    waiting = sorted(_awaiting_verdict(review, model), key=lambda tracked: _order(tracked.finding))
     candidates = {
         f"c{number}": await build_candidate(review.source, review.scopes, model, tracked, candidate_bytes)
         for number, tracked in enumerate(waiting, 1)
@@ -71,6 +81,12 @@ async def reuse_verdicts(review: ReviewContext, model: Model, skip: Collection[s
     await review.journal.commit(*verdicts)
 
 
+def _order(finding: Finding) -> tuple[int, bool, str, int, str]:
+    """A sort key: the most severe first, and an original before its further places."""
+    rank, path, start, finding_id = most_severe_first(finding)
+    return rank, finding.place_of is not None, path, start, finding_id
+
+
 def _awaiting_verdict(review: ReviewContext, model: Model) -> list[TrackedFinding]:
     """Returns the findings that have no verdict, or only one on another version of their claim."""
     tracker = review.state.tracker
@@ -94,12 +110,17 @@ async def _is_still_valid(
     original = review.state.tracker.findings.get(verdict.duplicate_of or "")
     if original and original.finding.title != verdict.duplicate_title:
         return False
-    if verdict.verdict == "uncertain" or (verdict.verdict == "supported" and verdict.introduced):
+    if verdict.verdict == "uncertain" or _upholds(finding, verdict.verdict, verdict.introduced, verdict.severity):
         return True
     # It may rely on what the change set out to do, or on tests that passed.
     if verdict.description != _background_hash(review.input):
         return False
     return await checker.is_valid(review.scopes.shown_with(finding), verdict.basis, verdict.dependencies)
+
+
+def _upholds(finding: Finding, verdict: str, introduced: bool, severity: Severity | None) -> bool:
+    """Whether a verdict confirms all of a claim. One that lowers its severity can let a change pass."""
+    return verdict == "supported" and introduced and reaches(severity or finding.severity, finding.severity)
 
 
 def _background_hash(given: ReviewInput) -> str:
@@ -116,6 +137,8 @@ class _VerifyStage(Stage):
         super().__init__(review, model)
         self._candidates = candidates
         self._judged: set[str] = set()
+        # For each item: the items of its latest request that show its source, and are not yet known to have arrived.
+        self._awaited: dict[str, set[str]] = {}
 
     def system_prompt(self, items: Sequence[str]) -> str:
         text = prompt("verify", "audit") if self.review.input.audit else prompt("verify")
@@ -131,10 +154,13 @@ class _VerifyStage(Stage):
     async def first_message(self, conversation: ConversationState, max_bytes: int) -> list[str]:
         given = self.review.input
         candidates = [self._candidates[item] for item in conversation.items]
+        batch = show_together(dict(zip(conversation.items, candidates, strict=True)))
         blocks = []
         for item, candidate in zip(conversation.items, candidates, strict=True):
             earlier = "true" if candidate.may_be_fixed else ""
-            blocks.append(wrap("candidate", candidate.body, id=item, path=candidate.finding.path, earlier=earlier))
+            blocks.append(wrap("candidate", batch.bodies[item], id=item, path=candidate.finding.path, earlier=earlier))
+            fixes = [row for scope in self._possible_fixes(candidate) for row in diff_rows(self.review.source, scope)]
+            self._awaited[item] = batch.items_showing([*candidate.rows, *fixes])
         # The four other parts get equal shares of what is left.
         share = (max_bytes - size_of_blocks(blocks)) // 4
         background_bytes = min(share, _MOST_BACKGROUND_BYTES)
@@ -142,7 +168,7 @@ class _VerifyStage(Stage):
         return [
             *show_description(given.title, [Document("the description", given.description)], background_bytes),
             *blocks,
-            *blocks_that_fit(self._show_possible_fixes(candidates), min(share, _MOST_FIX_BYTES)),
+            *blocks_that_fit(self._show_possible_fixes(candidates, batch), min(share, _MOST_FIX_BYTES)),
             *blocks_that_fit(known, background_bytes),
             *show_documents("ci_result", given.ci_results, background_bytes),
         ]
@@ -150,9 +176,13 @@ class _VerifyStage(Stage):
     async def record(self, conversation: ConversationState, arguments: Json, may_close: bool) -> list[str]:
         if not may_close:
             return []
+        # Only the verdicts on candidates that arrived whole get this far: see `receipts.py`.
+        arrived = {entry["id"] for entry in list_field(arguments, "verdicts")}
+        for item in conversation.items:
+            self._awaited[item] -= arrived
         errors: list[str] = []
         for record in valid_entries(VerdictRecord, arguments, "verdicts", errors):
-            if record.id in conversation.items and self.is_open(record.id):
+            if record.id in conversation.items and self.is_open(record.id) and not self._awaited[record.id]:
                 errors += await self._record_verdict(record, conversation)
         return errors if self.still_open(conversation.items) else []
 
@@ -171,11 +201,12 @@ class _VerifyStage(Stage):
         basis, dependencies = await self._relied_on(record, evidence, conversation)
         # A confirmed finding does not become pre-existing while it is on a line of this change.
         is_still_in_change = candidate.tracked.is_confirmed_earlier and review.source.touches(finding)
-        original = self._find_original(finding, record.duplicate_of)
+        original = self._find_original(finding, record)
         verdict = VerdictGiven(
             key=candidate.key,
             finding=finding.id,
             verdict=record.verdict,
+            severity=record.severity,
             introduced=record.introduced or is_still_in_change or review.input.audit,
             reason=record.reason,
             evidence=evidence,
@@ -203,10 +234,9 @@ class _VerifyStage(Stage):
         scopes_seen = self._possible_fixes(candidate)
         withdrawn = withdrawn_scopes(review.scopes, review.input.last_reviewed) if candidate.may_be_fixed else []
 
-        # A confirmed finding is not paid for again whenever the code near it changes. Any other verdict may depend on
+        # An upheld finding is not paid for again whenever the code near it changes. Any other verdict may depend on
         # that code, and on what was shown for the other candidates of the conversation.
-        is_confirmed = record.verdict == "supported" and record.introduced
-        if not is_confirmed:
+        if not _upholds(candidate.finding, record.verdict, record.introduced, record.severity):
             sources += _new_side_lines(scopes)
             for other in (self._candidates[item] for item in conversation.items if item != record.id):
                 sources += other.excerpts
@@ -237,16 +267,19 @@ class _VerifyStage(Stage):
                 facts.append(result.model_copy(update={"dependencies": combined}))
         return facts
 
-    def _find_original(self, finding: Finding, duplicate_of: str) -> Finding | None:
-        """Returns the candidate or known finding that the verifier names as the original.
+    def _find_original(self, finding: Finding, record: VerdictRecord) -> Finding | None:
+        """Returns the candidate or known finding that the verifier, or else the reviewer, names as the original.
 
-        A finding that blocks is never a duplicate of one that does not.
+        A finding is never a duplicate of one whose path would keep it from blocking. Their severities are compared
+        later, by `FindingTracker`, since the original may not have been judged yet.
         """
-        named = self._candidates.get(duplicate_of) or self.review.state.tracker.findings.get(duplicate_of)
+        name = record.duplicate_of or (None if record.distinct else finding.place_of) or ""
+        named = self._candidates.get(name) or self.review.state.tracker.findings.get(name)
         if named is None or named.finding.id == finding.id:
             return None
         policy = self.review.source.rules.config.policy()
-        if policy.blocks(finding) and not policy.blocks(named.finding):
+        judged = finding.model_copy(update={"severity": record.severity or finding.severity})
+        if policy.blocks(judged) and not policy.blocks(judged.model_copy(update={"path": named.finding.path})):
             return None
         return named.finding
 
@@ -261,14 +294,19 @@ class _VerifyStage(Stage):
             scopes += [scope for scope in self.review.scopes if scope.key in results and not results[scope.key].reused]
         return _distinct(scopes)[:_MOST_POSSIBLE_FIXES]
 
-    def _show_possible_fixes(self, candidates: Sequence[Candidate]) -> list[str]:
-        already_shown: set[str] = set()
-        fixes = []
-        for candidate in candidates:
-            already_shown.update(scope.id for scope in self.review.scopes.nearest_to(candidate.finding)[:1])
-            fixes += self._possible_fixes(candidate)
+    def _show_possible_fixes(self, candidates: Sequence[Candidate], batch: Batch) -> list[str]:
+        """Writes the scopes that may close a candidate, without the lines that the candidates show."""
         label = "changed since the earlier findings"
-        return [show_diff(scope, label) for scope in _distinct(fixes) if scope.id not in already_shown]
+        nearest = {scope.id for each in candidates for scope in self.review.scopes.nearest_to(each.finding)[:1]}
+        blocks = []
+        for scope in _distinct(scope for candidate in candidates for scope in self._possible_fixes(candidate)):
+            rows = diff_rows(self.review.source, scope)
+            left = [row for row in rows if row not in batch.shown_in]
+            if len(left) < len(rows):
+                blocks += show_rows(left, label)
+            elif scope.id not in nearest:
+                blocks.append(show_diff(scope, label))
+        return blocks
 
 
 def _show_possible_originals(tracker: FindingTracker, candidates: Sequence[Finding]) -> list[str]:
