@@ -240,5 +240,6 @@ async def _related(source: ChangeSource, scopes: ScopeIndex, finding: Finding) -
         )
         if hunk and scope.wants_context:
             narrowed.append(replace(scope, hunks=(hunk,)))
-    contexts = await source.symbols.context_for(narrowed, _RELATED_BYTES) if narrowed else []
-    return [context.excerpt for context in contexts]
+    if not narrowed:
+        return []
+    return [context.excerpt for context in await source.symbols.context_for(narrowed, _RELATED_BYTES)]

@@ -29,7 +29,8 @@ async def check_places(
         place = finding.model_copy(update={"path": path, "side": record.side, "replacement": None, "unlocatable": None})
         try:
             span, text = await find_span(source, record)
-            places.append(anchor_at(place, text, range(span.start, span.end + 1)))
+            quoted = place.model_copy(update={"quote": span.quote})
+            places.append(anchor_at(quoted, text, range(span.start, span.end + 1)))
         except QuoteError as error:
             errors.append(f"also_at[{index}]: {error}")
             as_given = {"start": record.start, "end": record.end, "quote": redact(record.quote)[:_LONGEST_QUOTE]}
