@@ -107,12 +107,15 @@ def show_together(candidates: Mapping[str, Candidate]) -> Batch:
     """Writes the candidates of one request, each line in the first that needs it.
 
     Only the lines that a claim is about come again, so that the first candidate at each place has them beside it.
+    So does each earlier finding, whose lines may have changed since its claim was written.
     """
     bodies: dict[str, str] = {}
     shown_in: dict[Row, str] = {}
     claimed: set[Row] = set()
     for item, candidate in candidates.items():
-        own = set(_own_rows(candidate.rows, candidate.finding)) - claimed
+        own = set(_own_rows(candidate.rows, candidate.finding))
+        if not candidate.may_be_fixed:
+            own -= claimed
         rows = [row for row in candidate.rows if row not in shown_in or row in own]
         notice = [_SHOWN_ABOVE] if len(rows) < len(candidate.rows) else []
         bodies[item] = "\n".join([candidate.claim, *notice, *show_rows(rows)])
