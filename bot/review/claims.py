@@ -52,7 +52,7 @@ async def _locate(source: ChangeSource, finding: Finding, record: FindingRecord)
         # A change of name or mode has no lines to quote, so the finding is about the whole file.
         return finding
     span, text = await find_span(source, record)
-    located = anchor_at(finding, text, range(span.start, span.end + 1))
+    located = anchor_at(finding.model_copy(update={"quote": span.quote}), text, range(span.start, span.end + 1))
     return located.model_copy(update={"replacement": await _exact_replacement(source, located, record, text)})
 
 
@@ -67,6 +67,7 @@ async def _exact_replacement(source: ChangeSource, finding: Finding, record: Fin
     meant_these_lines = (
         unescape_tags(record.quote).rstrip() == finding.quote.rstrip()
         and record.end - record.start == finding.end - finding.start
+        and finding.quote == "\n".join(text.between(finding.start, finding.end))
     )
     lost_its_indent = finding.quote[:1].isspace() and bool(replacement[:1].strip())
     if not meant_these_lines or lost_its_indent or replacement == finding.quote or "[REDACTED]" in replacement:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from bot.core.diff.escapes import escape_invisible
 from bot.core.diff.text import Side, Text
 from bot.core.findings.finding import NO_SUCH_FILE, Finding, Span
-from bot.core.findings.quoting import QuoteError, follow, locate, occurrences
+from bot.core.findings.quoting import QuoteError, follow, locate, occurrences, quote_of
 from bot.core.markup import unescape_tags
 from bot.review.change_source import ChangeSource
 from bot.review.records import SpanRecord
@@ -23,7 +23,7 @@ async def find_span(source: ChangeSource, claimed: SpanRecord) -> tuple[Span, Te
     # A model's JSON can turn an escape that it copied back into the character.
     quote = claimed.quote if occurrences(text, claimed.quote) else escape_invisible(unescape_tags(claimed.quote))
     lines = locate(text, quote, claimed.start, claimed.end)
-    return _span(path, claimed.side, text, lines), text
+    return _span(path, claimed.side, text, lines, quote), text
 
 
 async def check_spans(
@@ -48,7 +48,7 @@ async def follow_spans(source: ChangeSource, spans: Iterable[Span]) -> tuple[Spa
         text = await source.text(path, span.side)
         if text is not None and (found := occurrences(text, span.quote, near=span.start)):
             nearest = min(found, key=lambda lines: abs(lines.start - span.start))
-            moved.append(_span(path, span.side, text, nearest))
+            moved.append(_span(path, span.side, text, nearest, span.quote))
     return tuple(moved)
 
 
@@ -81,6 +81,6 @@ async def _find_in_another_file(source: ChangeSource, finding: Finding) -> Findi
     return None
 
 
-def _span(path: str, side: Side, text: Text, lines: range) -> Span:
-    quote = "\n".join(text.between(lines[0], lines[-1]))
+def _span(path: str, side: Side, text: Text, lines: range, wanted: str) -> Span:
+    quote = quote_of(text, lines, wanted)
     return Span(path=path, side=side, start=lines[0], end=lines[-1], quote=quote)

@@ -37,10 +37,10 @@ def reviewed_change_facts(scopes: ScopeIndex, head: str, last_reviewed: ChangeRe
     known = set(last_reviewed.scopes if last_reviewed else ())
     new_scopes = [
         ScopeKept(key=scope.content, path=scope.path, note=scope.note, lines=_marked_lines(scope))
-        for scope in scopes
-        if scope.content not in known
+        for scope in scopes.with_members()
+        if scope.content not in known and not scope.members
     ]
-    contents = tuple(scope.content for scope in scopes)
+    contents = tuple(scope.content for scope in scopes.with_members())
     return [*new_scopes, ChangeReviewed(head=head, scopes=contents, paths=tuple(scopes.by_path))]
 
 
@@ -48,7 +48,7 @@ def withdrawn_scopes(scopes: ScopeIndex, last_reviewed: ChangeReviewed | None) -
     """Returns the content hashes of the scopes that the last review saw, and that are no longer in the change."""
     if last_reviewed is None:
         return []
-    present = {scope.content for scope in scopes}
+    present = {scope.content for scope in scopes.with_members()}
     return [content for content in last_reviewed.scopes if content not in present]
 
 
@@ -69,7 +69,9 @@ async def find_withdrawn_edits(
     unchanged = set(given.last_reviewed.scopes)
     found = []
     for path, earlier in by_path.items():
-        present = [scope for scope in scopes.by_path.get(path, ()) if scope.content not in unchanged]
+        present = [
+            scope for scope in scopes.by_path.get(path, ()) if scope.content not in unchanged and not scope.members
+        ]
         if edits := await _compare_file(source, earlier, present, given.by_outsider):
             found.append(edits)
     return found

@@ -2,11 +2,13 @@
 
 import codecs
 import re
+from collections.abc import Collection
 
 from bot.core.diff.escapes import escape_lines, is_deceptive
 from bot.core.diff.text import Encoding, Text
 from bot.source.media import is_lfs_pointer
-from bot.source.redaction import redact_file
+from bot.source.notebooks import decode_source, has_notebook_name, read_notebook
+from bot.source.redaction import RedactedFile, redact_file
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # How much of a file git looks at to decide whether it is binary.
@@ -49,6 +51,9 @@ def to_text(data: bytes, path: str) -> Text:
     lines = _split_lines(redacted.data.decode(errors="surrogateescape"), crlf)
     if encoding == "UTF-8 with BOM":
         lines[0] = lines[0].removeprefix("\ufeff")
+    notebook = read_notebook(content) if has_notebook_name(path) else None
+    if notebook:
+        lines, redacted = _decode_cells(lines, notebook.source, redacted, path)
     shown = escape_lines(lines)
     escaped = frozenset(number for number, line in enumerate(lines, 1) if line != shown[number - 1])
     return Text(
@@ -62,6 +67,25 @@ def to_text(data: bytes, path: str) -> Text:
         final_newline=not content or content.endswith(b"\n"),
         encoding=encoding,
         pointer="lfs" if is_lfs_pointer(content) else None,
+        is_notebook=notebook is not None,
+        outputs=notebook.outputs if notebook else frozenset(),
+    )
+
+
+def _decode_cells(
+    lines: list[str], source: Collection[int], redacted: RedactedFile, path: str
+) -> tuple[list[str], RedactedFile]:
+    """Decodes a notebook's source lines, and redacts them again, since JSON's escapes can hide a secret."""
+    cells = "\n".join(decode_source(line) if number in source else "" for number, line in enumerate(lines, 1))
+    again = redact_file(cells.encode(), path)
+    decoded = again.data.decode(errors="surrogateescape").split("\n")
+    return (
+        [decoded[number - 1] if number in source else line for number, line in enumerate(lines, 1)],
+        redacted._replace(
+            redacted=redacted.redacted | again.redacted,
+            elided=redacted.elided | again.elided,
+            secrets=redacted.secrets + again.secrets,
+        ),
     )
 
 

@@ -57,15 +57,15 @@ async def test_a_blob_that_the_clone_lacks_stops_no_other_file(project):
     assert [file.state for file in (await project.review()).files] == ["unreviewed", "reviewed"]
 
 
-async def test_a_long_line_is_unreviewed_and_an_inline_image_is_elided(project):
+async def test_a_long_line_is_reviewed_and_an_inline_image_is_elided(project):
     image = base64.b64encode(bytes(range(256)) * 2000).decode()
     project.change(
         {}, {"a.js": f"one\n{'x + ' * 40_000}\nthree\n", "a.html": f'<img src="data:image/png;base64,{image}">'}
     )
     page, script = (await project.review()).files
     assert (page.reviewed, page.elided) == (1, 1)
-    assert (script.reviewed, script.unreviewed, script.reason) == (2, 1, "a line is too long for a request")
-    assert "image/png, 512000 bytes" in project.requests[0].opening
+    assert (script.reviewed, script.unreviewed, script.reason) == (3, 0, None)
+    assert any("image/png, 512000 bytes" in seen.opening for seen in project.requests)
 
 
 async def test_a_secret_reaches_no_model_no_report_and_no_ledger(project):

@@ -55,6 +55,13 @@ class FileChange:
     def changed_lines(self) -> int:
         return self.added + self.deleted
 
+    @property
+    def is_pure_rename(self) -> bool:
+        """Whether only its path changed. That never holds for a link, whose target depends on where it is."""
+        is_same = (self.old_blob, self.old_mode) == (self.new_blob, self.new_mode)
+        is_file = self.new_mode not in (SYMLINK_MODE, SUBMODULE_MODE)
+        return self.status == "renamed" and is_same and is_file and not self.edits and not self.shown_as_new
+
     def changed(self, side: Side) -> set[int]:
         """Returns the numbers of the lines added (new side) or deleted (old side)."""
         return {number for edit in self.edits for number in (edit.new if side == "new" else edit.old)}

@@ -6,21 +6,27 @@ The cuts depend on content and not on line numbers, so that an edit changes only
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
+from math import inf
 from typing import NamedTuple
 from zlib import crc32
 
 from bot.core.diff.change import EXECUTABLE_MODE, SUBMODULE_MODE, SYMLINK_MODE, Edit, FileChange
+from bot.core.diff.pieces import pieces_of
 from bot.core.diff.scope import Line, Scope
 from bot.core.diff.text import Text
 from bot.core.markup import frame_size, line_size, shorten_line
 from bot.core.value import digest
 
 CONTEXT_LINES = 3
+# A notebook gets no other context, so it has more lines of its own.
+_NOTEBOOK_CONTEXT_LINES = 15
 SCOPE_BYTES = 5000
 _ESCAPES_NOTE = (
     r"on {sides}, \xNN and \uNNNN are our escapes for bytes that are not UTF-8, invisible characters and odd line"
     r" endings (\x5c is a real backslash)"
 )
+_NOTEBOOK_NOTE = "Jupyter notebook: the source of cells is decoded from its JSON, and outputs are left out"
+_PIECE_NOTE = "characters {first} to {last} of one long line, whose pieces overlap; quote only a short part"
 _KINDS_BY_MODE = {SYMLINK_MODE: "symbolic link", SUBMODULE_MODE: "submodule", EXECUTABLE_MODE: "executable"}
 
 # The penalties of the possible cuts. That of a paragraph grows with its indentation, up to the maximum.
@@ -39,35 +45,99 @@ class _Row(NamedTuple):
     line: Line
 
 
-def cut_file(change: FileChange, old: Text, new: Text, max_bytes: int = SCOPE_BYTES, salt: str = "") -> list[Scope]:
-    """Cuts a file's diff into scopes, so that every changed line is in exactly one.
+class _Part(NamedTuple):
+    """The lines of one scope and their size. A piece of a long line has its number, and a note that places it."""
 
-    A scope's lines exceed `max_bytes` only if there is just one. `salt` goes into the scopes' keys, and stands for
-    whatever else decides their result. The caller assigns the ids.
+    hunks: tuple[tuple[Line, ...], ...] = ()
+    size: int = 0
+    piece: int = 0
+    note: str = ""
+
+
+def cut_file(
+    change: FileChange,
+    old: Text,
+    new: Text,
+    max_bytes: int = SCOPE_BYTES,
+    salt: str = "",
+    max_line_bytes: float = inf,
+) -> list[Scope]:
+    """Cuts a file's diff into scopes, so that every changed line is in exactly one, but for a notebook's outputs.
+
+    A scope's lines exceed `max_bytes` only if there is just one. If that exceeds `max_line_bytes` too, it is cut into
+    pieces, with a scope for each. `salt` goes into the scopes' keys, and stands for whatever else decides their result.
+    The caller assigns the ids.
     """
-    rows: list[_Row] = []
-    for index, edits in enumerate(_group_into_hunks(change.edits)):
-        rows += [_Row(index, line) for line in _lines_of_hunk(edits, old, new)]
-    # The bytes before each row, and last the total.
-    offsets = [0, *accumulate(line_size(row.line.text) for row in rows)]
-    spans = [span for span in _split(rows, offsets, max_bytes) if any(rows[at].line.mark != " " for at in span)]
-    if not spans:
-        # A change without lines, such as a rename, gets one scope that has only the note.
-        spans = [range(0)]
+    is_notebook = old.is_notebook or new.is_notebook
+    rows = _rows_of_notebook(change, old, new) if is_notebook else _rows_of_file(change, old, new)
+    # A change without lines, such as a rename, gets one scope that has only the note.
+    parts = list(_parts(rows, max_bytes, max_line_bytes)) or [_Part()]
 
-    note = _describe_change(change, old, new)
+    file_note = _describe_change(change, old, new)
     occurrences: Counter[str] = Counter()
     scopes = []
-    for span in spans:
-        rows_by_hunk = groupby(rows[span.start : span.stop], key=lambda row: row.hunk)
-        hunks = tuple(tuple(row.line for row in group) for _, group in rows_by_hunk)
-        content = digest([[line.mark + line.text for line in hunk] for hunk in hunks])
+    for part in parts:
+        note = "; ".join(filter(None, [file_note, part.note]))
+        content = digest([[line.mark + line.text for line in hunk] for hunk in part.hunks])
         # Two scopes with the same lines must still have different keys.
         occurrences[content] += 1
-        key = digest(salt, change.path, note, content, occurrences[content])
-        size = offsets[span.stop] - offsets[span.start] + frame_size(change.path, note, len(hunks))
-        scopes.append(Scope("", key, change.path, change.old_path, hunks, note, size))
+        scope = Scope(
+            id="",
+            key=digest(salt, change.path, note, content, occurrences[content]),
+            path=change.path,
+            old_path=change.old_path,
+            hunks=part.hunks,
+            note=note,
+            size=part.size + frame_size(change.path, note, len(part.hunks)),
+            wants_context=not is_notebook and not part.piece,
+            piece=part.piece,
+        )
+        scopes.append(scope)
     return scopes
+
+
+def _rows_of_file(change: FileChange, old: Text, new: Text) -> list[_Row]:
+    rows: list[_Row] = []
+    for index, edits in enumerate(_group_into_hunks(change.edits)):
+        rows += [_Row(index, line) for line in _lines_of_hunk(edits, old, new, CONTEXT_LINES)]
+    return rows
+
+
+def _rows_of_notebook(change: FileChange, old: Text, new: Text) -> list[_Row]:
+    """Returns the rows that the diff would have without outputs, so that running a notebook changes no scope."""
+    if not change.edits:
+        return []
+    whole_file = _lines_of_hunk(change.edits, old, new, context=len(new.lines))
+    lines = [line for line in whole_file if not (line.new in new.outputs if line.new else line.old in old.outputs)]
+    shown: set[int] = set()
+    for at, line in enumerate(lines):
+        if line.mark != " ":
+            shown.update(range(max(at - _NOTEBOOK_CONTEXT_LINES, 0), min(at + _NOTEBOOK_CONTEXT_LINES + 1, len(lines))))
+    # The number of lines skipped so far is the same throughout a hunk, and so serves as its index.
+    return [_Row(at - count, lines[at]) for count, at in enumerate(sorted(shown))]
+
+
+def _parts(rows: Sequence[_Row], max_bytes: int, max_line_bytes: float) -> Iterator[_Part]:
+    """Divides the rows among scopes, and drops the stretches that have no changed line."""
+    # The bytes before each row, and last the total.
+    offsets = [0, *accumulate(line_size(row.line.text) for row in rows)]
+    for span in _split(rows, offsets, max_bytes):
+        if all(rows[at].line.mark == " " for at in span):
+            continue
+        size = offsets[span.stop] - offsets[span.start]
+        if len(span) == 1 and size > max_line_bytes:
+            yield from _pieces(rows[span.start].line, max_bytes)
+        else:
+            rows_by_hunk = groupby(rows[span.start : span.stop], key=lambda row: row.hunk)
+            yield _Part(tuple(tuple(row.line for row in group) for _, group in rows_by_hunk), size)
+
+
+def _pieces(line: Line, max_bytes: int) -> Iterator[_Part]:
+    for number, characters in enumerate(pieces_of(line.text, max_bytes), 1):
+        text = line.text[characters.start : characters.stop]
+        last = "the end" if characters.stop == len(line.text) else characters.stop
+        note = _PIECE_NOTE.format(first=characters.start + 1, last=last)
+        yield _Part(((line._replace(text=text),),), line_size(text), number, note)
 
 
 def _describe_change(change: FileChange, old: Text, new: Text) -> str:
@@ -112,6 +182,8 @@ def _describe_encoding_and_endings(old: Text, new: Text) -> Iterator[str]:
 
 def _describe_display(old: Text, new: Text) -> Iterator[str]:
     """Yields the ways in which the lines that are shown differ from the file's content."""
+    if old.is_notebook or new.is_notebook:
+        yield _NOTEBOOK_NOTE
     if "lfs" in (old.pointer, new.pointer):
         yield "Git LFS pointer, whose content is not shown"
     if old.escaped or new.escaped:
@@ -135,20 +207,20 @@ def _group_into_hunks(edits: Sequence[Edit]) -> list[list[Edit]]:
     return hunks
 
 
-def _lines_of_hunk(edits: Sequence[Edit], old: Text, new: Text) -> Iterator[Line]:
+def _lines_of_hunk(edits: Sequence[Edit], old: Text, new: Text, context: int) -> Iterator[Line]:
     """Yields the deleted and added lines of a hunk's edits, with the unchanged lines around them."""
 
     def context_lines(start: int, stop: int, old_minus_new: int) -> Iterator[Line]:
         for number in range(max(start, 1), min(stop, len(new.lines) + 1)):
             yield Line(" ", number + old_minus_new, number, shorten_line(new.lines[number - 1]))
 
-    position = edits[0].new.start - CONTEXT_LINES
+    position = edits[0].new.start - context
     for edit in edits:
         yield from context_lines(position, edit.new.start, edit.old.start - edit.new.start)
         yield from (Line("-", number, None, old.lines[number - 1]) for number in edit.old)
         yield from (Line("+", None, number, new.lines[number - 1]) for number in edit.new)
         position = edit.new.stop
-    yield from context_lines(position, position + CONTEXT_LINES, edits[-1].old.stop - position)
+    yield from context_lines(position, position + context, edits[-1].old.stop - position)
 
 
 def _split(rows: Sequence[_Row], offsets: Sequence[int], max_bytes: int) -> Iterator[range]:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import TypeVar
 
 from bot.core.diff.paths import is_test
+from bot.core.diff.scope import Scope
 
 Item = TypeVar("Item")
 
@@ -119,13 +120,14 @@ def pack(groups: Iterable[Sequence[Item]], size_of: Callable[[Item], int], capac
     return segments
 
 
-def items_by_group(groups: Iterable[Iterable[str]], by_path: Mapping[str, Sequence[Item]]) -> list[list[Item]]:
-    """Replaces each group of paths with the items of those paths, and drops the groups that have none."""
-    item_groups = []
+def items_by_group(groups: Iterable[Iterable[str]], by_path: Mapping[str, Sequence[Scope]]) -> list[list[Scope]]:
+    """Replaces each group of paths with the scopes of those paths, and drops the groups that have none.
+
+    A file that goes last leaves its group, and is one of its own at the end.
+    """
+    first, last = [], []
     for group in groups:
-        items: list[Item] = []
-        for path in group:
-            items += by_path.get(path, ())
-        if items:
-            item_groups.append(items)
-    return item_groups
+        files = [by_path[path] for path in group if by_path.get(path)]
+        first.append([scope for scopes in files if not scopes[0].goes_last for scope in scopes])
+        last += [list(scopes) for scopes in files if scopes[0].goes_last]
+    return [group for group in first if group] + last

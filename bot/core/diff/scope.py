@@ -37,6 +37,19 @@ class Scope:
     size: int = 0
     # False if its lines are not whole lines of code in one file, so that no code is to be shown around or beside them.
     wants_context: bool = True
+    # If it has one piece of a long line: which piece, counting from 1.
+    piece: int = 0
+    # If it is a list of renames: the scope that each file would have had, and the path and number of each line that
+    # may still use an old path. `path` is that of one of the files.
+    members: tuple["Scope", ...] = ()
+    references: tuple[tuple[str, int], ...] = ()
+    # It is reviewed after all the others, apart from the files that it is related to.
+    goes_last: bool = False
+
+    @property
+    def paths(self) -> list[str]:
+        """The files that it stands for."""
+        return [member.path for member in self.members] or [self.path]
 
     def changed(self, side: Side) -> Sequence[int]:
         """Returns the numbers of the lines added (new side) or deleted (old side), in order."""
@@ -67,8 +80,13 @@ class Scope:
     @cached_property
     def content(self) -> str:
         """A hash of what the scope shows. Unlike `key`, it does not depend on the model or the rules."""
+        if self.members:
+            return digest([member.content for member in self.members])
         return digest(self.path, self.note, [[line.mark + line.text for line in hunk] for hunk in self.hunks])
 
     @property
     def changed_lines(self) -> int:
+        """How many changed lines it has. A line in pieces counts in the first."""
+        if self.piece > 1:
+            return 0
         return sum(line.mark != " " for hunk in self.hunks for line in hunk)

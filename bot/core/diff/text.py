@@ -45,6 +45,10 @@ class Text:
     final_newline: bool = True
     encoding: Encoding = "UTF-8"
     pointer: Pointer | None = None
+    # It is a Jupyter notebook, in which the lines that hold the source of cells are decoded.
+    is_notebook: bool = False
+    # The lines of a notebook that hold outputs and execution counts. No scope shows them.
+    outputs: frozenset[int] = frozenset()
 
     @property
     def is_utf16(self) -> bool:
@@ -66,7 +70,7 @@ class Text:
     def is_verbatim(self, start: int, end: int) -> bool:
         """Whether these lines are shown exactly as the file has them."""
         numbers = range(start, end + 1)
-        if self.is_utf16 or (self.encoding == "UTF-8 with BOM" and 1 in numbers):
+        if self.is_notebook or self.is_utf16 or (self.encoding == "UTF-8 with BOM" and 1 in numbers):
             return False
         return all(altered.isdisjoint(numbers) for altered in (self.redacted, self.elided, self.escaped))
 

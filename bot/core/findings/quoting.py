@@ -1,5 +1,6 @@
 """Finds quotes in source. A quote decides a position; line numbers only choose between equal matches."""
 
+import re
 from collections.abc import Sequence
 
 from bot.core.diff.line_search import normalize_spaces
@@ -16,6 +17,9 @@ _SHORTEST_DISTINCTIVE_LINE = 4
 _MOST_GROWTH_LINES = 20
 # On either side of the line where a quote is expected.
 _MOST_MATCHES = 200
+# Of a line that is longer than the first of these, a quote has only as many characters as the second.
+_LONGEST_QUOTED_LINE = 2000
+_QUOTED_CHARACTERS = 400
 
 
 class QuoteError(ValueError):
@@ -44,13 +48,34 @@ def locate(text: Text, quote: str, start: int, end: int) -> range:
     raise QuoteError("the quote matches several places, and the line numbers do not say which")
 
 
+def quote_of(text: Text, lines: range, wanted: str) -> str:
+    """Returns these lines as a quote. Of a very long one, it has only the part around what `wanted` quotes of it."""
+    return "\n".join(
+        line if len(line) <= _LONGEST_QUOTED_LINE else _part_around(line, wanted)
+        for line in text.between(lines.start, lines.stop - 1)
+    )
+
+
+def _part_around(line: str, wanted: str) -> str:
+    """Returns the part of a line around a quote, or its start if it lacks the quote. Such a part gives itself."""
+    start = 0
+    for quoted in sorted(wanted.split("\n"), key=len, reverse=True):
+        quoted = quoted[:_QUOTED_CHARACTERS]
+        with_any_spaces = r"\s+".join(map(re.escape, quoted.split()))
+        if found := re.search(re.escape(quoted), line) or re.search(with_any_spaces, line):
+            start = found.start() - max(_QUOTED_CHARACTERS - len(found[0]), 0) // 2
+            break
+    start = min(max(start, 0), len(line) - _QUOTED_CHARACTERS)
+    return line[start : start + _QUOTED_CHARACTERS]
+
+
 def anchor_at(finding: Finding, text: Text, lines: range) -> Finding:
     """Returns the finding on these lines, with its quote and neighbours taken from the source."""
     start, end = lines.start, lines.stop - 1
     location = {
         "start": start,
         "end": end,
-        "quote": "\n".join(text.between(start, end)),
+        "quote": quote_of(text, lines, finding.quote),
         "before": tuple(map(_as_neighbour, text.between(start - _NEIGHBOUR_LINES, start - 1))),
         "after": tuple(map(_as_neighbour, text.between(end + 1, end + _NEIGHBOUR_LINES))),
     }
@@ -83,7 +108,7 @@ def _find_own_lines(finding: Finding, text: Text, gap: range | None) -> range | 
     matches = [
         lines
         for lines in occurrences(text, finding.quote, near=gap.start if gap else finding.start)
-        if normalize_spaces(" ".join(text.between(lines.start, lines.stop - 1))) == normalize_spaces(finding.quote)
+        if normalize_spaces(quote_of(text, lines, finding.quote)) == normalize_spaces(finding.quote)
     ]
     best = max(matches, key=lambda lines: _fit(finding, text, lines), default=None)
     if not best or not gap or best.start in gap:

@@ -52,6 +52,8 @@ class PlannedFile(Value):
     content: str = ""
     # For a file that leaves an excluded path: the blob that it had there.
     excluded_blob: str = ""
+    # How many changed lines are a notebook's outputs, which are in no scope.
+    outputs: int = 0
 
 
 class PlannedScope(Value):
@@ -66,10 +68,14 @@ class PlannedScope(Value):
     start: int = 0
     end: int = 0
     changed_lines: int = 0
-    # Why it can never be sent, such as a line longer than a request.
+    # Why it can never be sent, such as a line that leaves no room in a request.
     unsendable: str | None = None
     # A hash of its lines, by which an acceptance identifies it.
     content: str = ""
+    # If it has one piece of a long line: which piece, counting from 1. The pieces of a line follow each other.
+    piece: int = 0
+    # If it is a list of renames: the files besides `path` that it stands for.
+    other_paths: tuple[str, ...] = ()
 
 
 class ChangePrepared(Value):

@@ -8,6 +8,8 @@ from bot.core.ledger.state import ReviewState
 from bot.core.verdict.report import FileCoverage, FileState, Problem, ScopeCoverage, ScopeState
 
 _UNREADABLE_REMEDY = "If it needs no review, add it to `ignore` in `.github/diffproof.yml`, and merge that first."
+_OUTPUTS_REASON = "a notebook's outputs are not reviewed"
+_LEAST_FINISHED_FIRST = ("unreviewed", "reviewed", "reused")
 
 
 def why_unfinished(item: str, state: ReviewState) -> Problem:
@@ -22,8 +24,10 @@ def file_coverage(state: ReviewState) -> tuple[FileCoverage, ...]:
     if state.prepared is None:
         return ()
     scopes: dict[str, list[ScopeCoverage]] = defaultdict(list)
-    for scope in state.prepared.scopes:
-        scopes[scope.path].append(_scope_coverage(scope, state))
+    for pieces in _group_pieces(state.prepared.scopes):
+        coverages = _count_once([_scope_coverage(scope, state) for scope in pieces])
+        for path in (pieces[0].path, *pieces[0].other_paths):
+            scopes[path] += coverages
     return tuple(_coverage_of_file(file, scopes[file.path]) for file in state.prepared.files)
 
 
@@ -37,7 +41,7 @@ def coverage_problems(state: ReviewState) -> list[Problem]:
             paths[Problem(text=file.unreadable, remedy=file.remedy or _UNREADABLE_REMEDY)].add(file.path)
     for scope in state.prepared.scopes:
         if scope.key not in state.completed:
-            paths[_why_unreviewed(scope, state)].add(scope.path)
+            paths[_why_unreviewed(scope, state)].update([scope.path, *scope.other_paths])
     return [
         Problem(
             text=f"{counted(len(files), 'file')} not fully reviewed: {with_full_stop(cause.text)}", remedy=cause.remedy
@@ -59,6 +63,23 @@ def _why_unreviewed(scope: PlannedScope, state: ReviewState) -> Problem:
     if scope.unsendable:
         return Problem(text=scope.unsendable, remedy=_UNREADABLE_REMEDY)
     return why_unfinished(scope.key, state)
+
+
+def _group_pieces(scopes: Sequence[PlannedScope]) -> list[list[PlannedScope]]:
+    """Puts the pieces of each long line in one list, and every other scope in a list of its own."""
+    groups: list[list[PlannedScope]] = []
+    for scope in scopes:
+        if scope.piece <= 1:
+            groups.append([])
+        groups[-1].append(scope)
+    return groups
+
+
+def _count_once(pieces: Sequence[ScopeCoverage]) -> list[ScopeCoverage]:
+    """Counts a line with the least finished of its pieces, so that it is reviewed only when all of them are."""
+    lines = sum(piece.changed_lines for piece in pieces)
+    least = min(pieces, key=lambda piece: _LEAST_FINISHED_FIRST.index(piece.state))
+    return [piece.model_copy(update={"changed_lines": lines if piece is least else 0}) for piece in pieces]
 
 
 def _scope_coverage(scope: PlannedScope, state: ReviewState) -> ScopeCoverage:
@@ -94,17 +115,20 @@ def _coverage_of_file(file: PlannedFile, scopes: Sequence[ScopeCoverage]) -> Fil
         lines[scope.state] += scope.changed_lines
     # Whatever no finished scope covers is excluded or unreviewed, so the counts always sum.
     rest = file.changed_lines - lines["reviewed"] - lines["reused"]
+    excluded = rest if file.excluded else file.outputs
     reasons = dict.fromkeys(scope.reason for scope in scopes if scope.reason)
+    if file.outputs:
+        reasons[_OUTPUTS_REASON] = None
     return FileCoverage(
         path=file.path,
         old_path=file.old_path,
         status=file.status,
-        state=_file_state(file, scopes, rest),
+        state=_file_state(file, scopes, rest - excluded),
         changed_lines=file.changed_lines,
         reviewed=lines["reviewed"],
         reused=lines["reused"],
-        excluded=rest if file.excluded else 0,
-        unreviewed=0 if file.excluded else rest,
+        excluded=excluded,
+        unreviewed=rest - excluded,
         reason=file.excluded or file.unreadable or "; ".join(reasons) or None,
         redacted=file.redacted,
         elided=file.elided,

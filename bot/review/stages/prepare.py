@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from bot import __version__
 from bot.core.config.globs import is_selected
@@ -10,12 +11,14 @@ from bot.core.config.limits import Limits
 from bot.core.config.schema import CONFIG_PATH
 from bot.core.diff.change import SYMLINK_MODE, FileChange
 from bot.core.diff.cutting import SCOPE_BYTES, cut_file
+from bot.core.diff.name_index import NameIndex
 from bot.core.diff.packing import Capacity, priority
 from bot.core.diff.scope import Scope
 from bot.core.diff.text import Text
 from bot.core.errors import DiffproofError
 from bot.core.ledger.facts import ChangePrepared, Noted, PlannedFile, PlannedScope
 from bot.core.value import digest, sent_size
+from bot.review.bulk import put_bulk_last
 from bot.review.change_source import ChangeSource
 from bot.review.conversation import record_unfinished
 from bot.review.dependencies import index_names
@@ -23,7 +26,9 @@ from bot.review.first_request import first_message_bytes
 from bot.review.inputs import Document, Models, ReviewInput
 from bot.review.prompt_blocks import max_rules_bytes, rules_for
 from bot.review.prompting import prompt
+from bot.review.renames import list_renames
 from bot.review.review_context import ReviewContext
+from bot.review.scope_index import ScopeIndex
 from bot.review.segments import SCOPES_IN_A_SEGMENT, SHARE_FOR_SCOPES
 from bot.review.stages.review import review_prompt_names, review_tool
 
@@ -33,6 +38,8 @@ _BYTES_A_LINE = 80
 # A file with more changed lines is cut in a thread, so that it does not block the server.
 _LARGE_FILE_LINES = 5000
 _RULE_FRAME_BYTES = 40
+# A list of renames has room for their names, and as much again for the uses of their old paths.
+_RENAME_LIST_BYTES = 2 * SCOPE_BYTES
 
 
 async def prepare(review: ReviewContext, models: Models | None) -> None:
@@ -43,10 +50,13 @@ async def prepare(review: ReviewContext, models: Models | None) -> None:
     message_bytes = _least_message_bytes(rule_documents, review.limits, review.input.audit)
     capacity = Capacity(int(message_bytes * SHARE_FOR_SCOPES), SCOPES_IN_A_SEGMENT)
 
-    files, scopes = await _cut_change(source, min(SCOPE_BYTES, capacity.size), _key_salt(review.input, models))
+    files, scopes = await _cut_change(source, capacity, _key_salt(review.input, models))
+    scopes = await list_renames(source, scopes, min(_RENAME_LIST_BYTES, capacity.size), review.input.only)
+    scopes, notes_on_bulk = await put_bulk_last(source, scopes, capacity)
+    scopes = [replace(scope, id=f"s{number}") for number, scope in enumerate(scopes, 1)]
     planned = [_planned_scope(scope, message_bytes) for scope in scopes]
     review.scopes.add(scope for scope, plan in zip(scopes, planned, strict=True) if not plan.unsendable)
-    review.scopes.names = await index_names(source, review.scopes)
+    review.scopes.names = await _index_names(source, review.scopes)
     review.segments.capacity = capacity
 
     await review.journal.commit(
@@ -64,6 +74,7 @@ async def prepare(review: ReviewContext, models: Models | None) -> None:
             inputs=_input_names(review.input, rule_documents),
         ),
         *review.input.notes,
+        *notes_on_bulk,
         *_notes_on_rules(source, rule_documents, review.limits),
         *_notes_on_the_merge(source, review.input.merge_bases),
         *await _notes_on_deceptive_text(source, dict.fromkeys(scope.path for scope in scopes)),
@@ -79,6 +90,13 @@ async def skip_unselected_paths(review: ReviewContext) -> None:
     ]
     cause = DiffproofError("it is outside the paths that this run was asked to review", "Review again without paths.")
     await record_unfinished(review.journal, "review", keys, cause)
+
+
+async def _index_names(source: ChangeSource, scopes: ScopeIndex) -> NameIndex:
+    """Indexes each file of a list of renames too, since other scopes may depend on its path."""
+    index = ScopeIndex()
+    index.add(scope if scope.id else replace(scope, id=scope.key) for scope in scopes.with_members())
+    return await index_names(source, index)
 
 
 def _rules_size(rule_documents: Iterable[Document]) -> int:
@@ -105,8 +123,8 @@ def _key_salt(given: ReviewInput, models: Models | None) -> str:
     return digest(salt, [text.split() for text in texts])
 
 
-async def _cut_change(source: ChangeSource, scope_bytes: int, salt: str) -> tuple[list[PlannedFile], list[Scope]]:
-    """Returns the changed files and their numbered scopes, both in the order of their paths.
+async def _cut_change(source: ChangeSource, capacity: Capacity, salt: str) -> tuple[list[PlannedFile], list[Scope]]:
+    """Returns the changed files and their scopes, both in the order of their paths.
 
     The important and the small files are cut first, so that they are the ones reviewed if memory runs out.
     """
@@ -116,12 +134,10 @@ async def _cut_change(source: ChangeSource, scope_bytes: int, salt: str) -> tupl
     for change in sorted(source.snapshot.changes, key=lambda change: (priority(change.path), change.changed_lines)):
         if not change.unreadable and memory_used + change.changed_lines * _BYTES_A_LINE > _MOST_DIFF_BYTES:
             change = replace(change, unreadable="the change has too many lines for one review")
-        files[change.path], scopes_by_path[change.path] = await _cut_file(source, change, scope_bytes, salt)
+        files[change.path], scopes_by_path[change.path] = await _cut_file(source, change, capacity, salt)
         memory_used += sum(map(_memory_size, scopes_by_path[change.path]))
     paths = sorted(files)
-    scopes = [scope for path in paths for scope in scopes_by_path[path]]
-    numbered = [replace(scope, id=f"s{number}") for number, scope in enumerate(scopes, 1)]
-    return [files[path] for path in paths], numbered
+    return [files[path] for path in paths], [scope for path in paths for scope in scopes_by_path[path]]
 
 
 def _memory_size(scope: Scope) -> int:
@@ -129,7 +145,7 @@ def _memory_size(scope: Scope) -> int:
 
 
 async def _cut_file(
-    source: ChangeSource, change: FileChange, scope_bytes: int, salt: str
+    source: ChangeSource, change: FileChange, capacity: Capacity, salt: str
 ) -> tuple[PlannedFile, list[Scope]]:
     rules = source.rules
     file = PlannedFile(
@@ -153,11 +169,13 @@ async def _cut_file(
         new = await source.snapshot.new.text(change.path) or Text()
     instructions = [rules.config.instructions_for(change.path), rules.config.instructions]
     salt = digest(salt, instructions, [guide.text for guide in rules.guides_for(change.path)])
-    if change.changed_lines > _LARGE_FILE_LINES:
-        scopes = await asyncio.to_thread(cut_file, change, old, new, scope_bytes, salt)
-    else:
-        scopes = cut_file(change, old, new, scope_bytes, salt)
-    return _with_alterations(file, change, old, new), scopes
+    cut = partial(cut_file, change, old, new, min(SCOPE_BYTES, capacity.size), salt, max_line_bytes=capacity.size)
+    is_large = change.changed_lines > _LARGE_FILE_LINES or new.is_notebook
+    scopes = await asyncio.to_thread(cut) if is_large else cut()
+    file = _with_alterations(file, change, old, new)
+    if 0 < file.outputs == change.changed_lines and change.status == "modified" and change.old_mode == change.new_mode:
+        return file.model_copy(update={"excluded": "only the notebook's outputs changed"}), []
+    return file, scopes
 
 
 def _with_alterations(file: PlannedFile, change: FileChange, old: Text, new: Text) -> PlannedFile:
@@ -169,7 +187,8 @@ def _with_alterations(file: PlannedFile, change: FileChange, old: Text, new: Tex
     latest = old if change.status == "deleted" else new
     alterations = {
         "redacted": count_changed(old.redacted, new.redacted),
-        "elided": count_changed(old.elided, new.elided),
+        "elided": count_changed(old.elided | old.outputs, new.elided | new.outputs),
+        "outputs": count_changed(old.outputs, new.outputs),
         "escaped": count_changed(old.escaped, new.escaped),
         "encoding": latest.encoding if latest.is_utf16 else None,
         "pointer": latest.pointer,
@@ -188,6 +207,8 @@ def _planned_scope(scope: Scope, message_bytes: int) -> PlannedScope:
         changed_lines=scope.changed_lines,
         unsendable="a line is too long for a request" if scope.size > message_bytes else None,
         content=scope.content,
+        piece=scope.piece,
+        other_paths=tuple(path for path in scope.paths if path != scope.path),
     )
 
 
