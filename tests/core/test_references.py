@@ -22,6 +22,8 @@ PRESENT = ["money/tax.py", "shop/cart.py", "lib/util.ts", "web/app.ts", "pkg/dat
         ("main.go", '\t"example.com/m/pkg/store"', "pkg/store/db.go"),
         ("ci/job.yml", "run: ./run.sh", "run.sh"),
         ("src/main.rs", "use crate::net::dial;", "src/net/dial.rs"),
+        ("README.md", "from the store, use net.", None),
+        ("README.md", "https://store.example.com/ or ~/.cache/net", None),
         ("main.py", "from money.tax import rate", None),
         ("shop/cart.py", "tax = store + 1", None),
         ("lib/a.ts", "import { a } from './util'", None),

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -29,7 +30,7 @@ def test_pieces_cover_a_line_overlap_and_fit():
         max_bytes = chance.randrange(100, 5000)
         pieces = list(pieces_of(line, max_bytes))
         assert (pieces[0].start, pieces[-1].stop) == (0, len(line))
-        assert all(a.start < b.start < a.stop for a, b in zip(pieces, pieces[1:], strict=False))
+        assert all(a.start < b.start < a.stop for a, b in pairwise(pieces))
         assert all(line_size(line[piece.start : piece.stop]) <= max_bytes for piece in pieces)
 
 

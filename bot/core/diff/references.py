@@ -11,7 +11,10 @@ from typing import NamedTuple
 
 _TOKEN = re.compile(r"(?:[\w./\\-]|::)+")
 _WORD = re.compile(r"[\w-]+")
-_IMPORT = re.compile(r"^\W*(?:pub |export )?(?:import|from|require\w*|include|use|using|mod|source)\b")
+_IMPORT = re.compile(
+    r"\s*(?:import\b|#\s*include\b|(?:from|export)\b.*\b(?:import|from)\b|(?:pub )?(?:use|using|mod)\b.*[;{]$)"
+    r"""|.{0,200}\b(?:require\w*|from)[ (]["']"""
+)
 _SEPARATORS = ("/", ".", "::", "\\")
 _LONGEST_TOKEN = 500
 _SHOWN_CHARACTERS = 200
@@ -73,7 +76,7 @@ class OldPaths:
         folder = posixpath.dirname(path)
         references = []
         for number, line in enumerate(lines, 1):
-            is_import = _IMPORT.match(line) is not None
+            is_import = _IMPORT.match(line[:_LONGEST_TOKEN]) is not None
             for token in _TOKEN.finditer(line):
                 if old_path := self._referred_to(token[0][:_LONGEST_TOKEN], folder, is_import):
                     start = max(token.start() - _SHOWN_CHARACTERS // 2, 0) if len(line) > _SHOWN_CHARACTERS else 0
@@ -92,13 +95,18 @@ class OldPaths:
             if old_path := self._paths.get(posixpath.normpath(name)):
                 return old_path
         words = _words_of(token)
-        fewest_words = 1 if is_import or "/" in token else 2
         for start, word in enumerate(words):
             if word in self._first_words:
+                fewest_words = 1 if is_import or self._is_part_of_path(word, token) else 2
                 for stop in range(min(len(words), start + self._most_words), start + fewest_words - 1, -1):
                     if old_path := self._endings.get(words[start:stop]):
                         return old_path
         return None
+
+    def _is_part_of_path(self, word: str, token: str) -> bool:
+        """Whether a word starts a path, or is any part of one and was a name at the top of the repository."""
+        parts = token.lstrip("./").split("/")
+        return "/" in token and (word == parts[0] or (word in parts and word in self._paths))
 
 
 def _names_of(path: str) -> Iterator[str]:

@@ -68,7 +68,7 @@ class PlannedScope(Value):
     start: int = 0
     end: int = 0
     changed_lines: int = 0
-    # Why it can never be sent, such as a line that leaves no room in a request.
+    # Why it can never be sent, such as being larger than a request.
     unsendable: str | None = None
     # A hash of its lines, by which an acceptance identifies it.
     content: str = ""

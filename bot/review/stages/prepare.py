@@ -205,7 +205,7 @@ def _planned_scope(scope: Scope, message_bytes: int) -> PlannedScope:
         start=numbers[0],
         end=numbers[-1],
         changed_lines=scope.changed_lines,
-        unsendable="a line is too long for a request" if scope.size > message_bytes else None,
+        unsendable="it is too large for a request" if scope.size > message_bytes else None,
         content=scope.content,
         piece=scope.piece,
         other_paths=tuple(path for path in scope.paths if path != scope.path),
