@@ -68,6 +68,7 @@ def to_text(data: bytes, path: str) -> Text:
         encoding=encoding,
         pointer="lfs" if is_lfs_pointer(content) else None,
         is_notebook=notebook is not None,
+        decoded=notebook.source if notebook else frozenset(),
         outputs=notebook.outputs if notebook else frozenset(),
     )
 

@@ -18,7 +18,7 @@ from bot.core.markup import frame_size, line_size, shorten_line
 from bot.core.value import digest
 
 CONTEXT_LINES = 3
-# A notebook gets no other context, so it has more lines of its own.
+# A notebook gets no other context, so more of a changed cell is shown.
 _NOTEBOOK_CONTEXT_LINES = 15
 SCOPE_BYTES = 5000
 _ESCAPES_NOTE = (
@@ -109,10 +109,20 @@ def _rows_of_notebook(change: FileChange, old: Text, new: Text) -> list[_Row]:
         return []
     whole_file = _lines_of_hunk(change.edits, old, new, context=len(new.lines))
     lines = [line for line in whole_file if not (line.new in new.outputs if line.new else line.old in old.outputs)]
+
+    def within_cell(outwards: range) -> Iterator[int]:
+        """Yields the context on one side of a changed line. It ends a few lines of JSON past the cell's source."""
+        json_lines = 0
+        for at in outwards[:_NOTEBOOK_CONTEXT_LINES]:
+            yield at
+            json_lines += lines[at].new not in new.decoded
+            if json_lines == CONTEXT_LINES:
+                return
+
     shown: set[int] = set()
     for at, line in enumerate(lines):
         if line.mark != " ":
-            shown.update(range(max(at - _NOTEBOOK_CONTEXT_LINES, 0), min(at + _NOTEBOOK_CONTEXT_LINES + 1, len(lines))))
+            shown.update([at], within_cell(range(at - 1, -1, -1)), within_cell(range(at + 1, len(lines))))
     # The number of lines skipped so far is the same throughout a hunk, and so serves as its index.
     return [_Row(at - count, lines[at]) for count, at in enumerate(sorted(shown))]
 

@@ -45,8 +45,9 @@ class Text:
     final_newline: bool = True
     encoding: Encoding = "UTF-8"
     pointer: Pointer | None = None
-    # It is a Jupyter notebook, in which the lines that hold the source of cells are decoded.
     is_notebook: bool = False
+    # The lines of a notebook that hold the source of its cells. They are decoded from JSON.
+    decoded: frozenset[int] = frozenset()
     # The lines of a notebook that hold outputs and execution counts. No scope shows them.
     outputs: frozenset[int] = frozenset()
 
