@@ -15,7 +15,7 @@ BULK = {
 }
 
 
-async def test_they_go_last_so_a_small_budget_still_reviews_the_code(project):
+async def test_they_go_after_the_code_whatever_their_folder(project):
     project.change({"docs/shop.py": SHOP}, {"docs/shop.py": BUGGY_SHOP, **BULK})
     await project.review(max_concurrent_calls=1, **SMALL_REQUESTS)
     first = next(seen for seen in project.requests if seen.stage == "review")
