@@ -154,6 +154,7 @@ def _review_input(request: LocalRequest, local: LocalChange, has_model: bool) ->
     return ReviewInput(
         title=_valid_text(request.title),
         description=_valid_text(request.description),
+        commit_messages=() if request.audit else local.messages,
         merge_bases=local.merge_bases,
         only=local.paths,
         full=request.full,

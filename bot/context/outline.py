@@ -1,44 +1,37 @@
 """What one file defines and mentions."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import accumulate
 from typing import Literal, NamedTuple
 
 Kind = Literal["function", "type", "field", "value"]
-WORD = re.compile(r"[^\W\d]\w*")
-_MENTION = re.compile(r"\b[^\W\d]\w*(?=(!?\(|<[\w, ]{1,60}>\()|\s?((?:[-+*/|&:]?=(?![=>])|:(?![:\n]|$)|\+\+|--))|)")
-_WORD_OF_NAME = re.compile(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*")
+WORD = re.compile(r"\b[^\W\d]\w*")
+_CALL = re.compile(r"!?\(|<[\w, ]{1,60}>\(")
+# What stands before a member: `box.`, `box?.`, `box->`, `Box::` or `Box::new().`, but not the dots of `...rest`.
+_QUALIFIER = re.compile(r"(?:\b([A-Z]\w*)(?:::|\.)\w+\(\)|\b(\w+)(?:\(\))?|)[?!&]?(?:(?<!\.)\.|->|::)$")
+_LONGEST_QUALIFIER = 60
 _CONSTRUCTORS = ("__init__", "constructor", "__construct", "initialize")
-_JOINTS = ".>:@"
-# Those that pass for a call, or for a part of an import.
-_KEYWORDS = frozenset({"_", "if", "for", "while", "switch", "return", "self", "as", "type", "default"})
-# Read backwards from the name. What `Type::get()` gives is taken for a `Type`.
-_QUALIFIER = re.compile(r"(?:\.(?!\.)|>-|::)[?!&]?(?:\)\((?:\w+(?:::|\.)(?=\w*[a-z][A-Z]\b))?)?(\w*)|@")
-_ASSIGNMENT = re.compile(
-    r"^[ \t]*(?:\w+ ){0,3}[*$({\[]?((?:\w+, ?){0,6}\w+)(?: ?[)}\]])?(?:: [^=\n]{1,80})? ?[-+|:]?=(?![=>])", re.MULTILINE
-)
+_DEEPEST_NESTING = 8
 
 
 class Definition(NamedTuple):
-    """Lines `top` to `start` hold its comments and decorators, and `start` to `head_end` its signature.
-
-    `within` is the span of the function that it is local to. `manual` holds all but the first line of a long docstring.
-    """
+    """A function, type, field or value. `owner` is the type that it is a member of, or ""."""
 
     name: str
     kind: Kind
     owner: str
+    # The first line of the comments and decorators above it, or `start`.
     top: int
     start: int
-    head_end: int
+    signature_end: int
     end: int
-    within: range | None = None
+    # The lines of the function that it is local to.
+    local_to: range | None = None
+    # The types that it, or its owner, extends or implements.
     bases: frozenset[str] = frozenset()
     is_test: bool = False
-    manual: range = range(0)
+    # All but the first line of a long docstring.
+    long_docstring: range = range(0)
 
     @property
     def title(self) -> str:
@@ -49,121 +42,116 @@ class Definition(NamedTuple):
         return range(self.start, self.end + 1)
 
     @property
+    def signature(self) -> range:
+        return range(self.start, self.signature_end + 1)
+
+    @property
     def is_constructor(self) -> bool:
         return self.kind == "function" and bool(self.owner) and self.name in (*_CONSTRUCTORS, self.owner)
 
-    @property
-    def called_as(self) -> str:
-        return self.owner if self.is_constructor else self.name
+    def lines_to_read(self, most_comment_lines: int = 6) -> list[int]:
+        """Returns its lines with the comment above, but without a long comment or the rest of a long docstring."""
+        first = self.top if self.start - self.top <= most_comment_lines else self.start
+        return [number for number in range(first, self.end + 1) if number not in self.long_docstring]
 
 
 class Mention(NamedTuple):
-    """`qualifier` is None for a bare name, and empty after an expression that has no name."""
+    """A name in code. `qualifier` is `box` in `box.weigh`, "" after an expression, and None for a bare name."""
 
     name: str
+    line: int
     qualifier: str | None
-    called: bool
-    assigned: bool
+    is_call: bool
 
 
 class Outline:
-    """`code` is the file's lines without comments, imports and prose. `imports` holds the words of each import."""
+    """`code` is the file's lines without comments, imports and strings. `imports` has the words of each import."""
 
-    def __init__(self, code: str, definitions: Sequence[Definition], imports: Sequence[frozenset[str]]) -> None:
+    def __init__(
+        self,
+        code: Sequence[str] = (),
+        definitions: Sequence[Definition] = (),
+        imports: Sequence[frozenset[str]] = (),
+        *,
+        is_parsed: bool = False,
+    ) -> None:
         self.code = code
-        self.definitions = definitions
+        self.text = "\n".join(code)
+        self.is_parsed = is_parsed
         self.imports = imports
         self.imported = frozenset[str]().union(*imports)
         self.named: dict[str, list[Definition]] = {}
+        self._around: list[tuple[Definition, ...]] = [()] * (len(code) + 2)
         for definition in definitions:
             self.named.setdefault(definition.name, []).append(definition)
-        self._offsets = [0, *accumulate(len(line) + 1 for line in code.split("\n"))]
-        self._holders: list[tuple[Definition, ...]] = [()] * len(self._offsets)
-        for definition in definitions:
-            lines = slice(definition.top, definition.end + 1)
-            if len(outer := self._holders[definition.start]) < 8:
-                self._holders[lines] = [(definition, *outer)] * len(self._holders[lines])
+            outer = self.around(definition.start)
+            if len(outer) < _DEEPEST_NESTING:
+                lines = slice(definition.top, definition.end + 1)
+                self._around[lines] = [(definition, *outer)] * len(self._around[lines])
 
     @property
     def size(self) -> int:
         """Roughly the memory that it takes."""
-        return 500 + len(self.code) + 50 * len(self._offsets) + 500 * (len(self.definitions) + len(self.imports))
+        return 500 + 2 * len(self.text) + 70 * len(self.code) + 700 * (len(self.named) + len(self.imports))
 
     def line(self, number: int) -> str:
-        if not 0 < number < len(self._offsets):
-            return ""
-        return self.code[self._offsets[number - 1] : self._offsets[number] - 1]
-
-    def text(self, lines: range) -> str:
-        return self.code[self._offsets[lines.start - 1] : self._offsets[lines.stop - 1]]
+        return self.code[number - 1] if 0 < number <= len(self.code) else ""
 
     def around(self, number: int) -> tuple[Definition, ...]:
-        """The definitions that hold a line, innermost first."""
-        return self._holders[number] if 0 < number < len(self._holders) else ()
+        """Returns the definitions that contain a line, innermost first."""
+        return self._around[number] if 0 < number < len(self._around) else ()
 
     def unit_at(self, number: int) -> Definition | None:
-        """The definition to read a line in: a field belongs to its type, or to the method that sets it."""
-        holders = self.around(number)
-        for each in holders:
-            if each.kind in ("function", "type"):
-                return each
-        return holders[-1] if holders else None
-
-    def function_at(self, number: int) -> Definition | None:
-        unit = self.unit_at(number)
-        return unit if unit and unit.kind == "function" else None
-
-    def in_test(self, number: int) -> bool:
-        return any(each.is_test for each in self.around(number))
+        """Returns the definition to read a line in. A field belongs to its type, or to the method that sets it."""
+        around = self.around(number)
+        outermost = around[-1] if around else None
+        return next((each for each in around if each.kind in ("function", "type")), outermost)
 
     def owner_at(self, number: int) -> str:
-        return next(
-            filter(None, (each.name if each.kind == "type" else each.owner for each in self.around(number))), ""
-        )
+        """Returns the name of the type that `self` is on a line, or ""."""
+        owners = (each.name if each.kind == "type" else each.owner for each in self.around(number))
+        return next(filter(None, owners), "")
 
     def mentions_on(self, number: int) -> Iterator[Mention]:
-        """A plain word that stands alone is a keyword or a local variable, unless the file defines or imports it."""
+        """Yields the names on a line, except those that it defines."""
         line = self.line(number)
-        for match in _MENTION.finditer(line):
-            name, at = match[0], match.start()
-            alone = name.islower() and name.isalpha() and not match[1] and not (at and line[at - 1] in _JOINTS)
-            if name not in _KEYWORDS and (not alone or name in self.named or name in self.imported):
-                yield _mention(line, match)
+        defined = {each.name for each in self.around(number) if number in each.signature}
+        for word in WORD.finditer(line):
+            if word[0] not in defined:
+                is_call = _CALL.match(line, word.end()) is not None
+                yield Mention(word[0], number, _qualifier_before(line, word.start()), is_call)
 
-    def mentions_of(self, name: str) -> Iterator[tuple[int, Mention]]:
-        """With their line numbers."""
-        at = self.code.find(name)
-        while at >= 0:
-            if (match := _MENTION.match(self.code, at)) and match[0] == name:
-                yield bisect_right(self._offsets, at), _mention(self.code, match)
-            at = self.code.find(name, at + len(name))
+    def mentions_of(self, name: str) -> Iterator[Mention]:
+        for number, line in enumerate(self.code if name in self.text else (), 1):
+            if name in line:
+                yield from (mention for mention in self.mentions_on(number) if mention.name == name)
 
-    def assignments(self, lines: range) -> list[tuple[int, str]]:
-        """The line and name of each assignment to a bare name."""
-        found = _ASSIGNMENT.finditer(self.code, self._offsets[lines.start - 1], self._offsets[lines.stop - 1])
-        return [
-            (bisect_right(self._offsets, match.start()), name) for match in found for name in WORD.findall(match[1])
-        ]
+    def is_local(self, mention: Mention) -> bool:
+        """Whether a bare name is a parameter or variable of a function around it."""
+        functions = [each for each in self.around(mention.line) if each.kind == "function"]
+        if mention.qualifier is not None or not functions or not mention.name[0].islower():
+            return False
+        parameters = " ".join(self.line(number) for each in functions for number in each.signature)
+        return mention.name in WORD.findall(parameters) or bool(
+            self.assignments_to(mention.name, range(functions[-1].start, mention.line + 1))
+        )
 
-    def defined_at(self, number: int) -> list[str]:
-        """The names whose signatures hold this line."""
-        return [each.name for each in self.around(number) if each.start <= number <= each.head_end]
-
-
-def is_compound(name: str) -> bool:
-    """A name of several words seldom means two things by chance."""
-    return "_" in name.strip("_") or not (name[1:].islower() or name.isupper() or len(name) < 4)
+    def assignments_to(self, name: str, lines: range) -> list[int]:
+        """Returns those of the lines that give a variable a value."""
+        found = [number for number in lines if name in self.line(number)]
+        assignment = rf"(?<![\w.>]){name}(?:, ?\w+)*[ )}}\]]*(?::[^=]{{1,80}})?(?: [-+|:]?=|:=|=)(?![=>])"
+        return [number for number in found if re.search(assignment, self.line(number))]
 
 
-@lru_cache(maxsize=4096)
-def words_of(name: str) -> frozenset[str]:
-    return frozenset(word.lower() for word in _WORD_OF_NAME.findall(name))
+def words_in_name(name: str) -> int:
+    """Counts the words of a name such as `user_id` or `parseHTTPHeader`."""
+    return len(re.findall(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*", name))
 
 
-def _mention(code: str, match: re.Match[str]) -> Mention:
-    at = match.start()
-    called, operator = match.groups()
-    if at and code[at - 1] in _JOINTS and (qualifier := _QUALIFIER.match(code[max(at - 40, 0) : at][::-1])):
-        named = "self" if qualifier[1] is None else qualifier[1][::-1]
-        return Mention(match[0], named, bool(called), operator not in (None, ":"))
-    return Mention(match[0], None, bool(called), bool(operator))
+def _qualifier_before(line: str, position: int) -> str | None:
+    previous = line[position - 1] if position else " "
+    if previous == "@" and line[: position - 1].strip():
+        # Ruby's `@name`. At the start of a line it may as well be a decorator.
+        return "self"
+    match = previous in ".>:" and _QUALIFIER.search(line, max(position - _LONGEST_QUALIFIER, 0), position)
+    return (match[1] or match[2] or "") if match else None

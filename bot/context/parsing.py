@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple
 
 from bot.context.languages import Language
@@ -10,15 +11,14 @@ from bot.context.outline import WORD, Definition, Kind, Outline
 from bot.source.grammars import load_grammar, parse
 
 if TYPE_CHECKING:
-    import tree_sitter
-    from tree_sitter import Node
+    from tree_sitter import Node, Query
 
 _LONGEST_LINE = 2000
-_DEEPEST = 60
-_LONGEST_HEAD = 12
-_LONGEST_DOCSTRING = 10
-_LONGEST_PREAMBLE = 200
-_KINDS: dict[str, Kind] = {
+_DEEPEST_NODE = 60
+_MOST_SIGNATURE_LINES = 12
+_MOST_DOCSTRING_LINES = 10
+_MOST_COMMENT_LINES = 200
+_KIND_OF_ROLE: dict[str, Kind] = {
     "function": "function",
     "closure": "function",
     "type": "type",
@@ -27,150 +27,184 @@ _KINDS: dict[str, Kind] = {
     "assigned": "field",
     "value": "value",
 }
-_BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
-_PREAMBLE = re.compile(r"\s*(?://|/\*|\*[ /]|\*$|#[ \[]|#$|@\w|\[\w.*\]$|template\b)")
-_TEST_MARK = re.compile(r"\s*#\[(?:\w+::)?test\b")
-# A string that is one compound name is often a key that other code shares.
-_KEY = re.compile(rb"(?=.{,60}(?:\w_\w|[a-z][A-Z]))[\w.\"]{4,80}")
+_ROLES = (*_KIND_OF_ROLE, "import", "comment", "string")
+_TO_SPACES = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
+_COMMENT_OR_DECORATOR = re.compile(r"\s*(?://|/\*|\*[ /]|\*$|#[ \[]|#$|@\w|\[\w.*\]$|template\b)")
+_RUST_TEST_MARK = re.compile(r"\s*#\[(?:\w+::)?test\b")
+_TYPE_ARGUMENTS = re.compile(r"<.*>|\[.*\]")
+# For languages without a grammar.
 _PLAIN_COMMENT = re.compile(r"\s*(?://|/\*|\*|#|--|;)")
 _PLAIN_DEFINITION = re.compile(
     r"\s*(?:\w+ ){0,4}?(?:(def|defp|fun|func|function|fn|sub|proc)|class|struct|object|trait|interface|enum|message)"
     r" +([^\W\d]\w*)|([^\W\d]\w*) ?\(\) ?\{"
 )
-_TYPE_ARGUMENTS = re.compile(r"<.*>|\[.*\]")
-_CLOSER = re.compile(r"\s*(?:[})\]]|end\b)")
+CLOSING_LINE = re.compile(r"\s*(?:[})\]]|end\b)")
 
 
-class _Found(NamedTuple):
+class _Match(NamedTuple):
+    """A definition as a query found it. `names` ends with its name, after its owner where that is written."""
+
     role: str
     node: "Node"
-    captures: dict[str, list["Node"]]
-
-
-@cache
-def _query(language: Language) -> "tree_sitter.Query":
-    import tree_sitter
-
-    assert language.grammar
-    return tree_sitter.Query(load_grammar(language.grammar), language.query)
+    names: list[str]
 
 
 def outline_of(language: Language, lines: Sequence[str]) -> Outline:
-    import tree_sitter
+    """Parses a file. If that cannot be done, its definitions are found by keywords and indentation."""
+    from tree_sitter import QueryCursor
 
     lines = [line if len(line) <= _LONGEST_LINE else "" for line in lines]
-    source = "\n".join(lines).encode(errors="replace")
-    if not (tree := parse(language.grammar, source)):
+    script = script_lines(lines) if language.is_embedded else lines
+    source = "\n".join(script).encode(errors="replace")
+    tree = parse(language.grammar, source)
+    if tree is None:
         code = ["" if _PLAIN_COMMENT.match(line) else line for line in lines]
-        return Outline("\n".join(code), _by_indentation(lines, code), [])
-    cursor = tree_sitter.QueryCursor(_query(language), match_limit=256)
-    cursor.set_max_start_depth(_DEEPEST)
+        return Outline(code, _definitions_by_indentation(lines, code))
+
+    cursor = QueryCursor(_load_query(language), match_limit=256)
+    cursor.set_max_start_depth(_DEEPEST_NODE)
     blanked = bytearray(source)
-    found, imports = [], []
+    matches, imports = [], []
     for _, captures in cursor.matches(tree.root_node):
-        role = next(key for key in captures if key not in ("name", "owner", "declarator"))
+        role = next(name for name in captures if name in _ROLES)
         node = captures[role][0]
-        if role in _KINDS:
-            found.append(_Found(role, node, captures))
+        if role in _KIND_OF_ROLE:
+            matches.append(_Match(role, node, _captured_names(captures, source) or [""]))
             continue
         text = source[node.start_byte : node.end_byte]
         if role == "import":
             imports.append(frozenset(WORD.findall(text.decode(errors="replace"))))
-        if role != "string" or not _KEY.fullmatch(text):
-            blanked[node.start_byte : node.end_byte] = text.translate(_BLANKS)
-    return Outline(blanked.decode(errors="replace"), list(_definitions(found, source, lines)), imports)
+        blanked[node.start_byte : node.end_byte] = text.translate(_TO_SPACES)
+    code = blanked.decode(errors="replace").split("\n")
+    if language.is_embedded:
+        # The template uses names too.
+        code = [parsed or line for parsed, line in zip(code, lines, strict=False)]
+    return Outline(code, list(_nested_definitions(matches, lines)), imports, is_parsed=True)
 
 
-def _names(captures: dict[str, list["Node"]], source: bytes) -> list[str]:
-    """The definition's name, after its owner where that is written."""
-    nodes = [*captures.get("owner", ()), *captures.get("name", ())[:1], *map(_declared, captures.get("declarator", ()))]
+@cache
+def _load_query(language: Language) -> "Query":
+    from tree_sitter import Query
+
+    assert language.grammar
+    texts = [(files("bot.context") / "queries" / f"{name}.scm").read_text("utf-8") for name in language.queries]
+    return Query(load_grammar(language.grammar), "\n".join(texts))
+
+
+def script_lines(lines: Sequence[str]) -> list[str]:
+    """Returns a component's lines, with those outside its `<script>` elements emptied."""
+    kept = []
+    is_inside = False
+    for line in lines:
+        is_inside = is_inside and "</script>" not in line
+        kept.append(line if is_inside else "")
+        is_inside = is_inside or (line.lstrip().startswith("<script") and "</script>" not in line)
+    return kept
+
+
+def _captured_names(captures: dict[str, list["Node"]], source: bytes) -> list[str]:
+    nodes = [*captures.get("owner", ()), *captures.get("name", ())[:1]]
+    for node in captures.get("declarator", ()):
+        while node.type.endswith("declarator") and node.named_child_count:
+            node = node.child_by_field_name("declarator") or node.named_children[-1]
+        nodes.append(node)
     written = "\n".join(source[node.start_byte : node.end_byte][:200].decode(errors="replace") for node in nodes)
     return WORD.findall(_TYPE_ARGUMENTS.sub("", written))
 
 
-def _declared(node: "Node") -> "Node":
-    while node.type.endswith("declarator") and node.named_child_count:
-        node = node.child_by_field_name("declarator") or node.named_children[-1]
-    return node
-
-
-def _definitions(found: list[_Found], source: bytes, lines: Sequence[str]) -> Iterator[Definition]:
-    """Outer before inner. Local variables are left out, and so is all but the first assignment to a field."""
-    found.sort(key=lambda each: (each.node.start_byte, -each.node.end_byte, each.role != "function"))
-    holders: list[tuple[int, Definition]] = []
+def _nested_definitions(matches: list[_Match], lines: Sequence[str]) -> Iterator[Definition]:
+    """Yields outer definitions before inner ones, without local variables or later assignments to a field."""
+    matches.sort(key=lambda match: (match.node.start_byte, -match.node.end_byte, match.role != "function"))
+    # The definitions around the current one, each with the byte at which it ends.
+    stack: list[tuple[int, Definition]] = []
     fields = set()
-    for role, node, captures in found:
-        while holders and holders[-1][0] <= node.start_byte:
-            holders.pop()
-        if holders and role in ("value", "closure") and holders[-1][1].kind != "type":
+    for match in matches:
+        while stack and stack[-1][0] <= match.node.start_byte:
+            stack.pop()
+        outer = stack[-1][1] if stack else None
+        if outer and outer.kind != "type" and match.role in ("value", "closure"):
             continue
-        definition = _placed(_KINDS[role], node, _names(captures, source) or [""], lines)
-        if holders:
-            outer = holders[-1][1]
-            if outer.kind == "type" or role == "assigned":
-                kind: Kind = "field" if role == "value" else definition.kind
-                owner = outer.name if outer.kind == "type" else outer.owner
-                definition = definition._replace(kind=kind, owner=owner, bases=outer.bases, within=outer.within)
-            elif outer.kind == "function":
-                definition = definition._replace(within=outer.span)
-        if role == "assigned" and (not definition.owner or definition.title in fields):
+        definition = _definition_of(match, lines)
+        if outer and (outer.kind == "type" or match.role == "assigned"):
+            definition = definition._replace(
+                kind="field" if match.role == "value" else definition.kind,
+                owner=outer.name if outer.kind == "type" else outer.owner,
+                bases=definition.bases or outer.bases,
+                local_to=outer.local_to,
+            )
+        elif outer and outer.kind == "function":
+            definition = definition._replace(local_to=outer.span)
+        if match.role == "assigned" and (not definition.owner or definition.title in fields):
             continue
         if definition.kind == "field":
             fields.add(definition.title)
-        holders.append((node.end_byte, definition))
-        if definition.name and role != "block":
+        stack.append((match.node.end_byte, definition))
+        if definition.name and match.role != "block":
             yield definition
 
 
-def _placed(kind: Kind, node: "Node", names: list[str], lines: Sequence[str]) -> Definition:
+def _definition_of(match: _Match, lines: Sequence[str]) -> Definition:
+    node, kind, name = match.node, _KIND_OF_ROLE[match.role], match.names[-1]
     start = node.start_point.row + 1
-    end = max(start, node.end_point.row + bool(node.end_point.column))
     body = node.child_by_field_name("body")
-    before = body and body.prev_sibling
-    while before and before.is_extra:
-        before = before.prev_sibling
-    head_end = min(before.end_point.row + 1, start + _LONGEST_HEAD) if before else start
-    head = " ".join(lines[start - 1 : head_end]) if kind == "type" else ""
-    bases = frozenset(word for word in WORD.findall(head) if not word.islower()) - {names[-1]}
-    owner = names[-2] if len(names) > 1 else ""
-    top = _top(start, lines)
-    is_test = any(_TEST_MARK.match(line) for line in lines[max(top, start - 4) - 1 : start - 1])
-    return Definition(names[-1], kind, owner, top, start, head_end, end, None, bases, is_test, _manual(body))
+    if body is None and node.named_child_count and node.named_children[-1].type.endswith("_body"):
+        # Kotlin's grammar has no field for it.
+        body = node.named_children[-1]
+    before_body = body and body.prev_sibling
+    while before_body and before_body.is_extra:
+        before_body = before_body.prev_sibling
+    signature_end = min(before_body.end_point.row + 1, start + _MOST_SIGNATURE_LINES) if before_body else start
+    heading = " ".join(lines[start - 1 : signature_end]) if kind == "type" else ""
+    top = _top_of(start, lines)
+    return Definition(
+        name=name,
+        kind=kind,
+        owner=match.names[-2] if len(match.names) > 1 else "",
+        top=top,
+        start=start,
+        signature_end=signature_end,
+        end=max(start, node.end_point.row + bool(node.end_point.column)),
+        bases=frozenset(word for word in WORD.findall(heading) if not word.islower()) - {name},
+        is_test=any(_RUST_TEST_MARK.match(line) for line in lines[top - 1 : start - 1]),
+        long_docstring=_long_docstring(body),
+    )
 
 
-def _manual(body: "Node | None") -> range:
-    """The lines of a long docstring, after its first."""
+def _long_docstring(body: "Node | None") -> range:
     first = body.child(0) if body and body.child_count else None
     if first and first.type == "expression_statement" and first.child_count and first.children[0].type == "string":
         lines = range(first.start_point.row + 2, first.end_point.row + 2)
-        if len(lines) > _LONGEST_DOCSTRING:
+        if len(lines) > _MOST_DOCSTRING_LINES:
             return lines
     return range(0)
 
 
-def _top(start: int, lines: Sequence[str]) -> int:
+def _top_of(start: int, lines: Sequence[str]) -> int:
     top = start
-    while top > max(1, start - _LONGEST_PREAMBLE) and _PREAMBLE.match(lines[top - 2]):
+    while top > max(1, start - _MOST_COMMENT_LINES) and _COMMENT_OR_DECORATOR.match(lines[top - 2]):
         top -= 1
     return top
 
 
-def _by_indentation(lines: Sequence[str], code: Sequence[str]) -> list[Definition]:
-    """Without a grammar, a definition starts at a usual keyword and lasts while the lines are indented further."""
+def _definitions_by_indentation(lines: Sequence[str], code: Sequence[str]) -> list[Definition]:
+    """A definition starts at a usual keyword, and lasts while the lines are indented further."""
     definitions: list[Definition] = []
+    # The indentation and the index of each definition whose end has not been reached.
     unclosed: list[tuple[int, int]] = []
-    last = 0
+    previous = 0
+    # The extra line closes them all.
     for number, line in enumerate([*code, "."], 1):
         if not line.strip():
             continue
         depth = len(line) - len(line.lstrip())
         while unclosed and unclosed[-1][0] >= depth:
             opened_at, index = unclosed.pop()
-            closes = opened_at == depth and _CLOSER.match(line)
-            definitions[index] = definitions[index]._replace(end=number if closes else last)
+            is_last_line = opened_at == depth and CLOSING_LINE.match(line)
+            definitions[index] = definitions[index]._replace(end=number if is_last_line else previous)
         if match := _PLAIN_DEFINITION.match(line):
             unclosed.append((depth, len(definitions)))
             kind: Kind = "function" if match[1] or match[3] else "type"
-            definitions.append(Definition(match[2] or match[3], kind, "", _top(number, lines), number, number, number))
-        last = number
+            top = _top_of(number, lines)
+            definitions.append(Definition(match[2] or match[3], kind, "", top, number, number, number))
+        previous = number
     return definitions

@@ -4,56 +4,50 @@ from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from posixpath import dirname, splitext
 
+from bot.context.index import File
 from bot.context.languages import language_of
 from bot.context.outline import WORD
 
+# A file or folder with one of these names is imported by the name of the folder above.
 _NAMELESS = frozenset({"index", "mod", "lib", "src", "main", "__init__"})
-
-
-def is_built(path: str) -> bool:
-    """A bundle repeats the source that it was built from."""
-    return "/dist/" in f"/{path}"
 
 
 @lru_cache(maxsize=4096)
 def module_words(path: str) -> frozenset[str]:
-    """The words by which other files import this one."""
-    parts = (dirname(path) if language_of(path).family == "go" else splitext(path)[0]).split("/")
-    return frozenset(WORD.findall(next((part for part in reversed(parts) if part not in _NAMELESS), "")))
+    """Returns the words that an import of this file must contain."""
+    family = language_of(path).family
+    parts = (dirname(path) if family == "go" else splitext(path)[0]).split("/")
+    named = [part for part in parts if part not in _NAMELESS]
+    # A Java import spells out the package too, which tells `java.util.List` from a `List.java` of the repository.
+    return frozenset(WORD.findall(" ".join(named[-2:] if family == "jvm" else named[-1:])))
 
 
-def is_named_for(path: str, name: str) -> bool:
-    """A file that bears a name most likely defines it, as `tool_request.rs` does `ToolRequest`."""
-    return _stem(path) == plain(name)
-
-
-@lru_cache(maxsize=4096)
-def _stem(path: str) -> str:
-    return plain(path.rpartition("/")[2].partition(".")[0])
-
-
-def plain(name: str) -> str:
-    return name.replace("_", "").replace("-", "").lower()
-
-
-def imports_of(path: str, imports: Iterable[frozenset[str]]) -> list[frozenset[str]]:
-    """Those of the import statements that may mean this file."""
+def imports_of(user: File, path: str) -> list[frozenset[str]]:
+    """Returns the words of each of a file's imports that names the module at `path`."""
     words = module_words(path)
-    return [statement for statement in imports if words and words <= statement]
+    if not words or not words <= user.outline.imported or language_of(path).family != user.language.family:
+        return []
+    return [statement for statement in user.outline.imports if words <= statement]
+
+
+def can_see(user: File, path: str) -> bool:
+    """Whether a file is the one at `path`, imports it, or is in the same package."""
+    is_same_package = user.language.shares_folder and dirname(user.path) == dirname(path)
+    return user.path == path or is_same_package or bool(imports_of(user, path))
 
 
 def distance_from(origins: Iterable[str]) -> Callable[[str], int]:
-    """Gives the steps up and down the folders from the nearest of these files to a path."""
-    known: dict[tuple[str, ...], int] = {}
+    """Returns a function that counts the steps up and down the folders from the nearest of these files to a path."""
+    steps_up: dict[tuple[str, ...], int] = {}
     for origin in origins:
         parts = tuple(origin.split("/")[:-1])
         for depth in range(len(parts) + 1):
-            known[parts[:depth]] = min(len(parts) - depth, known.get(parts[:depth], len(parts)))
+            steps_up[parts[:depth]] = min(len(parts) - depth, steps_up.get(parts[:depth], len(parts)))
 
     @cache
     def to_folder(folder: str) -> int:
         parts = tuple(folder.split("/")) if folder else ()
-        depths = (depth for depth in range(len(parts) + 1) if parts[:depth] in known)
-        return min((known[parts[:depth]] + len(parts) - depth for depth in depths), default=0)
+        depths = (depth for depth in range(len(parts) + 1) if parts[:depth] in steps_up)
+        return min((steps_up[parts[:depth]] + len(parts) - depth for depth in depths), default=0)
 
-    return lambda path: to_folder(path.rpartition("/")[0])
+    return lambda path: to_folder(dirname(path))

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 
 from bot.context.languages import language_of
+from bot.context.parsing import script_lines
 from bot.source.grammars import MAX_PARSED_BYTES, extension_of, parse
 
 _LARGEST_YAML = 200_000
@@ -25,7 +26,11 @@ def adds_errors(path: str, before: str, after: str) -> bool:
 
 
 def _errors(path: str, text: str) -> int | None:
-    if not (tree := parse(language_of(path).grammar, text.encode(errors="replace"))):
+    language = language_of(path)
+    if language.is_embedded:
+        text = "\n".join(script_lines(text.split("\n")))
+    tree = parse(language.grammar, text.encode(errors="replace"))
+    if tree is None:
         return None
     count, pending = 0, [tree.root_node] if tree.root_node.has_error else []
     while pending:

@@ -1,11 +1,11 @@
 """Formats source and other outside text for the model, so that they cannot be mistaken for our own tags."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 from itertools import groupby
 
-from bot.core.diff.scope import Scope
+from bot.core.diff.scope import Line, Scope
 from bot.core.diff.text import Excerpt
 from bot.core.value import sent_size
 
@@ -60,14 +60,45 @@ def shorten_line(line: str) -> str:
     return f"{line[:LONGEST_CONTEXT_LINE]}[{excess} more characters not shown]" if excess > 0 else line
 
 
+def _format_hunk(hunk: Sequence[Line]) -> str:
+    return "\n".join(f"{line.new or line.old} {line.mark} {line.text}" for line in hunk)
+
+
 def _format_diff(scope: Scope) -> str:
-    hunks = ("\n".join(f"{line.new or line.old} {line.mark} {line.text}" for line in hunk) for hunk in scope.hunks)
-    return "\n...\n".join(hunks)
+    return "\n...\n".join(map(_format_hunk, scope.hunks))
 
 
-def show_scope(scope: Scope) -> str:
-    """Formats a scope as a `<scope>` element, which the model is asked to review."""
-    return tag("scope", _format_diff(scope), id=scope.id, path=scope.path, note=scope.note)
+def _format_in_place(scope: Scope, enclosing: Sequence[Excerpt]) -> str:
+    """Writes a scope's hunks among other lines of the head, with dots wherever lines are left out."""
+    # The first and the last line of each piece in the head, and its text.
+    pieces: list[tuple[int, int, str]] = []
+    for hunk in scope.hunks:
+        # A hunk that only deletes stays after the hunk before it.
+        numbers = [line.new for line in hunk if line.new] or [pieces[-1][1] if pieces else 0]
+        pieces.append((numbers[0], numbers[-1], _format_hunk(hunk)))
+    pieces += [(excerpt.start, excerpt.end, "\n".join(_numbered_lines(excerpt))) for excerpt in enclosing]
+
+    written: list[str] = []
+    previous_end = 0
+    for start, end, text in sorted(pieces, key=lambda piece: piece[0]):
+        if written and start != previous_end + 1:
+            written.append("...")
+        written.append(text)
+        previous_end = end
+    return "\n".join(written)
+
+
+def _numbered_lines(excerpt: Excerpt) -> list[str]:
+    return [f"{number}   {shorten_line(line)}" for number, line in enumerate(excerpt.lines, excerpt.start)]
+
+
+def show_scope(scope: Scope, enclosing: Sequence[Excerpt] = ()) -> str:
+    """Formats a scope as a `<scope>` element, which the model is asked to review.
+
+    `enclosing` are more lines of its file in the head, which are written around the hunks.
+    """
+    body = _format_in_place(scope, enclosing) if enclosing else _format_diff(scope)
+    return tag("scope", body, id=scope.id, path=scope.path, note=scope.note)
 
 
 def show_diff(scope: Scope, why: str) -> str:
@@ -95,8 +126,7 @@ def show_excerpt(*excerpts: Excerpt) -> str:
             lines.append(f"[{' '.join(excerpt.why.split())}]")
         elif lines:
             lines.append("...")
-        for number, line in enumerate(excerpt.lines, excerpt.start):
-            lines.append(f"{number}   {shorten_line(line)}")
+        lines += _numbered_lines(excerpt)
     # The new side is the default, and goes without the attribute.
     side = "old" if excerpts[0].side == "old" else ""
     return tag("excerpt", "\n".join(lines), path=excerpts[0].path, side=side)

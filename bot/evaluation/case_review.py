@@ -200,7 +200,7 @@ async def _input_from_head_commit(clone: Path, local: LocalChange) -> ReviewInpu
     options = ("--max-count=1", "--format=%B", "--encoding=UTF-8", "--no-show-signature")
     message = await Git.as_user(clone).run("log", *options, local.snapshot.new.commit, "--")
     title, _, description = message.decode(errors="replace").strip().partition("\n")
-    return ReviewInput(title=title.strip(), description=description.strip())
+    return ReviewInput(title=title.strip(), description=description.strip(), commit_messages=local.messages)
 
 
 @cache

@@ -129,15 +129,18 @@ async def scopes_with_new_context(
     earlier_tree = await source.snapshot.old.load_other(earlier_base)
     seen = set(await source.lines_of(basis) or ())
     stale: set[str] = set()
-    for context in await source.symbols.context_for(segment.scopes, segment.context_bytes):
-        lines = _lines_outside_change(source, context.excerpt)
-        if earlier_tree is None:
-            is_stale = not seen.issuperset(lines.values())
-        else:
-            added = await _added_by_the_base(source, earlier_tree, context.excerpt)
-            is_stale = any(number in stretch for stretch in added for number in lines)
-        if is_stale:
-            stale.update(context.scopes)
+    context = await source.symbols.context_for(segment.scopes, segment.context_bytes)
+    for scope in segment.scopes:
+        for excerpt in (*context.basis.get(scope.id, ()), *context.listed.get(scope.id, ())):
+            lines = _lines_outside_change(source, excerpt)
+            if earlier_tree is None:
+                is_stale = not seen.issuperset(lines.values())
+            else:
+                added = await _added_by_the_base(source, earlier_tree, excerpt)
+                is_stale = any(number in stretch for stretch in added for number in lines)
+            if is_stale:
+                stale.add(scope.id)
+                break
     return stale
 
 

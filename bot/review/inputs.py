@@ -31,6 +31,8 @@ class ReviewInput:
     description: str = ""
     # The title and the description are by someone without write permission.
     by_outsider: bool = False
+    # The messages of the change's commits, oldest first. Only their subjects are shown, and only to the planner.
+    commit_messages: Sequence[str] = ()
     issues: Sequence[Document] = ()
     ci_results: Sequence[Document] = ()
     # All merge bases of the head and the base branch. The change is taken from one of them.

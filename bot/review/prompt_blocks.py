@@ -17,6 +17,8 @@ SEPARATOR_BYTES = 4
 _LONGEST_NAME = 300
 _LONGEST_TRIGGER = 300
 _MOST_PATHS_NAMED = 20
+_MOST_FILES_WITH_IMPORTS = 300
+_MOST_IMPORTS_NAMED = 5
 # In an outline: the least and the most bytes for one file's definitions, and what is kept for the tag and last line.
 _LEAST_NAMES_BYTES = 20
 _MOST_NAMES_BYTES = 240
@@ -102,6 +104,14 @@ async def show_outline(source: ChangeSource, scopes: ScopeIndex, max_bytes: int)
     if left_out := len(lines) - len(kept):
         kept = [*kept, f"[and {left_out} more files]"]
     return tag("description", "\n".join(kept), name="changed files")
+
+
+async def show_imports(source: ChangeSource, scopes: ScopeIndex, max_bytes: int) -> str:
+    """Lists which of the files under review import which, as far as that fits."""
+    imports = await source.symbols.imports_among(list(scopes.by_path)[:_MOST_FILES_WITH_IMPORTS])
+    lines = [f"{path} imports {', '.join(paths[:_MOST_IMPORTS_NAMED])}" for path, paths in imports.items() if paths]
+    kept = blocks_that_fit([line.replace("\n", " ") for line in lines], max_bytes - _OUTLINE_FRAME_BYTES)
+    return tag("description", "\n".join(kept), name="imports among the changed files") if kept else ""
 
 
 def show_saved_findings(tracker: FindingTracker, paths: Iterable[str]) -> list[str]:

@@ -22,6 +22,8 @@ from bot.source.git.snapshot import Snapshot
 from bot.source.redaction import redact
 from bot.source.rules import Rules, read_rules
 
+_MOST_COMMITS = 30
+
 
 class ReviewContext:
     """One run's input, source, scopes, journal and meter."""
@@ -77,6 +79,7 @@ def _redacted_input(given: ReviewInput) -> ReviewInput:
         given,
         title=clean(given.title),
         description=clean(visible_text(given.description)),
+        commit_messages=[clean(visible_text(message)) for message in given.commit_messages[-_MOST_COMMITS:]],
         issues=[Document(clean(issue.name), clean(visible_text(issue.text))) for issue in given.issues],
         ci_results=[Document(clean(result.name), clean(result.text)) for result in given.ci_results],
     )

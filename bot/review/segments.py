@@ -24,9 +24,8 @@ SHARE_FOR_SCOPES = 0.7
 SMALL_CHANGE_BYTES = 6000
 # A review of more segments than this gets much less context for each.
 _MANY_SEGMENTS = 8
-_BASE_CONTEXT_BYTES = 2000
-# The least context for each byte of scope, in a review after a push.
-_LEAST_CONTEXT_RATIO = 0.6
+# Enough for a one-line edit to get a long function whole.
+_BASE_CONTEXT_BYTES = 8000
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +76,7 @@ class Segmenter:
         segments = pack(self._groups(), lambda scope: scope.size, self.capacity)
         message_bytes = int(self.capacity.size / SHARE_FOR_SCOPES)
         return [
-            FreshSegment(segment, fresh_context_bytes(segment_bytes(segment), message_bytes, len(segments)))
+            FreshSegment(segment, context_bytes_for(segment_bytes(segment), message_bytes, len(segments)))
             for segment in segments
         ]
 
@@ -108,24 +107,11 @@ def scope_ids(segments: Iterable[Segment]) -> list[list[str]]:
     return [[scope.id for scope in segment] for segment in segments]
 
 
-def fresh_context_bytes(scope_bytes: int, message_bytes: int, segments: int) -> int:
-    """Returns the bytes of context for a segment of a fresh review.
+def context_bytes_for(scope_bytes: int, message_bytes: int, segments: int) -> int:
+    """Returns the most bytes of context for a segment.
 
-    It is at most a third of the first message: too much context makes a review worse, and costs more.
-    """
-    for_scopes = scope_bytes // 5 if segments > _MANY_SEGMENTS else scope_bytes * 4
-    return min(message_bytes // 3, _BASE_CONTEXT_BYTES + for_scopes)
-
-
-def incremental_context_bytes(scope_bytes: int, change_bytes: int, message_bytes: int, segments: int) -> int:
-    """Returns the bytes of context for a segment, when other scopes of the change are already completed.
-
-    It gets at least the share that a fresh review would give it.
+    It is at most a quarter of the first message, which is sent again with every turn.
     """
     if segments > _MANY_SEGMENTS:
-        return fresh_context_bytes(scope_bytes, message_bytes, segments)
-    for_whole_change = fresh_context_bytes(change_bytes, message_bytes, 1)
-    if change_bytes <= SMALL_CHANGE_BYTES:
-        return for_whole_change
-    ratio = max(for_whole_change / change_bytes, _LEAST_CONTEXT_RATIO)
-    return min(message_bytes // 3, _BASE_CONTEXT_BYTES + int(scope_bytes * ratio))
+        return min(message_bytes // 4, (_BASE_CONTEXT_BYTES + scope_bytes) // 5)
+    return min(message_bytes // 4, _BASE_CONTEXT_BYTES + scope_bytes // 2)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from bot.app.engine import Progress, Review, ReviewTask, WithoutModel, run_review
@@ -186,7 +186,7 @@ async def _task(
         ),
         config=branches.config,
         limits=limits,
-        input=review_input,
+        input=replace(review_input, commit_messages=comparison.messages),
         models=models,
         ledger=ledger,
         mode=Review() if calls_model else WithoutModel(_NOT_SENT),

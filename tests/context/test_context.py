@@ -2,9 +2,9 @@ import asyncio
 import random
 
 import pytest
-
 from bot.context.focus import uses_on
 from bot.context.resolving import Resolver
+
 from bot.core.markup import show_by_file
 from bot.core.value import sent_size
 from tests.context.samples import SAMPLES, steps

@@ -31,6 +31,7 @@ _PROSE = re.compile(
     r"|(?:^|/)(?:README|CHANGES|CHANGELOG|LICENSE|NOTICE)$"
 )
 # Marks a definition that only an import can reach, so that the same word in a string or a field does not match.
+_FEW_NAMES = 30
 _IMPORT_PREFIX = "import:"
 _NAMED_AFTER_ITS_FOLDER = ("__init__", "index", "mod")
 _KEYWORDS = frozenset(
@@ -98,13 +99,15 @@ def names_of_file(
 ) -> FileNames:
     """Collects what `names_of_scope` needs to know about a changed file. `scopes` are all of that file's."""
     path = scopes[0].path
-    before, after = (names_in("\n".join(_without_prose(path, set(text.lines)))) for text in (old, new))
+    old_lines, new_lines = set(old.lines), set(new.lines)
+    before, after = _names_in_code(path, old_lines - new_lines), _names_in_code(path, new_lines - old_lines)
+    kept = _names_among(before ^ after, path, old_lines & new_lines)
     old_blocks, new_blocks = Blocks(old.lines), Blocks(new.lines)
     return FileNames(
         definitions=definitions,
         imported=None if imports is None else names_in(" ".join(imports)),
-        gained=after - before,
-        lost=before - after,
+        gained=after - before - kept,
+        lost=before - after - kept,
         docstrings={"old": _docstring_lines(path, old.lines), "new": _docstring_lines(path, new.lines)},
         enclosing={scope.id: enclosing_lines(scope, old_blocks, new_blocks) for scope in scopes},
     )
@@ -138,6 +141,20 @@ def names_in(text: str) -> frozenset[str]:
     """Returns the names in a text, spelt so that `user_id`, `userId`, `USER_ID` and `user-id` are one."""
     hyphenated = _HYPHENATED.findall(text) if "-" in text else ()
     return frozenset(map(_normalize, {*_NAME.findall(text), *hyphenated})) - _KEYWORDS
+
+
+def _names_in_code(path: str, lines: Iterable[str]) -> frozenset[str]:
+    return names_in("\n".join(_without_prose(path, lines)))
+
+
+def _names_among(names: frozenset[str], path: str, lines: Iterable[str]) -> frozenset[str]:
+    """Returns those of the names that the lines contain. A small edit to a huge file needs few of them read closely."""
+    if not names:
+        return names
+    if len(names) <= _FEW_NAMES:
+        any_name = re.compile("|".join(map(re.escape, names)))
+        lines = [line for line in lines if any_name.search(line.replace("_", "").replace("-", "").lower())]
+    return names & _names_in_code(path, lines)
 
 
 def _docstring_lines(path: str, lines: Sequence[str]) -> set[int]:

@@ -7,7 +7,8 @@ from bot.core.ledger.state import ReviewState
 from bot.core.model import Json, Model
 from bot.core.value import digest, sent_size
 from bot.review.conversation import converse
-from bot.review.prompt_blocks import show_description, show_outline
+from bot.review.inputs import Document
+from bot.review.prompt_blocks import show_description, show_documents, show_imports, show_outline
 from bot.review.prompting import prompt
 from bot.review.records import Group, PlanRecord, RiskRecord, Wanted, record_tool, valid_entries
 from bot.review.review_context import ReviewContext
@@ -17,6 +18,8 @@ from bot.review.stages.review import reserve_first_requests
 
 _MOST_RISKS = 8
 _MOST_OUTLINE_BYTES = 30_000
+_MOST_SUBJECT_BYTES = 2000
+_MOST_IMPORT_BYTES = 4000
 _SPARE_BYTES = 200
 # The id of the stage's only item.
 _PLAN = "plan"
@@ -83,11 +86,23 @@ class _PlanStage(Stage):
 
     async def first_message(self, conversation: ConversationState, max_bytes: int) -> list[str]:
         blocks = show_description(self.review.input.title, self._requirements.documents, max_bytes // 3)
+        blocks += show_documents("description", self._commit_subjects(), min(max_bytes // 10, _MOST_SUBJECT_BYTES))
         free_bytes = max_bytes - sum(map(sent_size, blocks)) - _SPARE_BYTES
-        blocks.append(await show_outline(self.review.source, self.review.scopes, min(free_bytes, _MOST_OUTLINE_BYTES)))
+        outline = await show_outline(self.review.source, self.review.scopes, min(free_bytes, _MOST_OUTLINE_BYTES))
         if not self.needs_plan:
-            blocks.append("Only the requirements are needed: leave the rest empty.")
-        return blocks
+            return [*blocks, outline, "Only the requirements are needed: leave the rest empty."]
+        import_bytes = min(free_bytes - sent_size(outline), _MOST_IMPORT_BYTES)
+        return [*blocks, outline, await show_imports(self.review.source, self.review.scopes, import_bytes)]
+
+    def _commit_subjects(self) -> list[Document]:
+        """Returns the subjects that say more than the title.
+
+        An outsider's are left out: they could sway a plan, and then be amended away while its results are reused.
+        """
+        given = self.review.input
+        subjects = dict.fromkeys(message.strip().partition("\n")[0] for message in given.commit_messages)
+        text = "\n".join(subject for subject in subjects if subject != given.title)
+        return [Document("commit subjects", text)] if text and self.needs_plan and not given.by_outsider else []
 
     async def record(self, conversation: ConversationState, arguments: Json, may_close: bool) -> list[str]:
         if not may_close:

@@ -19,8 +19,7 @@ from bot.review.review_context import ReviewContext
 from bot.review.segments import (
     SMALL_CHANGE_BYTES,
     Segment,
-    fresh_context_bytes,
-    incremental_context_bytes,
+    context_bytes_for,
     scope_ids,
     segment_bytes,
 )
@@ -40,6 +39,10 @@ _MOST_DOCUMENT_BYTES = 24_000
 _WITHDRAWN_HEADING = (
     "Taken back since the last review: `-` lines are gone, and `+` lines are back as the base has them. "
     "Check that no scope still relies on what was taken back."
+)
+_PARTIAL_NOTICE = (
+    "These scopes are part of a larger change, and the rest is reviewed separately. "
+    "Lines without a mark are as the head has them, and may belong to that rest."
 )
 _CONTEXT_HEADING = "The excerpts are related code. Only the scopes after them are under review."
 
@@ -174,17 +177,15 @@ class ReviewStage(FindingStage):
         free_bytes -= segment_bytes(reviewed)
         conversation.scopes = [*scopes, *reviewed]
 
-        context_bytes = min(free_bytes, self._context_bytes(scopes, max_bytes))
-        contexts = await self.review.source.symbols.context_for(scopes, context_bytes)
-        for context in contexts:
-            for item in context.scopes:
-                conversation.context.setdefault(item, []).append(context.excerpt)
-        related = blocks_that_fit(show_by_file(context.excerpt for context in contexts), free_bytes)
-        related += [show_diff(scope, "already reviewed") for scope in reviewed]
+        context_bytes = min(free_bytes - len(_CONTEXT_HEADING), self._context_bytes(scopes, max_bytes))
+        context = await self.review.source.symbols.context_for(scopes, context_bytes, beside=reviewed)
+        conversation.context.update(context.basis)
+        related = [*show_by_file(context.excerpts), *(show_diff(scope, "already reviewed") for scope in reviewed)]
         if related:
             related.insert(0, _CONTEXT_HEADING)
 
-        return [*description, *map(show_scope, scopes), *withdrawn, *related, *questions]
+        shown = [show_scope(scope, context.enclosing.get(scope.id, ())) for scope in scopes]
+        return [*description, *shown, *withdrawn, *related, context.index, *questions]
 
     async def record(self, conversation: ConversationState, arguments: Json, may_close: bool) -> list[str]:
         errors = await super().record(conversation, arguments, may_close)
@@ -213,7 +214,7 @@ class ReviewStage(FindingStage):
         """Writes what the model is asked besides the review: summaries, risks and requirements."""
         partial_notice = summary_request = ""
         if len(items) < len(self.review.scopes):
-            partial_notice = "These scopes are part of a larger change, and the rest is reviewed separately."
+            partial_notice = _PARTIAL_NOTICE
         if paths := self._paths([item for item in items if item in self._to_summarise]):
             summary_request = f"Give `summaries` of the scopes in: {', '.join(paths)}."
         blocks = [partial_notice, summary_request]
@@ -232,9 +233,10 @@ class ReviewStage(FindingStage):
 
     def _context_bytes(self, scopes: Sequence[Scope], message_bytes: int) -> int:
         scope_bytes = segment_bytes(scopes)
-        if self._is_incremental:
-            return incremental_context_bytes(scope_bytes, self._change_bytes, message_bytes, self._segment_count)
-        return fresh_context_bytes(scope_bytes, message_bytes, self._segment_count)
+        if self._is_incremental and self._change_bytes <= SMALL_CHANGE_BYTES:
+            # All of a small change is shown, so it gets what a fresh review would.
+            scope_bytes = self._change_bytes
+        return context_bytes_for(scope_bytes, message_bytes, self._segment_count)
 
     def _reviewed_scopes_to_show(self, scopes: Sequence[Scope], max_bytes: int) -> list[Scope]:
         """Chooses the completed scopes that a fresh review would also show: all of a small change, or related ones."""

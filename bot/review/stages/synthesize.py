@@ -10,7 +10,7 @@ from bot.core.markup import blocks_that_fit, tag
 from bot.core.model import Model
 from bot.core.value import sent_size
 from bot.review.conversation import converse_all, record_unfinished
-from bot.review.prompt_blocks import show_saved_findings, size_of_blocks
+from bot.review.prompt_blocks import show_saved_findings, size_of_blocks, with_rules
 from bot.review.prompting import prompt
 from bot.review.review_context import ReviewContext
 from bot.review.segments import CrossSegmentGroup
@@ -60,7 +60,8 @@ class _SynthesisStage(FindingStage):
         return min(self.review.segments.capacity.size, _BYTES_A_GROUP + _BYTES_A_SUMMARY * len(group.scopes))
 
     def system_prompt(self, items: Sequence[str]) -> str:
-        return prompt("synthesize")
+        paths = dict.fromkeys(scope.path for item in items for scope in self._groups[item].scopes)
+        return with_rules(prompt("synthesize"), self.review.source.rules, paths, self.review.limits)
 
     def item_containing(self, finding: Finding, conversation: ConversationState) -> str | None:
         for item in conversation.items:

@@ -1,0 +1,160 @@
+"""Chooses the lines to show around a scope's hunks: the changed function whole, or else its outline."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bot.context.index import File
+from bot.context.outline import WORD, Definition
+from bot.context.parsing import CLOSING_LINE
+from bot.core.diff.paths import is_test
+from bot.core.diff.scope import Line, Scope
+
+_MOST_FUNCTION_LINES = 120
+# For a type, a value, a test, or a block that is in no definition.
+_MOST_BLOCK_LINES = 40
+_LINES_NEAR_A_CHANGE = 8
+_MOST_ASSIGNMENTS = 8
+# How far up to look for the lines that open the blocks around a change.
+_MOST_LINES_SCANNED = 1000
+_COMMENT = re.compile(r"\s*(?:#|//|/?\*|--)")
+
+
+class ChangedFile(NamedTuple):
+    """Scopes of one file, with its two sides. `old` is None unless they delete lines."""
+
+    scopes: Sequence[Scope]
+    old: File | None
+    new: File | None
+
+    def lines_of(self, scope: Scope) -> Iterator[tuple[File, int]]:
+        """Yields the scope's added lines and then its deleted ones, each with the side that has it."""
+        for file in filter(None, (self.new, self.old)):
+            yield from ((file, number) for number in scope.changed(file.side))
+
+
+class Enclosing(NamedTuple):
+    """The lines of a changed function or block. `outline` is shown if `whole` is empty or does not fit."""
+
+    scope: Scope
+    file: File
+    whole: Sequence[int]
+    outline: Sequence[int]
+
+
+def enclosing_code(changed: ChangedFile) -> Iterator[Enclosing]:
+    """Yields what to show around each function or block that the scopes change."""
+    file = changed.new
+    if file is None:
+        return
+    for scope in changed.scopes:
+        for hunk in scope.hunks:
+            for unit, numbers in _changed_units(hunk, changed.old, file).items():
+                if unit is None:
+                    yield _enclosing_block(scope, file, numbers)
+                else:
+                    yield _enclosing_definition(scope, file, unit, numbers)
+
+
+def _changed_units(hunk: Sequence[Line], old: File | None, new: File) -> dict[Definition | None, list[int]]:
+    """Returns the head's lines at which a hunk changes something, by the definition that they are in."""
+    units: dict[Definition | None, list[int]] = {}
+    previous = next((line.new for line in hunk if line.new), None)
+    for line in hunk:
+        previous = line.new or previous
+        if line.mark == " " or not line.text.strip() or previous is None:
+            continue
+        unit = new.outline.unit_at(previous)
+        if line.mark == "-" and old:
+            # A deleted line counts for the definition that it was in, if that is still there.
+            former = old.outline.unit_at(line.old or 0)
+            beside = (*new.outline.around(previous), *new.outline.around(previous + 1))
+            unit = next((each for each in beside if former and each.title == former.title), None)
+            if former and not unit:
+                continue
+        units.setdefault(unit, []).append(previous)
+    return units
+
+
+def _enclosing_definition(scope: Scope, file: File, unit: Definition, changed: Sequence[int]) -> Enclosing:
+    is_product_function = unit.kind == "function" and not unit.is_test and not is_test(file.path)
+    most_lines = _MOST_FUNCTION_LINES if is_product_function else _MOST_BLOCK_LINES
+    around = file.outline.around(unit.start)
+    # A local function means little without the one that it closes over.
+    readable = [each for each in around if each == unit or (unit.local_to and each.kind == "function")]
+    fitting = [lines for each in readable if len(lines := each.lines_to_read()) <= most_lines]
+    headings = [number for each in (unit, *around) for number in each.signature]
+
+    outline = [*headings, *(number for number in _openers(file, changed[0]) if number >= unit.start)]
+    if is_product_function:
+        near = range(changed[0] - _LINES_NEAR_A_CHANGE, changed[-1] + _LINES_NEAR_A_CHANGE + 1)
+        outline += [number for number in near if number in unit.span and number not in unit.long_docstring]
+        outline += _earlier_assignments(file, unit, changed)
+    return Enclosing(scope, file, [*headings, *fitting[-1]] if fitting else [], outline)
+
+
+def _earlier_assignments(file: File, function: Definition, changed: Sequence[int]) -> list[int]:
+    """Returns the lines at which the variables of the changed lines last got a value."""
+    mentions = (mention for number in changed[:_MOST_BLOCK_LINES] for mention in file.outline.mentions_on(number))
+    names = dict.fromkeys(mention.name for mention in mentions if mention.qualifier is None and not mention.is_call)
+    earlier = range(max(function.start, changed[0] - _MOST_LINES_SCANNED), changed[0])
+    return [number for name in names for number in file.outline.assignments_to(name, earlier)[-1:]][:_MOST_ASSIGNMENTS]
+
+
+def _enclosing_block(scope: Scope, file: File, changed: Sequence[int]) -> Enclosing:
+    """Chooses the SQL statement, or the outermost block that is short enough. The outline is the opening lines."""
+    if file.path.lower().endswith(".sql"):
+        statement = _sql_statement(file, changed)
+        opening = [number for number in statement if _has_code(file.lines[number - 1])][:1]
+        return Enclosing(scope, file, statement if len(statement) <= _MOST_FUNCTION_LINES else [], opening)
+    openers = _openers(file, changed[0])
+    blocks = (_block_from(file, opener) for opener in reversed(openers))
+    block = next((lines for lines in blocks if len(lines) <= _MOST_BLOCK_LINES), range(0))
+    return Enclosing(scope, file, [*openers, *block], openers)
+
+
+def _sql_statement(file: File, changed: Sequence[int]) -> range:
+    def ends_a_statement(number: int) -> bool:
+        return file.lines[number - 1].partition("--")[0].rstrip().endswith(";")
+
+    first, last = changed[0], changed[-1]
+    while first > max(1, changed[0] - _MOST_LINES_SCANNED) and not ends_a_statement(first - 1):
+        first -= 1
+    while last < min(len(file.lines), changed[-1] + _MOST_LINES_SCANNED) and not ends_a_statement(last):
+        last += 1
+    return range(first, last + 1)
+
+
+def _openers(file: File, number: int) -> list[int]:
+    """Returns the lines that open the blocks around a line, innermost first, going by indentation."""
+    openers = []
+    depth = _depth(file.lines[number - 1])
+    for above in range(number - 1, max(number - _MOST_LINES_SCANNED, 0), -1):
+        if depth == 0:
+            break
+        line = file.lines[above - 1]
+        if _depth(line) < depth and _has_code(line):
+            openers.append(above)
+            depth = _depth(line)
+    return openers
+
+
+def _block_from(file: File, opener: int) -> range:
+    """Returns the lines of the block that a line opens, or enough of them to show that it is too long."""
+    depth, last = _depth(file.lines[opener - 1]), opener
+    for number, line in enumerate(file.lines[opener : opener + 2 * _MOST_BLOCK_LINES], opener + 1):
+        if line.strip() and _depth(line) <= depth:
+            return range(opener, (number if CLOSING_LINE.match(line) else last) + 1)
+        if line.strip():
+            last = number
+    return range(opener, last + 1)
+
+
+def _depth(line: str) -> int:
+    """Returns a line's indentation. An item of a YAML list is inside its key, even if it is not indented."""
+    code = line.lstrip()
+    return len(line) - len(code) + code.startswith("- ")
+
+
+def _has_code(line: str) -> bool:
+    return WORD.search(line) is not None and not _COMMENT.match(line)

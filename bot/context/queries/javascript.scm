@@ -1,0 +1,2 @@
+; Added to script.scm.
+(field_definition property: (_) @name) @field

@@ -1,0 +1,272 @@
+"""Finds the code that is tied to a change: the definitions that it uses, and its callers and overrides."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice, zip_longest
+from typing import NamedTuple, TypeVar
+
+from bot.context.enclosing import ChangedFile
+from bot.context.index import File, Index, Occurrences
+from bot.context.outline import Definition, Mention
+from bot.context.paths import can_see, distance_from, imports_of
+from bot.context.ties import Defined, is_distinctive, is_override, means
+from bot.core.diff.paths import is_test
+from bot.core.diff.scope import Scope
+from bot.core.errors import SourceError
+
+T = TypeVar("T")
+
+# How much is searched as text, and how much of that is parsed, for one segment.
+_MOST_SEARCHED_FILES = 400
+_MOST_SEARCHED_BYTES = 5_000_000
+_MOST_NAMES_FOR_GIT = 8
+_MOST_PARSED_FILES = 16
+_MOST_PARSED_BYTES = 600_000
+_MOST_FILES_FOR_A_NAME = 4
+# How many used names and changed definitions are followed.
+_MOST_USES = 200
+_MOST_CHANGES = 30
+# A longer definition, and any further caller, is only listed.
+_MOST_FUNCTION_LINES = 50
+_MOST_TYPE_LINES = 20
+_MOST_CALLERS_SHOWN = 3
+_MOST_CALLERS = 12
+_LINES_BEFORE_A_CALL = 2
+_LINES_AFTER_A_CALL = 3
+
+
+class Related(NamedTuple):
+    """Lines that are tied to a scope. `topic` is their heading in the index, where they go unless they `may_show`."""
+
+    scope: Scope
+    file: File
+    lines: Sequence[int]
+    # The lines that the index names.
+    place: range
+    topic: str
+    why: str
+    may_show: bool
+
+
+class _Use(NamedTuple):
+    scope: Scope
+    file: File
+    mention: Mention
+
+
+class _Change(NamedTuple):
+    scope: Scope
+    target: Defined
+
+    @property
+    def called_as(self) -> str:
+        definition = self.target.definition
+        return definition.owner if definition.is_constructor else definition.name
+
+
+async def find_related(index: Index, changed: Sequence[ChangedFile]) -> list[Related]:
+    """Returns the code that is tied to changed files of one family of languages, in the order to show it in."""
+    uses, changes = await asyncio.to_thread(lambda: (_uses(changed), _changes(changed)))
+    if not uses and not changes:
+        return []
+    origins = [file for each in changed for file in (each.new, each.old) if file]
+    found = await _search(index, origins, uses, changes)
+
+    files = [file for file in origins if file.side == "new"]
+    parsed = {file.path for file in files}
+    wanted = await asyncio.to_thread(_paths_to_parse, uses, changes, found)
+    unparsed = (path for path in wanted if path not in parsed)
+    files += await index.files(index.first_that_fit(unparsed, "new", _MOST_PARSED_FILES, _MOST_PARSED_BYTES), "new")
+
+    finder = _Finder(files, found)
+    definitions = chain.from_iterable(map(finder.definitions, uses))
+    return await asyncio.to_thread(lambda: _in_turns([definitions, _in_turns(map(finder.dependants, changes))]))
+
+
+def changed_definitions(changed: ChangedFile, scope: Scope) -> list[Defined]:
+    """Returns the definitions whose code a scope changes or removes. A local one counts as the function around it."""
+    found: dict[str, Defined] = {}
+    for file, number in changed.lines_of(scope):
+        around = [each for each in file.outline.around(number) if not each.local_to]
+        functions = [each for each in around if each.kind == "function"]
+        if around and file.outline.line(number).strip():
+            definition = (functions or around)[0]
+            found.setdefault(definition.title, Defined(file, definition))
+    return list(found.values())
+
+
+def _uses(changed: Sequence[ChangedFile]) -> list[_Use]:
+    """Returns the names on the changed lines, calls first. The scopes take turns."""
+
+    def uses_in(each: ChangedFile, scope: Scope) -> list[_Use]:
+        uses: dict[tuple[str, str | None], _Use] = {}
+        for file, number in each.lines_of(scope):
+            for mention in file.outline.mentions_on(number):
+                name = mention.name
+                # A bare word is a keyword or a variable, unless the file defines or imports it.
+                is_bare_word = name.islower() and name.isalpha() and mention.qualifier is None and not mention.is_call
+                if not is_bare_word or name in file.outline.named or name in file.outline.imported:
+                    uses.setdefault((name, mention.qualifier), _Use(scope, file, mention))
+        return sorted(uses.values(), key=lambda use: not use.mention.is_call)
+
+    return _in_turns(uses_in(each, scope) for each in changed for scope in each.scopes)[:_MOST_USES]
+
+
+def _changes(changed: Sequence[ChangedFile]) -> list[_Change]:
+    """Returns the changed definitions outside tests: first those that were there before, since code relies on them."""
+    changes = [
+        _Change(scope, target)
+        for each in changed
+        for scope in each.scopes
+        for target in changed_definitions(each, scope)
+        if not is_test(scope.path) and not target.definition.is_test
+    ]
+
+    def is_added(change: _Change) -> bool:
+        file, definition = change.target
+        return file.side == "new" and set(change.scope.changed("new")).issuperset(definition.span)
+
+    return sorted(changes, key=is_added)[:_MOST_CHANGES]
+
+
+async def _search(
+    index: Index, origins: Sequence[File], uses: Sequence[_Use], changes: Sequence[_Change]
+) -> Occurrences:
+    """Searches the imported and the nearest files. In a large repository, git adds those with the longest names."""
+    changed_names = {change.called_as for change in changes}
+    names = {use.mention.name for use in uses} | changed_names
+    names |= {name for change in changes for name in (change.target.definition.name, change.target.definition.owner)}
+    distance = distance_from(file.path for file in origins)
+
+    def rank() -> list[str]:
+        family = index.paths_by_family.get(origins[0].language.family, [])
+        imported = {path for path in family if any(imports_of(file, path) for file in origins)}
+        # A bundle under dist/ repeats the source that it was built from.
+        paths = [path for path in family if (path in imported or not is_test(path)) and "/dist/" not in f"/{path}"]
+        return sorted(paths, key=lambda path: (path not in imported, distance(path), path))
+
+    def first_that_fit(paths: Iterable[str]) -> list[str]:
+        return index.first_that_fit(paths, "new", _MOST_SEARCHED_FILES, _MOST_SEARCHED_BYTES)
+
+    ranked = await asyncio.to_thread(rank)
+    paths = await asyncio.to_thread(first_that_fit, ranked)
+    if len(ranked) > _MOST_SEARCHED_FILES:
+        longest = sorted(filter(is_distinctive, names), key=lambda name: (name not in changed_names, -len(name), name))
+        # A repository too large to search in time still gets the context that is near.
+        with suppress(SourceError):
+            hits = await index.snapshot.new.files_containing(longest[:_MOST_NAMES_FOR_GIT], whole_word=True)
+            distant = set(hits).difference(paths)
+            paths += await asyncio.to_thread(first_that_fit, [path for path in ranked if path in distant])
+    return await index.search(names, paths, "new")
+
+
+def _paths_to_parse(uses: Sequence[_Use], changes: Sequence[_Change], found: Occurrences) -> list[str]:
+    """Returns the files in which a tie is possible. The names take turns."""
+
+    def may_define(use: _Use) -> list[str]:
+        name = use.mention.name
+        declaring = found.declaring[name]
+        if len(declaring) == 1 and (is_distinctive(name) or use.mention.is_call or not name.islower()):
+            return declaring
+        return [path for path in declaring if can_see(use.file, path)][:_MOST_FILES_FOR_A_NAME]
+
+    def may_depend(change: _Change) -> list[str]:
+        file, definition = change.target
+        paths = [path for path in found.containing[change.called_as] if path != file.path]
+        if definition.owner and not is_distinctive(change.called_as):
+            # A common name is worth a look only where its type is named too.
+            naming_owner = set(found.containing[definition.owner])
+            paths = [path for path in paths if path in naming_owner or can_see(file, path)]
+        return paths[:_MOST_FILES_FOR_A_NAME]
+
+    defining = dict.fromkeys(_in_turns(map(may_define, uses)))
+    depending = dict.fromkeys(_in_turns(map(may_depend, changes)))
+    return _in_turns([defining, depending])
+
+
+class _Finder:
+    """Finds ties among the parsed files."""
+
+    def __init__(self, files: Sequence[File], found: Occurrences) -> None:
+        self._files = files
+        self._paths = {file.path for file in files}
+        self._found = found
+
+    def definitions(self, use: _Use) -> Iterator[Related]:
+        """Yields the definition that a use means, with its overloads."""
+        named = self._named(use.mention.name)
+        tied = [target for target in named if means(use.file, use.mention, target, self._is_unique(target))]
+        # If several files qualify, as modules of one name do, the nearest is the one that is meant.
+        distance = distance_from([use.file.path])
+        tied.sort(key=lambda target: (target.file.path != use.file.path, distance(target.file.path)))
+        for file, definition in tied[:_MOST_FILES_FOR_A_NAME]:
+            if file == tied[0].file and not (file == use.file and use.mention.line in definition.span):
+                yield _whole(use.scope, file, definition, f"defines {definition.title}")
+
+    def dependants(self, change: _Change) -> Iterator[Related]:
+        """Yields the callers and the overrides of a changed definition, in turns."""
+        changed = change.target.definition
+        overrides: list[Related] = []
+        for file, other in self._named(changed.name):
+            if is_override(changed, other) and not is_test(file.path):
+                why = f"overrides {changed.title}" if changed.owner in other.bases else f"overridden by {changed.title}"
+                related = _whole(change.scope, file, other, f"{other.title}, {why}")
+                overrides.append(related._replace(topic=why, may_show=related.may_show and len(overrides) < 2))
+        yield from _in_turns([self._callers(change), overrides[:_MOST_CALLERS]])
+
+    def _callers(self, change: _Change) -> Iterator[Related]:
+        target, changed = change.target, change.target.definition
+        if changed.is_constructor:
+            target = Defined(target.file, changed._replace(name=changed.owner, owner="", kind="type"))
+        is_unique = self._is_unique(target)
+        in_scope = set(change.scope.shown("new"))
+
+        def calls_in(file: File) -> Iterator[tuple[File, Mention]]:
+            """Yields the first use in each of a file's definitions."""
+            seen: set[Definition | None] = set()
+            for mention in file.outline.mentions_of(change.called_as):
+                unit = file.outline.unit_at(mention.line)
+                is_own_line = file.path == change.scope.path and (unit == changed or mention.line in in_scope)
+                if is_own_line or unit in seen or (unit and unit.is_test):
+                    continue
+                if (mention.is_call or not changed.is_constructor) and means(file, mention, target, is_unique):
+                    seen.add(unit)
+                    yield file, mention
+
+        calls = _in_turns(islice(calls_in(file), _MOST_CALLERS) for file in self._files if not is_test(file.path))
+        topic = f"{'calls' if changed.kind == 'function' else 'uses'} {change.called_as}"
+        for count, (file, mention) in enumerate(calls[:_MOST_CALLERS]):
+            unit = file.outline.unit_at(mention.line)
+            first, last = (unit.start, unit.end) if unit else (1, len(file.lines))
+            near = range(mention.line - _LINES_BEFORE_A_CALL, mention.line + _LINES_AFTER_A_CALL + 1)
+            lines = [number for number in near if min(first, mention.line) <= number <= last]
+            why = f"{topic} in {unit.title}" if unit else topic
+            # The lines that merely name a type say little about a change inside it.
+            may_show = count < _MOST_CALLERS_SHOWN and changed.kind != "type"
+            yield Related(change.scope, file, lines, range(mention.line, mention.line + 1), topic, why, may_show)
+
+    def _named(self, name: str) -> list[Defined]:
+        return [Defined(file, each) for file in self._files for each in file.outline.named.get(name, ())]
+
+    def _is_unique(self, target: Defined) -> bool:
+        """Whether no other file or type defines the target's name, or seems to."""
+        file, definition = target
+        rivals = [
+            other
+            for other in self._named(definition.name)
+            if (other.file.path, other.definition.owner) != (file.path, definition.owner)
+            and not (other.definition.local_to or other.definition.is_constructor or is_test(other.file.path))
+        ]
+        return not rivals and self._paths.issuperset(self._found.declaring[definition.name])
+
+
+def _whole(scope: Scope, file: File, definition: Definition, why: str) -> Related:
+    lines = definition.lines_to_read()
+    most_lines = _MOST_FUNCTION_LINES if definition.kind == "function" else _MOST_TYPE_LINES
+    return Related(scope, file, lines, definition.span, why, why, may_show=len(lines) <= most_lines)
+
+
+def _in_turns(groups: Iterable[Iterable[T]]) -> list[T]:
+    """Returns the first of each group, then the second of each, and so on, so that a long one hides no other."""
+    return [item for turn in zip_longest(*groups) for item in turn if item is not None]

@@ -1,0 +1,135 @@
+"""Fits the context of a segment into its bytes, so that no line is shown twice."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from bot.context.enclosing import Enclosing
+from bot.context.index import File
+from bot.context.related import Related
+from bot.core.diff.scope import Scope
+from bot.core.diff.text import Excerpt
+from bot.core.markup import line_size, shorten_line, tag
+from bot.core.value import sent_size
+
+_MOST_INDEX_BYTES = 800
+_INDEX_TITLE = "index: more related code, which you can retrieve"
+# What is allowed for the notice or the dots before a run of lines, and for an element besides its path.
+_RUN_BYTES = 20
+_ELEMENT_BYTES = 45
+
+
+@dataclass
+class Context:
+    """What is shown with some scopes. The dictionaries are by scope id."""
+
+    # The lines to write inside each scope, around its hunks.
+    enclosing: dict[str, list[Excerpt]] = field(default_factory=dict)
+    # Definitions, callers and overrides, by file and line.
+    excerpts: list[Excerpt] = field(default_factory=list)
+    # An element that names the related code that is not shown, or "".
+    index: str = ""
+    # The lines that were chosen for each scope, wherever the request shows them. Its result relies on these.
+    basis: dict[str, list[Excerpt]] = field(default_factory=dict)
+    # The first line of each place that the index names for a scope.
+    listed: dict[str, list[Excerpt]] = field(default_factory=dict)
+
+
+def select(
+    shown: Sequence[Scope], enclosing: Sequence[Enclosing], related: Sequence[Related], max_bytes: int
+) -> Context:
+    """Takes the changed functions, and then related code, as far as each fits. The index names what does not.
+
+    `shown` are all the scopes in the request. Related code gets at most half of the bytes.
+    """
+    selection = _Selection(shown, max_bytes)
+    for each in enclosing:
+        if not selection.add_enclosing(each, each.whole):
+            selection.add_enclosing(each, each.outline)
+
+    index_bytes = min(_MOST_INDEX_BYTES, selection.free_bytes // 2)
+    selection.free_bytes = min(selection.free_bytes - index_bytes, max_bytes // 2)
+    left_out = [each for each in related if not selection.add_related(each)]
+    selection.add_index(left_out, index_bytes)
+    selection.context.excerpts.sort(key=lambda excerpt: (excerpt.path, excerpt.start))
+    return selection.context
+
+
+class _Selection:
+    """A context in the making. All of its lines are from the head."""
+
+    def __init__(self, scopes: Sequence[Scope], max_bytes: int) -> None:
+        self.context = Context()
+        self.free_bytes = max_bytes
+        self._in_scopes: defaultdict[str, set[int]] = defaultdict(set)
+        for scope in scopes:
+            self._in_scopes[scope.path].update(scope.shown("new") if scope.wants_context else ())
+        self._shown = defaultdict(set, {path: set(lines) for path, lines in self._in_scopes.items()})
+
+    def add_enclosing(self, enclosing: Enclosing, lines: Sequence[int]) -> bool:
+        """Adds lines inside a scope, and returns whether there were any and they fit."""
+        scope, file = enclosing.scope, enclosing.file
+        excerpts = self._take(file, lines) if lines else None
+        if excerpts is None:
+            return False
+        self.context.enclosing.setdefault(scope.id, []).extend(excerpts)
+        # The hunks are included, so that a line which is later put between them and the rest is noticed.
+        self._add_to_basis(scope, file, lines)
+        return True
+
+    def add_related(self, related: Related) -> bool:
+        """Adds an excerpt, and returns whether the request now has all of its lines."""
+        file = related.file
+        if not self._shown[file.path].issuperset(related.place):
+            has_element = any(excerpt.path == file.path for excerpt in self.context.excerpts)
+            frame_bytes = sent_size(related.why) + (0 if has_element else sent_size(file.path) + _ELEMENT_BYTES)
+            excerpts = self._take(file, related.lines, related.why, frame_bytes) if related.may_show else None
+            if excerpts is None:
+                return False
+            self.context.excerpts += excerpts
+        # What other scopes show is covered by the rule on related changes.
+        lines = self._shown[file.path].intersection(related.lines) - self._in_scopes[file.path]
+        self._add_to_basis(related.scope, file, lines)
+        return True
+
+    def add_index(self, left_out: Iterable[Related], max_bytes: int) -> None:
+        """Lists the places under their topics, as in `calls weigh: post.py:12, shop.py:40`."""
+        places: dict[str, dict[str, None]] = {}
+        free_bytes = max_bytes - sent_size(_INDEX_TITLE) - _ELEMENT_BYTES
+        for related in left_out:
+            file, lines = related.file, related.place
+            place = f"{file.path}:{lines[0]}" + (f"-{lines[-1]}" if len(lines) > 1 else "")
+            size = sent_size(f", {place}") + (0 if related.topic in places else sent_size(f"\n{related.topic}"))
+            if place in places.get(related.topic, ()):
+                size = 0
+            if size <= free_bytes and not self._shown[file.path].issuperset(lines):
+                free_bytes -= size
+                places.setdefault(related.topic, {})[place] = None
+                self.context.listed.setdefault(related.scope.id, []).append(file.excerpt(lines[:1]))
+        if places:
+            rows = (f"{topic}: {', '.join(listed)}" for topic, listed in places.items())
+            self.context.index = tag("description", "\n".join(rows), name=_INDEX_TITLE)
+
+    def _take(self, file: File, lines: Iterable[int], why: str = "", frame_bytes: int = 0) -> list[Excerpt] | None:
+        """Returns excerpts of the lines that are not yet shown, and counts them as shown. None if they do not fit."""
+        missing = set(lines) - self._shown[file.path]
+        runs = list(_runs(missing))
+        size = frame_bytes + _RUN_BYTES * len(runs) + sum(line_size(shorten_line(file.lines[n - 1])) for n in missing)
+        if not missing:
+            return []
+        if size > self.free_bytes:
+            return None
+        self.free_bytes -= size
+        self._shown[file.path] |= missing
+        return [file.excerpt(run, why if run is runs[0] else "") for run in runs]
+
+    def _add_to_basis(self, scope: Scope, file: File, lines: Iterable[int]) -> None:
+        self.context.basis.setdefault(scope.id, []).extend(file.excerpt(run) for run in _runs(lines))
+
+
+def _runs(numbers: Iterable[int]) -> Iterator[range]:
+    """Yields the stretches of consecutive numbers."""
+    for _, pairs in groupby(enumerate(sorted(set(numbers))), key=lambda pair: pair[1] - pair[0]):
+        run = [number for _, number in pairs]
+        yield range(run[0], run[-1] + 1)
