@@ -11,12 +11,15 @@ from bot.core.diff.paths import is_test
 from bot.core.diff.scope import Line, Scope
 
 _MOST_FUNCTION_LINES = 120
-# For a type, a value, a test, or a block that is in no definition.
+_MOST_TEST_LINES = 20
+# For a type, a value, or a block that is in no definition.
 _MOST_BLOCK_LINES = 40
 _LINES_NEAR_A_CHANGE = 8
 _MOST_ASSIGNMENTS = 8
 # How far up to look for the lines that open the blocks around a change.
 _MOST_LINES_SCANNED = 1000
+# A value such as `const Cart = memo(() => {` is a function to its reader.
+_CLOSURE = re.compile(r"=>|\bfunction\b")
 _COMMENT = re.compile(r"\s*(?:#|//|/?\*|--)")
 
 
@@ -77,8 +80,9 @@ def _changed_units(hunk: Sequence[Line], old: File | None, new: File) -> dict[De
 
 
 def _enclosing_definition(scope: Scope, file: File, unit: Definition, changed: Sequence[int]) -> Enclosing:
-    is_product_function = unit.kind == "function" and not unit.is_test and not is_test(file.path)
-    most_lines = _MOST_FUNCTION_LINES if is_product_function else _MOST_BLOCK_LINES
+    is_in_test = unit.is_test or is_test(file.path)
+    is_function = unit.kind == "function" or (unit.kind == "value" and _CLOSURE.search(file.outline.line(unit.start)))
+    most_lines = _MOST_TEST_LINES if is_in_test else _MOST_FUNCTION_LINES if is_function else _MOST_BLOCK_LINES
     around = file.outline.around(unit.start)
     # A local function means little without the one that it closes over.
     readable = [each for each in around if each == unit or (unit.local_to and each.kind == "function")]
@@ -86,7 +90,7 @@ def _enclosing_definition(scope: Scope, file: File, unit: Definition, changed: S
     headings = [number for each in (unit, *around) for number in each.signature]
 
     outline = [*headings, *(number for number in _openers(file, changed[0]) if number >= unit.start)]
-    if is_product_function:
+    if is_function and not is_in_test:
         near = range(changed[0] - _LINES_NEAR_A_CHANGE, changed[-1] + _LINES_NEAR_A_CHANGE + 1)
         outline += [number for number in near if number in unit.span and number not in unit.long_docstring]
         outline += _earlier_assignments(file, unit, changed)
@@ -109,7 +113,8 @@ def _enclosing_block(scope: Scope, file: File, changed: Sequence[int]) -> Enclos
         return Enclosing(scope, file, statement if len(statement) <= _MOST_FUNCTION_LINES else [], opening)
     openers = _openers(file, changed[0])
     blocks = (_block_from(file, opener) for opener in reversed(openers))
-    block = next((lines for lines in blocks if len(lines) <= _MOST_BLOCK_LINES), range(0))
+    most_lines = _MOST_TEST_LINES if is_test(file.path) else _MOST_BLOCK_LINES
+    block = next((lines for lines in blocks if len(lines) <= most_lines), range(0))
     return Enclosing(scope, file, [*openers, *block], openers)
 
 

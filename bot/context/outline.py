@@ -11,6 +11,8 @@ _CALL = re.compile(r"!?\(|<[\w, ]{1,60}>\(")
 _QUALIFIER = re.compile(r"(?:\b([A-Z]\w*)(?:::|\.)\w+\(\)|\b(\w+)(?:\(\))?|)[?!&]?(?:(?<!\.)\.|->|::)$")
 _LONGEST_QUALIFIER = 60
 _CONSTRUCTORS = ("__init__", "constructor", "__construct", "initialize")
+# These pass for calls, or for definitions in code that is hard to parse.
+_NOT_NAMES = frozenset({"_", "if", "for", "while", "switch", "return", "default"})
 _DEEPEST_NESTING = 8
 
 
@@ -117,7 +119,7 @@ class Outline:
         line = self.line(number)
         defined = {each.name for each in self.around(number) if number in each.signature}
         for word in WORD.finditer(line):
-            if word[0] not in defined:
+            if word[0] not in defined and word[0] not in _NOT_NAMES:
                 is_call = _CALL.match(line, word.end()) is not None
                 yield Mention(word[0], number, _qualifier_before(line, word.start()), is_call)
 

@@ -2,32 +2,48 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
-from posixpath import dirname, splitext
+from posixpath import basename, dirname, splitext
 
 from bot.context.index import File
 from bot.context.languages import language_of
 from bot.context.outline import WORD
 
-# A file or folder with one of these names is imported by the name of the folder above.
-_NAMELESS = frozenset({"index", "mod", "lib", "src", "main", "__init__"})
+# Imports leave these folders out, and name these files by their folder.
+_SOURCE_FOLDERS = ("src", "lib")
+_ENTRY_FILES = ("index.", "__init__.", "mod.rs", "lib.rs", "main.rs")
 
 
 @lru_cache(maxsize=4096)
+def _module_and_package(path: str) -> tuple[frozenset[str], frozenset[str]]:
+    """Returns the words of the name by which a file is imported, and those of the folder that has that name in it."""
+    folders = [folder for folder in dirname(path).split("/") if folder not in _SOURCE_FOLDERS]
+    name = basename(path)
+    is_its_folder = name.endswith(".go") or name.startswith(_ENTRY_FILES)
+    *_, package, module = ["", "", *folders, *([] if is_its_folder else [splitext(name)[0]])]
+    return frozenset(WORD.findall(module)), frozenset(WORD.findall(package))
+
+
 def module_words(path: str) -> frozenset[str]:
     """Returns the words that an import of this file must contain."""
-    family = language_of(path).family
-    parts = (dirname(path) if family == "go" else splitext(path)[0]).split("/")
-    named = [part for part in parts if part not in _NAMELESS]
-    # A Java import spells out the package too, which tells `java.util.List` from a `List.java` of the repository.
-    return frozenset(WORD.findall(" ".join(named[-2:] if family == "jvm" else named[-1:])))
+    return _module_and_package(path)[0]
 
 
 def imports_of(user: File, path: str) -> list[frozenset[str]]:
-    """Returns the words of each of a file's imports that names the module at `path`."""
-    words = module_words(path)
-    if not words or not words <= user.outline.imported or language_of(path).family != user.language.family:
+    """Returns the words of each of a file's imports that names the module at `path`.
+
+    It must name the module's folder too, unless the file is within that. `../utils` is not `platform/utils.js`.
+    """
+    module, package = _module_and_package(path)
+    if not module or not module <= user.outline.imported or language_of(path).family != user.language.family:
         return []
-    return [statement for statement in user.outline.imports if words <= statement]
+    # Java has no relative imports.
+    is_within = user.language.family != "jvm" and package <= folder_words(user.path)
+    needed = module if is_within else module | package
+    return [statement for statement in user.outline.imports if needed <= statement]
+
+
+def folder_words(path: str) -> frozenset[str]:
+    return frozenset(WORD.findall(dirname(path)))
 
 
 def can_see(user: File, path: str) -> bool:

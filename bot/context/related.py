@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple, TypeVar
 
 from bot.context.enclosing import ChangedFile
@@ -32,6 +32,9 @@ _MOST_FUNCTION_LINES = 50
 _MOST_TYPE_LINES = 20
 _MOST_CALLERS_SHOWN = 3
 _MOST_CALLERS = 12
+_MOST_OVERRIDES_SHOWN = 2
+_MOST_OVERLOADS = 3
+_MOST_NAMESAKES = 40
 _LINES_BEFORE_A_CALL = 2
 _LINES_AFTER_A_CALL = 3
 
@@ -79,9 +82,7 @@ async def find_related(index: Index, changed: Sequence[ChangedFile]) -> list[Rel
     unparsed = (path for path in wanted if path not in parsed)
     files += await index.files(index.first_that_fit(unparsed, "new", _MOST_PARSED_FILES, _MOST_PARSED_BYTES), "new")
 
-    finder = _Finder(files, found)
-    definitions = chain.from_iterable(map(finder.definitions, uses))
-    return await asyncio.to_thread(lambda: _in_turns([definitions, _in_turns(map(finder.dependants, changes))]))
+    return await asyncio.to_thread(_Finder(files, found).in_order, uses, changes)
 
 
 def changed_definitions(changed: ChangedFile, scope: Scope) -> list[Defined]:
@@ -167,14 +168,15 @@ def _paths_to_parse(uses: Sequence[_Use], changes: Sequence[_Change], found: Occ
     def may_define(use: _Use) -> list[str]:
         name = use.mention.name
         declaring = found.declaring[name]
-        if len(declaring) == 1 and (is_distinctive(name) or use.mention.is_call or not name.islower()):
+        is_plain_word = name.islower() and not is_distinctive(name) and not use.mention.is_call
+        if len(declaring) == 1 and (not is_plain_word or use.mention.qualifier in use.file.outline.imported):
             return declaring
         return [path for path in declaring if can_see(use.file, path)][:_MOST_FILES_FOR_A_NAME]
 
     def may_depend(change: _Change) -> list[str]:
         file, definition = change.target
         paths = [path for path in found.containing[change.called_as] if path != file.path]
-        if definition.owner and not is_distinctive(change.called_as):
+        if definition.owner and len(paths) > _MOST_FILES_FOR_A_NAME and not is_distinctive(change.called_as):
             # A common name is worth a look only where its type is named too.
             naming_owner = set(found.containing[definition.owner])
             paths = [path for path in paths if path in naming_owner or can_see(file, path)]
@@ -193,18 +195,29 @@ class _Finder:
         self._paths = {file.path for file in files}
         self._found = found
 
-    def definitions(self, use: _Use) -> Iterator[Related]:
+    def in_order(self, uses: Sequence[_Use], changes: Sequence[_Change]) -> list[Related]:
+        """Definitions take turns with callers and overrides. Types and fields, which say least, come last."""
+        behaviour: list[Related] = []
+        declarations: list[Related] = []
+        for use in uses:
+            for file, definition in self._definitions(use):
+                group = behaviour if definition.kind in ("function", "value") else declarations
+                group.append(_whole(use.scope, file, definition, f"defines {definition.title}"))
+        return [*_in_turns([behaviour, _in_turns(map(self._dependants, changes))]), *declarations]
+
+    def _definitions(self, use: _Use) -> Iterator[Defined]:
         """Yields the definition that a use means, with its overloads."""
         named = self._named(use.mention.name)
         tied = [target for target in named if means(use.file, use.mention, target, self._is_unique(target))]
-        # If several files qualify, as modules of one name do, the nearest is the one that is meant.
+        # If several files qualify, the nearest is the one that is meant.
         distance = distance_from([use.file.path])
         tied.sort(key=lambda target: (target.file.path != use.file.path, distance(target.file.path)))
-        for file, definition in tied[:_MOST_FILES_FOR_A_NAME]:
-            if file == tied[0].file and not (file == use.file and use.mention.line in definition.span):
-                yield _whole(use.scope, file, definition, f"defines {definition.title}")
+        for file, definition in tied[:_MOST_OVERLOADS]:
+            is_around_the_use = file == use.file and use.mention.line in definition.span
+            if file == tied[0].file and not is_around_the_use:
+                yield Defined(file, definition)
 
-    def dependants(self, change: _Change) -> Iterator[Related]:
+    def _dependants(self, change: _Change) -> Iterator[Related]:
         """Yields the callers and the overrides of a changed definition, in turns."""
         changed = change.target.definition
         overrides: list[Related] = []
@@ -212,7 +225,9 @@ class _Finder:
             if is_override(changed, other) and not is_test(file.path):
                 why = f"overrides {changed.title}" if changed.owner in other.bases else f"overridden by {changed.title}"
                 related = _whole(change.scope, file, other, f"{other.title}, {why}")
-                overrides.append(related._replace(topic=why, may_show=related.may_show and len(overrides) < 2))
+                overrides.append(
+                    related._replace(topic=why, may_show=related.may_show and len(overrides) < _MOST_OVERRIDES_SHOWN)
+                )
         yield from _in_turns([self._callers(change), overrides[:_MOST_CALLERS]])
 
     def _callers(self, change: _Change) -> Iterator[Related]:
@@ -220,6 +235,7 @@ class _Finder:
         if changed.is_constructor:
             target = Defined(target.file, changed._replace(name=changed.owner, owner="", kind="type"))
         is_unique = self._is_unique(target)
+        is_c = target.file.language.family == "c"
         in_scope = set(change.scope.shown("new"))
 
         def calls_in(file: File) -> Iterator[tuple[File, Mention]]:
@@ -228,7 +244,9 @@ class _Finder:
             for mention in file.outline.mentions_of(change.called_as):
                 unit = file.outline.unit_at(mention.line)
                 is_own_line = file.path == change.scope.path and (unit == changed or mention.line in in_scope)
-                if is_own_line or unit in seen or (unit and unit.is_test):
+                # Outside all definitions, a function is named by prototypes and exports.
+                is_declaration = not unit and changed.kind == "function" and (is_c or not mention.is_call)
+                if is_own_line or is_declaration or unit in seen or (unit and unit.is_test):
                     continue
                 if (mention.is_call or not changed.is_constructor) and means(file, mention, target, is_unique):
                     seen.add(unit)
@@ -247,7 +265,8 @@ class _Finder:
             yield Related(change.scope, file, lines, range(mention.line, mention.line + 1), topic, why, may_show)
 
     def _named(self, name: str) -> list[Defined]:
-        return [Defined(file, each) for file in self._files for each in file.outline.named.get(name, ())]
+        named = (Defined(file, each) for file in self._files for each in file.outline.named.get(name, ()))
+        return list(islice(named, _MOST_NAMESAKES))
 
     def _is_unique(self, target: Defined) -> bool:
         """Whether no other file or type defines the target's name, or seems to."""

@@ -41,36 +41,42 @@ def select(
 ) -> Context:
     """Takes the changed functions, and then related code, as far as each fits. The index names what does not.
 
-    `shown` are all the scopes in the request. Related code gets at most half of the bytes.
+    `shown` are all the scopes in the request. Related code has the first claim to a third of the bytes, and gets at
+    most half. What it leaves goes to the functions that did not fit whole.
     """
-    selection = _Selection(shown, max_bytes)
+    selection = _Selection(shown)
+    unfinished = []
     for each in enclosing:
-        if not selection.add_enclosing(each, each.whole):
-            selection.add_enclosing(each, each.outline)
+        if not selection.add_enclosing(each, each.whole, max_bytes * 2 // 3):
+            selection.add_enclosing(each, each.outline, max_bytes * 2 // 3)
+            unfinished.append(each)
 
-    index_bytes = min(_MOST_INDEX_BYTES, selection.free_bytes // 2)
-    selection.free_bytes = min(selection.free_bytes - index_bytes, max_bytes // 2)
-    left_out = [each for each in related if not selection.add_related(each)]
+    index_bytes = min(_MOST_INDEX_BYTES, max_bytes // 6)
+    limit = min(selection.used_bytes + max_bytes // 2, max_bytes - index_bytes)
+    left_out = [each for each in related if not selection.add_related(each, limit)]
+    for each in unfinished:
+        if not selection.add_enclosing(each, each.whole, max_bytes - index_bytes):
+            selection.add_enclosing(each, each.outline, max_bytes - index_bytes)
     selection.add_index(left_out, index_bytes)
     selection.context.excerpts.sort(key=lambda excerpt: (excerpt.path, excerpt.start))
     return selection.context
 
 
 class _Selection:
-    """A context in the making. All of its lines are from the head."""
+    """A context in the making. All of its lines are from the head. Each `limit` bounds `used_bytes`."""
 
-    def __init__(self, scopes: Sequence[Scope], max_bytes: int) -> None:
+    def __init__(self, scopes: Sequence[Scope]) -> None:
         self.context = Context()
-        self.free_bytes = max_bytes
+        self.used_bytes = 0
         self._in_scopes: defaultdict[str, set[int]] = defaultdict(set)
         for scope in scopes:
             self._in_scopes[scope.path].update(scope.shown("new") if scope.wants_context else ())
         self._shown = defaultdict(set, {path: set(lines) for path, lines in self._in_scopes.items()})
 
-    def add_enclosing(self, enclosing: Enclosing, lines: Sequence[int]) -> bool:
+    def add_enclosing(self, enclosing: Enclosing, lines: Sequence[int], limit: int) -> bool:
         """Adds lines inside a scope, and returns whether there were any and they fit."""
         scope, file = enclosing.scope, enclosing.file
-        excerpts = self._take(file, lines) if lines else None
+        excerpts = self._take(file, lines, limit) if lines else None
         if excerpts is None:
             return False
         self.context.enclosing.setdefault(scope.id, []).extend(excerpts)
@@ -78,13 +84,13 @@ class _Selection:
         self._add_to_basis(scope, file, lines)
         return True
 
-    def add_related(self, related: Related) -> bool:
+    def add_related(self, related: Related, limit: int) -> bool:
         """Adds an excerpt, and returns whether the request now has all of its lines."""
         file = related.file
         if not self._shown[file.path].issuperset(related.place):
             has_element = any(excerpt.path == file.path for excerpt in self.context.excerpts)
             frame_bytes = sent_size(related.why) + (0 if has_element else sent_size(file.path) + _ELEMENT_BYTES)
-            excerpts = self._take(file, related.lines, related.why, frame_bytes) if related.may_show else None
+            excerpts = self._take(file, related.lines, limit, related.why, frame_bytes) if related.may_show else None
             if excerpts is None:
                 return False
             self.context.excerpts += excerpts
@@ -95,34 +101,38 @@ class _Selection:
 
     def add_index(self, left_out: Iterable[Related], max_bytes: int) -> None:
         """Lists the places under their topics, as in `calls weigh: post.py:12, shop.py:40`."""
-        places: dict[str, dict[str, None]] = {}
+        topics: dict[str, str] = {}
         free_bytes = max_bytes - sent_size(_INDEX_TITLE) - _ELEMENT_BYTES
         for related in left_out:
             file, lines = related.file, related.place
             place = f"{file.path}:{lines[0]}" + (f"-{lines[-1]}" if len(lines) > 1 else "")
-            size = sent_size(f", {place}") + (0 if related.topic in places else sent_size(f"\n{related.topic}"))
-            if place in places.get(related.topic, ()):
-                size = 0
+            size = sent_size(f", {place}") + (
+                0 if related.topic in topics.values() else sent_size(f"\n{related.topic}")
+            )
+            size = 0 if place in topics else size
             if size <= free_bytes and not self._shown[file.path].issuperset(lines):
                 free_bytes -= size
-                places.setdefault(related.topic, {})[place] = None
+                topics.setdefault(place, related.topic)
                 self.context.listed.setdefault(related.scope.id, []).append(file.excerpt(lines[:1]))
-        if places:
-            rows = (f"{topic}: {', '.join(listed)}" for topic, listed in places.items())
+        if topics:
+            by_topic = groupby(sorted(topics, key=topics.__getitem__), key=topics.__getitem__)
+            rows = (f"{topic}: {', '.join(places)}" for topic, places in by_topic)
             self.context.index = tag("description", "\n".join(rows), name=_INDEX_TITLE)
 
-    def _take(self, file: File, lines: Iterable[int], why: str = "", frame_bytes: int = 0) -> list[Excerpt] | None:
+    def _take(
+        self, file: File, lines: Iterable[int], limit: int, why: str = "", frame_bytes: int = 0
+    ) -> list[Excerpt] | None:
         """Returns excerpts of the lines that are not yet shown, and counts them as shown. None if they do not fit."""
         missing = set(lines) - self._shown[file.path]
         runs = list(_runs(missing))
         size = frame_bytes + _RUN_BYTES * len(runs) + sum(line_size(shorten_line(file.lines[n - 1])) for n in missing)
         if not missing:
             return []
-        if size > self.free_bytes:
+        if self.used_bytes + size > limit:
             return None
-        self.free_bytes -= size
+        self.used_bytes += size
         self._shown[file.path] |= missing
-        return [file.excerpt(run, why if run is runs[0] else "") for run in runs]
+        return [file.excerpt(runs[0], why), *map(file.excerpt, runs[1:])]
 
     def _add_to_basis(self, scope: Scope, file: File, lines: Iterable[int]) -> None:
         self.context.basis.setdefault(scope.id, []).extend(file.excerpt(run) for run in _runs(lines))

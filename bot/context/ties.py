@@ -9,8 +9,8 @@ from posixpath import dirname
 from typing import NamedTuple
 
 from bot.context.index import File
-from bot.context.outline import WORD, Definition, Mention, words_in_name
-from bot.context.paths import can_see, imports_of, module_words
+from bot.context.outline import Definition, Mention, words_in_name
+from bot.context.paths import can_see, folder_words, imports_of, module_words
 from bot.core.diff.paths import is_test
 
 _SELF = frozenset({"self", "this", "cls", "Self", "static"})
@@ -70,7 +70,11 @@ def _means_member(user: File, mention: Mention, target: Defined, is_unique: bool
             return True
     elif qualifier is None:
         return False
-    elif qualifier and (is_reachable or is_unique) and _is_of_type(user, qualifier, owner):
+    elif (
+        qualifier
+        and (is_reachable or is_unique)
+        and _is_of_type(user, Mention(qualifier, mention.line, None, is_call=False), owner)
+    ):
         return True
     is_known = can_see(user, file.path) or owner in user.outline.imported or words_in_name(mention.name) > 2
     return (
@@ -80,29 +84,37 @@ def _means_member(user: File, mention: Mention, target: Defined, is_unique: bool
     )
 
 
-def _is_of_type(user: File, variable: str, type_name: str) -> bool:
+def _is_of_type(user: File, mention: Mention, type_name: str) -> bool:
     """Whether a variable is named after a type, or declared as in `b: Box`, `b = new Box`, `b *Box` or `Box b`."""
+    variable, outline = mention.name, user.outline
     if variable.replace("_", "").lower() == type_name.replace("_", "").lower():
         return True
-    if type_name not in user.outline.text:
+    if type_name not in outline.text:
         return False
+    code = outline.text
+    if outline.is_local(mention):
+        # Another function's variable of that name may have another type.
+        start = min(each.start for each in outline.around(mention.line) if each.kind == "function")
+        code = "\n".join(outline.code[start - 1 : mention.line])
     name_first = rf"\b{variable}\??(?: ?:?= ?|: ?| )[&*]?(?:new |mut |\w+\.)?(?:New)?{type_name}\b(?![.\[])"
     type_first = rf"\b{type_name}(?:<[^<>\n]*>)?\??[ *&]+\$?{variable}\b"
-    return re.search(f"{name_first}|{type_first}", user.outline.text) is not None
+    return re.search(f"{name_first}|{type_first}", code) is not None
 
 
 def _means_top_level(user: File, mention: Mention, target: Defined, is_unique: bool) -> bool:
     file, definition = target
     name, qualifier, outline = mention.name, mention.qualifier, user.outline
+    module = module_words(file.path)
     if qualifier is not None:
-        is_its_module = qualifier in module_words(file.path) and (bool(imports_of(user, file.path)) or is_unique)
-        is_through_a_package = qualifier in outline.imported and is_unique and is_distinctive(name)
-        return is_its_module or is_through_a_package or (bool(qualifier) and qualifier == definition.owner)
+        if qualifier not in outline.imported:
+            return bool(qualifier) and (qualifier == definition.owner or (is_unique and qualifier in module))
+        is_its_module = qualifier in module and bool(imports_of(user, file.path))
+        return is_its_module or (is_unique and qualifier in folder_words(file.path))
     if name in outline.imported and user.path != file.path:
         if any(name in statement for statement in imports_of(user, file.path)):
             return True
         # A package that the file is in may export it again.
-        folders = set(WORD.findall(dirname(file.path))) | {"crate", "super"}
+        folders = folder_words(file.path) | {"crate", "super"}
         is_from_its_package = any(name in statement and statement & folders for statement in outline.imports)
         if is_unique and (is_from_its_package or is_distinctive(name)):
             return True

@@ -7,6 +7,7 @@ from bot.context import Symbols
 from bot.core.config.limits import Limits
 from bot.core.diff.cutting import cut_file
 from bot.core.diff.text import Text
+from bot.core.markup import show_scope
 from bot.source.git.local import open_local
 from testkit.repo import GitRepo
 
@@ -19,8 +20,17 @@ class Changed:
     async def context(self, max_bytes=20_000):
         return await self.symbols.context_for(self.scopes, max_bytes)
 
-    async def shown(self):
-        return "\n".join(line for each in await self.context() for line in each.excerpt.lines)
+    async def shown(self, max_bytes=20_000):
+        """The related code."""
+        return "\n".join(line for excerpt in (await self.context(max_bytes)).excerpts for line in excerpt.lines)
+
+    async def whys(self, max_bytes=20_000):
+        return [excerpt.why for excerpt in (await self.context(max_bytes)).excerpts if excerpt.why]
+
+    async def scope_text(self, max_bytes=20_000):
+        """The scopes as the model gets them."""
+        context = await self.context(max_bytes)
+        return "\n".join(show_scope(scope, context.enclosing.get(scope.id, ())) for scope in self.scopes)
 
 
 @pytest.fixture

@@ -33,6 +33,7 @@ export const ship = (box) => {
   return total;
 };
 """
+_MARKUP = "<template>\n  <p>It's sent</p>\n</template>\n"
 
 SAMPLES = {
     "python": Sample(
@@ -95,6 +96,28 @@ SAMPLES = {
         "lib/post.rb",
         "def ship(box)\n  total = box.weigh() + 11\n  total\nend\n",
     ),
+    "kotlin": Sample(
+        "shop/Box.kt",
+        "const val TARE = 7\n\nclass Box {\n  var grams = 0\n\n  fun weigh(): Int {\n    return grams + TARE\n  }\n}\n",
+        "shop/Post.kt",
+        "fun ship(parcel: Box): Int {\n  val total = parcel.weigh() + 11\n  return total\n}\n",
+    ),
+    "swift": Sample(
+        "Shop/Box.swift",
+        "let TARE = 7\n\nstruct Box {\n  var grams = 0\n}\n\n"
+        "extension Box {\n  func weigh() -> Int {\n    return grams + TARE\n  }\n}\n",
+        "App/Post.swift",
+        "func ship(parcel: Box) -> Int {\n  let total = parcel.weigh() + 11\n  return total\n}\n",
+    ),
+    "shell": Sample(
+        "lib/box.sh",
+        "TARE=7\ngrams=0\n\nweigh_box() {\n  echo $((grams + TARE))\n}\n",
+        "bin/post.sh",
+        ". lib/box.sh\n\nship() {\n  total=$(($(weigh_box) + 11))\n  echo $total\n}\n",
+        "weigh_box",
+    ),
+    "vue": Sample("src/box.ts", _SCRIPT, "src/Post.vue", f"{_MARKUP}<script setup>\n{_SCRIPT_USER}</script>\n"),
+    "svelte": Sample("src/box.js", _SCRIPT, "src/Post.svelte", f"<script>\n{_SCRIPT_USER}</script>\n{_MARKUP}"),
     "php": Sample(
         "src/Box.php",
         "<?php\nconst TARE = 7;\n\nclass Box {\n  public $grams;\n\n"

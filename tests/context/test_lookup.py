@@ -24,7 +24,8 @@ async def test_definitions_come_before_uses(change, sample):
     assert [each.path for each in found] == [sample.library, sample.user]
     assert found[0].why == f"defines {sample.method}"
     assert any("grams + TARE" in line for line in found[0].lines)
-    assert await symbols.lookup("weigh", "new", 1) == found[:1]
+    assert len(found[1].lines) == 1
+    assert await symbols.lookup(sample.method.rpartition(".")[2], "new", 1) == found[:1]
     assert await symbols.lookup("ship", "old", 10) == []
     for name in ("grams", "TARE"):
         assert (await symbols.lookup(name, "old", 1))[0].why.startswith("defines")
@@ -41,7 +42,7 @@ async def test_the_owner_picks_among_namesakes(change):
 
 async def test_a_long_definition_is_cut_and_says_so(change):
     (found,) = await (await change({"a.py": LONG}, {})).symbols.lookup("long", "new", 9)
-    assert (found.start, found.end, found.why) == (1, 120, "defines long, which goes on to line 301")
+    assert (found.start, found.end, found.why) == (1, 300, "defines long, which goes on to line 301")
 
 
 async def test_enclosing(change):
