@@ -68,10 +68,12 @@ class _Selection:
     def __init__(self, scopes: Sequence[Scope]) -> None:
         self.context = Context()
         self.used_bytes = 0
-        self._in_scopes: defaultdict[str, set[int]] = defaultdict(set)
+        # Line numbers, by path.
+        self._shown: defaultdict[str, set[int]] = defaultdict(set)
+        self._added: defaultdict[str, set[int]] = defaultdict(set)
         for scope in scopes:
-            self._in_scopes[scope.path].update(scope.shown("new") if scope.wants_context else ())
-        self._shown = defaultdict(set, {path: set(lines) for path, lines in self._in_scopes.items()})
+            self._shown[scope.path].update(scope.shown("new"))
+            self._added[scope.path].update(scope.changed("new"))
 
     def add_enclosing(self, enclosing: Enclosing, lines: Sequence[int], limit: int) -> bool:
         """Adds lines inside a scope, and returns whether there were any and they fit."""
@@ -94,8 +96,8 @@ class _Selection:
             if excerpts is None:
                 return False
             self.context.excerpts += excerpts
-        # What other scopes show is covered by the rule on related changes.
-        lines = self._shown[file.path].intersection(related.lines) - self._in_scopes[file.path]
+        # Reuse follows the lines that other scopes add by their names.
+        lines = self._shown[file.path].intersection(related.lines) - self._added[file.path]
         self._add_to_basis(related.scope, file, lines)
         return True
 

@@ -91,11 +91,12 @@ def _is_of_type(user: File, mention: Mention, type_name: str) -> bool:
         return True
     if type_name not in outline.text:
         return False
-    code = outline.text
+    lines = outline.code
     if outline.is_local(mention):
         # Another function's variable of that name may have another type.
         start = min(each.start for each in outline.around(mention.line) if each.kind == "function")
-        code = "\n".join(outline.code[start - 1 : mention.line])
+        lines = lines[start - 1 : mention.line]
+    code = "\n".join(line for line in lines if type_name in line and variable in line)
     name_first = rf"\b{variable}\??(?: ?:?= ?|: ?| )[&*]?(?:new |mut |\w+\.)?(?:New)?{type_name}\b(?![.\[])"
     type_first = rf"\b{type_name}(?:<[^<>\n]*>)?\??[ *&]+\$?{variable}\b"
     return re.search(f"{name_first}|{type_first}", code) is not None

@@ -247,7 +247,7 @@ async def test_huge_lines_and_deep_nesting_do_no_harm(change):
         "deep.js": "export function deepCall() {\n" + "(() => {\n" * 5000 + "})()\n" * 5000 + "}\n",
     }
     user = "import { bigTable } from './data';\nimport { deepCall } from './deep';\ndeepCall(bigTable());\n"
-    shown = await (await change(before, {"a.js": user})).shown()
+    shown = "".join(show_by_file((await (await change(before, {"a.js": user})).context()).excerpts))
     assert "function bigTable" in shown
     assert len(shown) < 2000
 
