@@ -129,4 +129,4 @@ def _means_top_level(user: File, mention: Mention, target: Defined, is_unique: b
     is_plain_word = name.islower() and not mention.is_call and not is_distinctive(name)
     if user.language.has_global_names:
         return is_unique and not is_plain_word
-    return is_unique and is_distinctive(name) and can_see(user, file.path)
+    return is_unique and is_distinctive(name) and (mention.is_call or can_see(user, file.path))
