@@ -9,6 +9,7 @@ WORD = re.compile(r"\b[^\W\d]\w*")
 _CALL = re.compile(r"!?\(|<[\w, ]{1,60}>\(")
 # What stands before a member: `box.`, `box?.`, `box->`, `Box::` or `Box::new().`, but not the dots of `...rest`.
 _QUALIFIER = re.compile(r"(?:\b([A-Z]\w*)(?:::|\.)\w+\(\)|\b(\w+)(?:\(\))?|)[?!&]?(?:(?<!\.)\.|->|::)$")
+_LEADING_KEY = re.compile(r"\s*[a-z]\w*\??: ")
 _LONGEST_QUALIFIER = 60
 _CONSTRUCTORS = ("__init__", "constructor", "__construct", "initialize")
 # These pass for calls, or for definitions in code that is hard to parse.
@@ -115,10 +116,11 @@ class Outline:
         return next(filter(None, owners), "")
 
     def mentions_on(self, number: int) -> Iterator[Mention]:
-        """Yields the names on a line, except those that it defines."""
+        """Yields the names on a line, except those that it defines, and a key such as `force` in `force: true`."""
         line = self.line(number)
         defined = {each.name for each in self.around(number) if number in each.signature}
-        for word in WORD.finditer(line):
+        key = _LEADING_KEY.match(line)
+        for word in WORD.finditer(line, key.end() if key else 0):
             if word[0] not in defined and word[0] not in _NOT_NAMES:
                 is_call = _CALL.match(line, word.end()) is not None
                 yield Mention(word[0], number, _qualifier_before(line, word.start()), is_call)

@@ -76,6 +76,9 @@ def _means_member(user: File, mention: Mention, target: Defined, is_unique: bool
         and _is_of_type(user, Mention(qualifier, mention.line, None, is_call=False), owner)
     ):
         return True
+    if definition.kind == "field" and owner not in user.outline.text and user.path != file.path:
+        # Libraries have many fields, such as `StatusCode`, that the repository defines once as well.
+        return False
     is_known = can_see(user, file.path) or owner in user.outline.imported or words_in_name(mention.name) > 2
     return (
         is_unique

@@ -111,6 +111,8 @@ async def test_a_changed_function_gets_its_caller(change, sample):
             "use crate::bag::Bag;\nfn f() { Vec::new(); }\n",
         ),
         ("lib/web/utils.js", "export const hasEnv = 1;\n", "lib/a.js", "import utils from './utils';\nutils.hasEnv;\n"),
+        ("b.js", "export function force() {}\n", "a.js", "import { force } from './b';\nrun({\n  force: 1,\n});\n"),
+        ("p/m.go", "package p\ntype M struct {\n\tStatusCode int\n}\n", "p/a.go", "package p\nvar x = r.StatusCode\n"),
         ("x/List.java", "class List {}\n", "y/A.java", "import java.util.List;\nclass A { List rows; }\n"),
     ],
 )
