@@ -2,58 +2,68 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
-from posixpath import dirname, splitext
+from posixpath import basename, dirname, splitext
 
+from bot.context.index import File
 from bot.context.languages import language_of
 from bot.context.outline import WORD
 
-_NAMELESS = frozenset({"index", "mod", "lib", "src", "main", "__init__"})
-
-
-def is_built(path: str) -> bool:
-    """A bundle repeats the source that it was built from."""
-    return "/dist/" in f"/{path}"
+# Imports leave these folders out, and name these files by their folder.
+_SOURCE_FOLDERS = ("src", "lib")
+_ENTRY_FILES = ("index.", "__init__.", "mod.rs", "lib.rs", "main.rs")
 
 
 @lru_cache(maxsize=4096)
+def _module_and_package(path: str) -> tuple[frozenset[str], frozenset[str]]:
+    """Returns the words of the name by which a file is imported, and those of the folder that has that name in it."""
+    folders = [folder for folder in dirname(path).split("/") if folder not in _SOURCE_FOLDERS]
+    name = basename(path)
+    is_its_folder = name.endswith(".go") or name.startswith(_ENTRY_FILES)
+    *_, package, module = ["", "", *folders, *([] if is_its_folder else [splitext(name)[0]])]
+    return frozenset(WORD.findall(module)), frozenset(WORD.findall(package))
+
+
 def module_words(path: str) -> frozenset[str]:
-    """The words by which other files import this one."""
-    parts = (dirname(path) if language_of(path).family == "go" else splitext(path)[0]).split("/")
-    return frozenset(WORD.findall(next((part for part in reversed(parts) if part not in _NAMELESS), "")))
+    """Returns the words that an import of this file must contain."""
+    return _module_and_package(path)[0]
 
 
-def is_named_for(path: str, name: str) -> bool:
-    """A file that bears a name most likely defines it, as `tool_request.rs` does `ToolRequest`."""
-    return _stem(path) == plain(name)
+def imports_of(user: File, path: str) -> list[frozenset[str]]:
+    """Returns the words of each of a file's imports that names the module at `path`.
+
+    It must name the module's folder too, unless the file is within that. `../utils` is not `platform/utils.js`.
+    """
+    module, package = _module_and_package(path)
+    if not module or not module <= user.outline.imported or language_of(path).family != user.language.family:
+        return []
+    # Java has no relative imports.
+    is_within = user.language.family != "jvm" and package <= folder_words(user.path)
+    needed = module if is_within else module | package
+    return [statement for statement in user.outline.imports if needed <= statement]
 
 
-@lru_cache(maxsize=4096)
-def _stem(path: str) -> str:
-    return plain(path.rpartition("/")[2].partition(".")[0])
+def folder_words(path: str) -> frozenset[str]:
+    return frozenset(WORD.findall(dirname(path)))
 
 
-def plain(name: str) -> str:
-    return name.replace("_", "").replace("-", "").lower()
-
-
-def imports_of(path: str, imports: Iterable[frozenset[str]]) -> list[frozenset[str]]:
-    """Those of the import statements that may mean this file."""
-    words = module_words(path)
-    return [statement for statement in imports if words and words <= statement]
+def can_see(user: File, path: str) -> bool:
+    """Whether a file is the one at `path`, imports it, or is in the same package."""
+    is_same_package = user.language.shares_folder and dirname(user.path) == dirname(path)
+    return user.path == path or is_same_package or bool(imports_of(user, path))
 
 
 def distance_from(origins: Iterable[str]) -> Callable[[str], int]:
-    """Gives the steps up and down the folders from the nearest of these files to a path."""
-    known: dict[tuple[str, ...], int] = {}
+    """Returns a function that counts the steps up and down the folders from the nearest of these files to a path."""
+    steps_up: dict[tuple[str, ...], int] = {}
     for origin in origins:
         parts = tuple(origin.split("/")[:-1])
         for depth in range(len(parts) + 1):
-            known[parts[:depth]] = min(len(parts) - depth, known.get(parts[:depth], len(parts)))
+            steps_up[parts[:depth]] = min(len(parts) - depth, steps_up.get(parts[:depth], len(parts)))
 
     @cache
     def to_folder(folder: str) -> int:
         parts = tuple(folder.split("/")) if folder else ()
-        depths = (depth for depth in range(len(parts) + 1) if parts[:depth] in known)
-        return min((known[parts[:depth]] + len(parts) - depth for depth in depths), default=0)
+        depths = (depth for depth in range(len(parts) + 1) if parts[:depth] in steps_up)
+        return min((steps_up[parts[:depth]] + len(parts) - depth for depth in depths), default=0)
 
-    return lambda path: to_folder(path.rpartition("/")[0])
+    return lambda path: to_folder(dirname(path))
