@@ -245,4 +245,4 @@ async def _related(source: ChangeSource, scopes: ScopeIndex, finding: Finding) -
             narrowed.append(replace(scope, hunks=(hunk,)))
     if not narrowed:
         return []
-    return [context.excerpt for context in await source.symbols.context_for(narrowed, _RELATED_BYTES)]
+    return (await source.symbols.context_for(narrowed, 2 * _RELATED_BYTES)).excerpts

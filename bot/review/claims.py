@@ -9,6 +9,7 @@ from bot.core.findings.lifecycle import Claim, mark_unlocatable
 from bot.core.findings.quoting import QuoteError, anchor_at
 from bot.core.markup import unescape_tags
 from bot.review.change_source import ChangeSource
+from bot.review.places import check_places
 from bot.review.records import LONGEST_PHRASE, LONGEST_PROSE, FindingRecord, describe_errors
 from bot.review.spans import check_spans, find_span
 from bot.source.redaction import redact
@@ -42,7 +43,8 @@ async def check_claim(source: ChangeSource, given: object) -> Claim:
         errors.append(str(error))
         claimed = {"start": record.start, "end": record.end, "quote": redact(record.quote)[:_LONGEST_QUOTE]}
         finding = mark_unlocatable(finding.model_copy(update=claimed), str(error))
-    return Claim(finding, record.same_as, record.distinct_from, errors)
+    places = await check_places(source, finding, record.also_at, errors)
+    return Claim(finding, record.same_as, record.distinct_from, errors, also_at=places)
 
 
 async def _locate(source: ChangeSource, finding: Finding, record: FindingRecord) -> Finding:

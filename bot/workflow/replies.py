@@ -49,7 +49,7 @@ async def answer(services: Services, run: Run) -> None:
     assert finding_id is not None
     report = await load_report(store.facts, _last_run_with(finding_id, runs, history) or run)
 
-    finding, is_open = tracker.findings[finding_id].finding, tracker.is_open(finding_id)
+    finding, is_open = tracker.findings[finding_id].judged, tracker.is_open(finding_id)
     try:
         answered = await _ask_model(services, run, report, finding, is_open)
     except DiffproofError as error:

@@ -100,7 +100,10 @@ def model(seen):
             return _search(
                 ["charge(", " TEXT", "FROM people", "LISTEN_", "def to_cents", "import rounding", "user_name"]
             )
-        faults = true_faults({"shown": "\n".join(_lines_shown(seen.last, outside="vendor/"))})
+        # A result names each file with a hit, and leaves out the lines that were shown before.
+        places = _lines_shown(seen.text, outside="vendor/")
+        found = [line for line, (path, _) in places.items() if f'path="{path}"' in seen.last]
+        faults = true_faults({"shown": "\n".join(found)})
         return call("record_verdicts", {"verdicts": [_verdict(each, faults) for each in seen.candidates.values()]})
     return clean(seen)
 

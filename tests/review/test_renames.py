@@ -41,6 +41,12 @@ async def test_an_unfinished_list_leaves_all_its_files_unreviewed(project):
     assert report.problems[0].text.startswith("3 files not fully reviewed")
 
 
+async def test_a_dry_run_would_send_every_listed_file(project):
+    move(project)
+    (segment,) = (await project.review(dry_run=True)).estimate.segments
+    assert segment.paths == tuple(files_in("shop/core", 3))
+
+
 async def test_a_run_for_one_file_reviews_its_list(project):
     move(project)
     assert (await project.review(only=("shop/core/part_2.py",))).files[2].state == "reviewed"

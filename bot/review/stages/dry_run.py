@@ -19,7 +19,7 @@ async def estimate_first_requests(review: ReviewContext, model: Model, requireme
     rows = []
     for segment in segments:
         first = await build_first_request(stage, ConversationState([scope.id for scope in segment]))
-        paths = tuple(dict.fromkeys(scope.path for scope in segment))
+        paths = tuple(dict.fromkeys(path for scope in segment for path in scope.paths))
         rows.append(SegmentEstimate(paths=paths, scopes=len(segment), request_bytes=model.size(first.request)))
 
     keys = [scope.key for segment in segments for scope in segment]

@@ -87,7 +87,7 @@ class FindingStage(Stage):
                 review.scopes.of_item(item),
                 basis,
                 conversation.lookups,
-                paths_seen={scope.path for scope in conversation.scopes},
+                paths_seen={path for scope in conversation.scopes for path in scope.paths},
                 scopes_seen=conversation.scopes if relies_on_all_scopes else (),
             )
             facts.append(
