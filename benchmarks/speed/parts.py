@@ -13,10 +13,10 @@ from benchmarks.speed.rig import Measured, fresh_rig
 from benchmarks.speed.table import Row, table
 
 TARGETS = {
-    "kB": {"small": 20, "medium": 70, "large": 550, "huge": 2300},
-    "calls": {"small": 1, "medium": 1, "large": 9, "huge": 40},
-    "requests": {"small": 12, "medium": 12, "large": 15, "huge": 18},
-    "seconds": {"small": 0.5, "medium": 0.45, "large": 1.6, "huge": 2.45},
+    "kB": {"small": 12, "medium": 50, "large": 400, "huge": 2300},
+    "calls": {"small": 1, "medium": 1, "large": 6, "huge": 40},
+    "requests": {"small": 12, "medium": 12, "large": 12, "huge": 18},
+    "seconds": {"small": 0.2, "medium": 0.23, "large": 0.81, "huge": 2.45},
 }
 IDLE_MB, PEAK_MB, PUSH_KB, ANSWER_MS = 220, 350, 25, 150
 PUSHES = 9

@@ -118,10 +118,10 @@ class Index:
             text = await tree.text(path)
             if text is None:
                 return None
-            outline = Outline() if (entry.size or 0) > MAX_PARSED_BYTES else _recall(entry.blob, language)
+            outline = Outline() if (entry.size or 0) > MAX_PARSED_BYTES else _from_cache(entry.blob, language)
             if outline is None:
                 outline = await asyncio.to_thread(outline_of, language, text.lines)
-                _remember(outline, entry.blob, language)
+                _add_to_cache(outline, entry.blob, language)
         return File(path, side, language, text.lines, outline)
 
     async def files(self, paths: Iterable[str], side: Side) -> list[File]:
@@ -137,12 +137,12 @@ class Index:
 
     async def _read_words(self, paths: Sequence[str], side: Side) -> dict[str, _Words]:
         tree = self.snapshot.tree(side)
-        words = {path: _recall(tree.entries[path].blob) for path in paths}
+        words = {path: _from_cache(tree.entries[path].blob) for path in paths}
         unread = {path: data for path in paths if words[path] is None and (data := await tree.data(path))}
         if unread:
             words |= await asyncio.to_thread(lambda: {path: _words_of(data) for path, data in unread.items()})
         for path in unread:
-            _remember(words[path], tree.entries[path].blob)
+            _add_to_cache(words[path], tree.entries[path].blob)
         return {path: found for path, found in words.items() if found}
 
     def _is_usable(self, path: str, side: Side) -> bool:
@@ -150,12 +150,12 @@ class Index:
         return entry is not None and entry.mode not in (SYMLINK_MODE, SUBMODULE_MODE) and not self._skip(path)
 
 
-def _recall(blob: str, language: Language | None = None) -> Any:
+def _from_cache(blob: str, language: Language | None = None) -> Any:
     with _cache_lock:
         return _cache.get((blob, language))
 
 
-def _remember(value: Outline | _Words, blob: str, language: Language | None = None) -> None:
+def _add_to_cache(value: Outline | _Words, blob: str, language: Language | None = None) -> None:
     with _cache_lock:
         _cache[blob, language] = value
 

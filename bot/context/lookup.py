@@ -29,20 +29,35 @@ async def lookup(index: Index, symbol: str, side: Side, limit: int) -> list[Exce
     if limit < 1 or not words:
         return []
     name, owner = words[-1], words[-2] if len(words) > 1 else ""
-    hits = await index.snapshot.tree(side).files_containing([name], whole_word=True)
-
-    def nearest() -> list[str]:
-        distance = distance_from(change.path for change in index.snapshot.changes)
-        ranked = sorted(hits, key=lambda path: (not language_of(path).grammar, is_test(path), distance(path), path))
-        return index.first_that_fit(ranked, side, _MOST_SEARCHED_FILES, _MOST_SEARCHED_BYTES)
-
-    paths = await asyncio.to_thread(nearest)
+    paths = await _nearest_files_with(index, name, side)
     found = await index.search([name, owner], paths, side)
     declaring, naming_owner = set(found.declaring[name]), set(found.containing[owner])
     naming_owner.update(path for path in paths if owner in module_words(path))
     paths.sort(key=lambda path: (path not in naming_owner, path not in declaring))
     files = await index.files(index.first_that_fit(paths, side, _MOST_PARSED_FILES, _MOST_PARSED_BYTES), side)
     return await asyncio.to_thread(list, islice(_excerpts(files, name, owner), limit))
+
+
+async def _nearest_files_with(index: Index, name: str, side: Side) -> list[str]:
+    """Returns the files nearest to the change that show a name, up to a number of files and of bytes.
+
+    Git also finds the name inside secrets. Such a file must not use up the limits, or their effect could reveal it.
+    """
+    tree = index.snapshot.tree(side)
+    hits = await tree.files_containing([name], whole_word=True)
+    distance = distance_from(change.path for change in index.snapshot.changes)
+    ranked = await asyncio.to_thread(
+        sorted, hits, key=lambda path: (not language_of(path).grammar, is_test(path), distance(path), path)
+    )
+    paths: list[str] = []
+    free_bytes = _MOST_SEARCHED_BYTES
+    for path in ranked:
+        if len(paths) == _MOST_SEARCHED_FILES:
+            break
+        if index.first_that_fit([path], side, 1, free_bytes) and await tree.shows_any(path, [name]):
+            paths.append(path)
+            free_bytes -= tree.entries[path].size or 0
+    return paths
 
 
 def _excerpts(files: Sequence[File], name: str, owner: str) -> Iterator[Excerpt]:

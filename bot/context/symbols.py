@@ -35,7 +35,7 @@ class Symbols:
         """Chooses what to show with these scopes, within `max_bytes` as sent. The request also shows those `beside`."""
         by_path: dict[str, list[Scope]] = {}
         for scope in scopes:
-            if scope.wants_context and scope.hunks and language_of(scope.path) is not NOT_CODE:
+            if scope.wants_context and scope.hunks and language_of(scope.path) != NOT_CODE:
                 by_path.setdefault(scope.path, []).append(scope)
         if max_bytes <= 0 or not by_path:
             return Context()

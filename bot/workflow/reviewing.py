@@ -125,10 +125,12 @@ async def _admit_and_review(services: Services, run: Run, pull: PullRequest) -> 
     branches = _BranchesRead(default_tip, base_tip, config, warnings)
     result = await run_review(await _task(services, run, pull, history, branches, admitted, ledger, elapsed))
 
+    # An outage that left only the requirements unchecked is not waited for, since those are advice.
+    outage = None if result.report.complete else result.outage
     # Neither an outage nor a skip matters if a writer has accepted all that is unreviewed.
-    if (result.outage or admitted.skip) and not (await assess(store.facts, run)).acceptance:
-        if result.outage:
-            raise result.outage
+    if (outage or admitted.skip) and not (await assess(store.facts, run)).acceptance:
+        if outage:
+            raise outage
         return admitted.skip
     await _warn_of_daily_limits(ledger)
     return None

@@ -66,3 +66,10 @@ async def test_enclosing(change):
 async def test_a_function_whose_body_is_one_word_is_found(change):
     changed = await change({}, {"same.js": "const same = (value) => value;\n"})
     assert [excerpt.start for excerpt in await changed.symbols.lookup("same", "new", 5)] == [1]
+
+
+async def test_a_secret_that_is_guessed_displaces_no_other_file(change, monkeypatch):
+    monkeypatch.setattr("bot.context.lookup._MOST_SEARCHED_FILES", 1)
+    guess = "Zq8xKw3mP9vLr2Tn"
+    symbols = (await change({"a.py": f'password = "{guess}"\n'}, {"b.py": f"def {guess}():\n    pass\n"})).symbols
+    assert [each.path for each in await symbols.lookup(guess, "new", 5)] == ["b.py"]

@@ -13,7 +13,7 @@ from bot.github.bodies import marker_key
 from bot.store import tables
 from testkit.harness import running_world, until
 from testkit.model import bad_key, error, no_credit, stall
-from testkit.scripts import BUGGY_SHOP, SHOP, module, reviewer
+from testkit.scripts import BUGGY_SHOP, SHOP, module, record, reviewer
 from tests.durability.helpers import (
     BlockedModel,
     all_done,
@@ -266,6 +266,19 @@ async def test_a_providers_outage_parks_the_run_which_goes_on_by_itself(world):
     assert pull.checks[0]["status"] == "in_progress" and "overloaded" in pull.checks[0]["output"]["summary"]
     await assert_blocked_once(pull)
     assert world.calls().count("review") == 1
+
+
+async def test_an_outage_that_costs_only_the_requirements_does_not_hold_up_the_verdict(world):
+    wanted = {"type": "behaviour", "text": "Adds a rate", "quote": "Adds a rate"}
+
+    def script(seen):
+        return error(529) if seen.stage == "requirements" else record(seen, new_requirements=[wanted])
+
+    world.model.script = script
+    world.calls()
+    pull = await world.repo().open_pull({"rate.py": "RATE = 2\n"}, body="Adds a rate.")
+    assert (await pull.wait_for_check(timeout=60))["conclusion"] == "success"
+    assert "requirements" in world.calls()
 
 
 async def test_an_outage_that_lasts_ends_incomplete_however_long_a_wait_is_asked_for(world):
