@@ -63,6 +63,8 @@ def _without_unrelated_findings(history: Sequence[LedgerEntry], changes: Sequenc
     One branch, such as `main`, is used for many unrelated changes over time.
     """
     paths = {path for change in changes for path in (change.path, change.old_path)}
-    return [
-        entry for entry in history if not isinstance(entry.fact, FindingProposed) or is_about(entry.fact.finding, paths)
-    ]
+    findings = [entry.fact.finding for entry in history if isinstance(entry.fact, FindingProposed)]
+    related = [finding for finding in findings if is_about(finding, paths)]
+    # A fault's first place may be in a file that has not changed.
+    kept = {finding.id for finding in related} | {finding.place_of for finding in related}
+    return [entry for entry in history if not isinstance(entry.fact, FindingProposed) or entry.fact.finding.id in kept]

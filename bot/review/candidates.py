@@ -111,17 +111,20 @@ def show_together(candidates: Mapping[str, Candidate]) -> Batch:
     """
     bodies: dict[str, str] = {}
     shown_in: dict[Row, str] = {}
+    # A long line is clipped where it is only context, so another candidate may need more of it.
+    shown_length: dict[Row, int] = {}
     claimed: set[Row] = set()
     for item, candidate in candidates.items():
         own = set(_own_rows(candidate.rows, candidate.finding))
         if not candidate.may_be_fixed:
             own -= claimed
-        rows = [row for row in candidate.rows if row not in shown_in or row in own]
+        rows = [row for row in candidate.rows if len(row.text) > shown_length.get(row, -1) or row in own]
         notice = [_SHOWN_ABOVE] if len(rows) < len(candidate.rows) else []
         bodies[item] = "\n".join([candidate.claim, *notice, *show_rows(rows)])
         claimed |= own
         for row in rows:
-            shown_in.setdefault(row, item)
+            if len(row.text) > shown_length.get(row, -1):
+                shown_in[row], shown_length[row] = item, len(row.text)
     return Batch(bodies, shown_in)
 
 

@@ -79,7 +79,7 @@ class DependencyChecker:
         self._index = index
         self._retriever = retriever
         self._changed_files = {_short_hash(path) for path in source.changes}
-        self._scopes = {_short_hash(scope.content) for scope in index}
+        self._scopes = {_short_hash(scope.content) for scope in index.with_members()}
         self._has_same_answer: dict[Lookup, bool] = {}
 
     async def is_valid(

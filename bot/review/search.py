@@ -83,6 +83,8 @@ async def _candidates(tree: Tree, query: Query, is_wanted: Callable[[str], bool]
     paths = list(tree.entries)
     if query.needles:
         paths = await tree.files_containing(query.needles, ignore_case=query.ignore_case)
+        # A notebook's lines are shown decoded, so git may not find in it what the model has seen.
+        paths = list({*paths, *(path for path in tree.entries if path.lower().endswith(".ipynb"))})
     return await asyncio.to_thread(sorted, filter(is_wanted, paths), key=lambda path: (priority(path), path))
 
 

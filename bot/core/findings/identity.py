@@ -54,14 +54,21 @@ def is_same_claim(one: Finding, other: Finding) -> bool:
 
 def is_repeat(one: Finding, other: Finding) -> bool:
     """Whether two findings say the same about the same lines."""
-    return one.overlaps(other) and is_same_claim(one, other)
+    return _is_on_same_code(one, other) and is_same_claim(one, other)
 
 
 def shares_lines(one: Finding, other: Finding) -> bool:
     """Whether two findings are on the same lines, or were until those of only one were followed through a rewrite."""
     if one.path == other.path and one.has_changed_lines != other.has_changed_lines:
         return one.first_quote in other.first_quote or other.first_quote in one.first_quote
-    return one.overlaps(other)
+    return _is_on_same_code(one, other)
+
+
+def _is_on_same_code(one: Finding, other: Finding) -> bool:
+    """Whether two findings overlap. On a very long line, each quotes only a part, and those must be the same."""
+    is_located = all(each.quote and not each.is_unlocatable for each in (one, other))
+    quote_different_parts = is_located and (one.start, one.end) == (other.start, other.end) and one.quote != other.quote
+    return one.overlaps(other) and not quote_different_parts
 
 
 def is_covered_by(finding: Finding, decided: Finding) -> bool:
@@ -143,7 +150,7 @@ def _is_same_location(new: Finding, old: Finding) -> bool:
         return False
     if old.anchor == "lines_gone":
         return new.path == old.path
-    return new.overlaps(old)
+    return _is_on_same_code(new, old)
 
 
 def _is_reworded(new: Finding, old: Finding) -> bool:

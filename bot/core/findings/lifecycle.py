@@ -261,15 +261,17 @@ class FindingTracker:
     def _covers(self, original: TrackedFinding, duplicate: TrackedFinding) -> bool:
         """Whether an original stands for a confirmed duplicate. It must be at least as severe, and open or dismissed.
 
-        A dismissal covers it only if the verifier names it a duplicate, or it has the very same title. A place that is
-        already listed stays so when the first place is fixed, and is closed only by a dismissal of its own.
+        A dismissal covers it only on the same lines, and only if the verifier names it a duplicate or it has the very
+        same title. A place that is already listed stays so when the first place is fixed, and is closed only by a
+        dismissal of its own.
         """
         if duplicate.own_status != "open" or duplicate.finding.id in self.dismissals:
             return False
         is_as_severe = reaches(original.severity, duplicate.severity)
         if decision := self.dismissals.get(original.finding.id):
             is_named = bool(duplicate.verdict and duplicate.verdict.duplicate_of)
-            is_same = is_named or duplicate.finding.title == original.finding.title
+            has_same_title = duplicate.finding.title == original.finding.title
+            is_same = (is_named or has_same_title) and identity.shares_lines(duplicate.finding, original.finding)
             return decision.action == "dismiss" and is_as_severe and is_same and not duplicate.is_confirmed_earlier
         if original.own_status == "fixed":
             return duplicate.is_confirmed_earlier and original.is_confirmed_earlier

@@ -20,6 +20,7 @@ _MOST_MATCHES = 200
 # Of a line that is longer than the first of these, a quote has only as many characters as the second.
 _LONGEST_QUOTED_LINE = 2000
 _QUOTED_CHARACTERS = 400
+_REMNANT_CHARACTERS = 40
 
 
 class QuoteError(ValueError):
@@ -44,8 +45,16 @@ def locate(text: Text, quote: str, start: int, end: int) -> range:
     overlapping = [lines for lines in found if lines.start <= max(start, end) and start < lines.stop]
     for matches in (at_start, overlapping, found):
         if len(matches) == 1:
+            if _is_repeated_in_long_line(text, matches[0], quote):
+                raise QuoteError("the quote matches several places in that long line; quote more")
             return matches[0]
     raise QuoteError("the quote matches several places, and the line numbers do not say which")
+
+
+def _is_repeated_in_long_line(text: Text, lines: range, quote: str) -> bool:
+    """Whether a quote could mean several parts of a line that is too long to be quoted whole."""
+    line = text.lines[lines.start - 1]
+    return len(line) > _LONGEST_QUOTED_LINE and normalize_spaces(line).count(normalize_spaces(quote)) > 1
 
 
 def quote_of(text: Text, lines: range, wanted: str) -> str:
@@ -98,9 +107,25 @@ def follow(finding: Finding, text: Text | None) -> Finding:
             # The white space has changed, so the suggestion no longer fits.
             return moved.model_copy(update={"replacement": None})
         return moved
+    for remnant in _remnants(finding.quote):
+        found = occurrences(text, remnant, near=finding.start)
+        if len(found) == 1 and not _is_repeated_in_long_line(text, found[0], remnant):
+            return anchor_at(lifecycle.mark_rewritten(finding).model_copy(update={"quote": remnant}), text, found[0])
     if gap:
         return anchor_at(lifecycle.mark_rewritten(finding), text, gap)
     return lifecycle.mark_lines_gone(finding)
+
+
+def _remnants(quote: str) -> list[str]:
+    """Cuts the quote of a very long line into short parts, those nearest to its middle first. Other quotes give none.
+
+    Such a line has no neighbours that would show where in it an edited quote now is.
+    """
+    if len(quote) != _QUOTED_CHARACTERS or "\n" in quote:
+        return []
+    starts = range(0, _QUOTED_CHARACTERS, _REMNANT_CHARACTERS)
+    middle = (_QUOTED_CHARACTERS - _REMNANT_CHARACTERS) // 2
+    return [quote[start : start + _REMNANT_CHARACTERS] for start in sorted(starts, key=lambda at: abs(at - middle))]
 
 
 def _find_own_lines(finding: Finding, text: Text, gap: range | None) -> range | None:

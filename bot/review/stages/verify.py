@@ -7,7 +7,7 @@ from bot.core.diff.packing import Capacity, pack
 from bot.core.diff.scope import Scope
 from bot.core.diff.text import Excerpt
 from bot.core.findings import lifecycle
-from bot.core.findings.finding import Finding, Severity, Span, most_severe_first, reaches
+from bot.core.findings.finding import Finding, Span, most_severe_first, reaches
 from bot.core.findings.identity import group_by_resemblance, resembles
 from bot.core.findings.lifecycle import FindingTracker, TrackedFinding
 from bot.core.ledger.facts import Dependencies, Fact, VerdictGiven
@@ -110,7 +110,7 @@ async def _is_still_valid(
     original = review.state.tracker.findings.get(verdict.duplicate_of or "")
     if original and original.finding.title != verdict.duplicate_title:
         return False
-    if verdict.verdict == "uncertain" or _upholds(finding, verdict.verdict, verdict.introduced, verdict.severity):
+    if verdict.verdict == "uncertain" or _blocks(review, finding, verdict):
         return True
     # It may rely on what the change set out to do, or on tests that passed.
     if verdict.description != _background_hash(review.input):
@@ -118,9 +118,13 @@ async def _is_still_valid(
     return await checker.is_valid(review.scopes.shown_with(finding), verdict.basis, verdict.dependencies)
 
 
-def _upholds(finding: Finding, verdict: str, introduced: bool, severity: Severity | None) -> bool:
-    """Whether a verdict confirms all of a claim. One that lowers its severity can let a change pass."""
-    return verdict == "supported" and introduced and reaches(severity or finding.severity, finding.severity)
+def _blocks(review: ReviewContext, finding: Finding, verdict: VerdictGiven | VerdictRecord) -> bool:
+    """Whether a verdict makes a finding block, without lowering its severity. Any other can let a change pass."""
+    severity = verdict.severity or finding.severity
+    is_confirmed = verdict.verdict == "supported" and verdict.introduced and reaches(severity, finding.severity)
+    return is_confirmed and review.source.rules.config.policy().blocks(
+        finding.model_copy(update={"severity": severity})
+    )
 
 
 def _background_hash(given: ReviewInput) -> str:
@@ -229,15 +233,20 @@ class _VerifyStage(Stage):
         """Returns the basis and the dependencies of a verdict."""
         review, candidate = self.review, self._candidates[record.id]
         scopes = review.scopes.shown_with(candidate.finding)
-        sources: list[Excerpt | Span] = [*candidate.excerpts, *evidence, *conversation.read]
+        sources: list[Excerpt | Span] = [*candidate.excerpts, *conversation.read]
+        for span in evidence:
+            # The quote of a very long line is only a part of it, and a fingerprint needs whole lines.
+            if text := await review.source.text(span.path, span.side):
+                sources.append(Excerpt(span.path, span.side, span.start, text.between(span.start, span.end)))
         # A finding that was open may have been closed by anything that this push added or took back.
         scopes_seen = self._possible_fixes(candidate)
         withdrawn = withdrawn_scopes(review.scopes, review.input.last_reviewed) if candidate.may_be_fixed else []
 
-        # An upheld finding is not paid for again whenever the code near it changes. Any other verdict may depend on
+        # A blocking finding is not paid for again whenever the code near it changes. Any other verdict may depend on
         # that code, and on what was shown for the other candidates of the conversation.
-        if not _upholds(candidate.finding, record.verdict, record.introduced, record.severity):
-            sources += _new_side_lines(scopes)
+        if not _blocks(review, candidate.finding, record):
+            sources += _new_side_lines([scope for scope in scopes if scope.wants_context])
+            scopes_seen += [scope for scope in scopes if not scope.wants_context]
             for other in (self._candidates[item] for item in conversation.items if item != record.id):
                 sources += other.excerpts
                 scopes_seen += review.scopes.shown_with(other.finding)
