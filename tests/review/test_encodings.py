@@ -83,7 +83,8 @@ async def test_utf16_and_escaped_text_can_be_searched(project):
     project.model.script = in_turn(lambda seen: call("retrieve", {"requests": requests}))
     await project.review()
     by_text, by_name, by_escape = project.requests[1].last.split("Result ")[1:]
-    assert "return 'needle'" in by_text and "defines rare" in by_name and "caf\\xe9 au lait" in by_escape
+    assert 'path="wide.py"' in by_text and "hit at 2" in by_text
+    assert "defines rare" in by_name and "return 'needle'" in by_name and "caf\\xe9 au lait" in by_escape
 
 
 async def test_malformed_utf16_is_a_gap(project):

@@ -22,7 +22,8 @@ def short_waits(monkeypatch):
     monkeypatch.setattr(pacing, "FIRST_WAIT_SECONDS", 0.02)
 
 
-def modules(count, functions=6):
+def modules(count, functions=5):
+    """With SMALL_REQUESTS, each of these is by default a segment of its own."""
     return {f"m{number}.py": module(f"m{number}", functions) for number in range(count)}
 
 
@@ -208,7 +209,7 @@ async def test_a_single_scope_that_overflows_is_sent_again_with_less_context(pro
 @pytest.mark.parametrize("failing", [["m0.py"], ["m5.py"], ["m4.py", "m5.py"]], ids=str)
 @pytest.mark.parametrize("fault", [fake.stall(), fake.hang_up(), fake.error(500)], ids=["stall", "hang-up", "500"])
 async def test_findings_are_verified_beside_segments_that_always_fail(project, fault, failing, concurrency):
-    project.change({}, modules(6) | {"m2.py": module("m2", 6) + "check = None  # BUG\n"})
+    project.change({}, modules(6) | {"m2.py": module("m2", 5) + "check = None  # BUG\n"})
     project.model.script = lambda seen: fault if any(shows(seen, path) for path in failing) else reviewer(seen)
     report = await project.review(max_call_seconds=0.7, max_concurrent_calls=concurrency, **SMALL_REQUESTS)
     assert (report.verdict, statuses(report)) == ("blocked", ["open"])
