@@ -1,6 +1,7 @@
 """`diffproof serve` and `diffproof worker`: start-up, routes, and a clean stop."""
 
 import asyncio
+import gc
 import signal
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -69,6 +70,8 @@ async def _warm_up(runtime: Runtime) -> None:
     """Imports the providers' SDKs. That takes seconds, which neither a delivery nor the first review should wait."""
     for client in runtime.models.clients:
         await client.warm_up()
+    # What is loaded by now is never freed. Scanning it in each full collection would delay the answers to deliveries.
+    gc.freeze()
 
 
 async def _await_settings(runtime: Runtime) -> None:
