@@ -19,6 +19,7 @@ from bot.core.errors import DiffproofError
 from bot.review.patterns import needles_of
 from bot.source.git.process import stop_process
 from bot.source.git.tree import SEARCH_SECONDS, Tree
+from bot.source.notebooks import has_notebook_name
 
 # The processor time for matching one pattern. `SEARCH_SECONDS` bounds the whole search.
 MATCH_SECONDS = 3.0
@@ -84,7 +85,7 @@ async def _candidates(tree: Tree, query: Query, is_wanted: Callable[[str], bool]
     if query.needles:
         paths = await tree.files_containing(query.needles, ignore_case=query.ignore_case)
         # A notebook's lines are shown decoded, so git may not find in it what the model has seen.
-        paths = list({*paths, *(path for path in tree.entries if path.lower().endswith(".ipynb"))})
+        paths = list({*paths, *filter(has_notebook_name, tree.entries)})
     return await asyncio.to_thread(sorted, filter(is_wanted, paths), key=lambda path: (priority(path), path))
 
 
