@@ -92,6 +92,13 @@ class Settings(BaseSettings, Limits):
     max_stored_bytes: int = Field(default=5_000_000_000, ge=0, description="Facts and raw exchanges in the database")
     keep_days: float = Field(default=30, ge=0, description="How long closed pull requests and idle mirrors are kept")
 
+    reproduce_repositories: str = Field(
+        default="", description="`OWNER/NAME` of each repository whose code may run in the sandbox, separated by commas"
+    )
+    max_environment_bytes: int = Field(
+        default=20_000_000_000, ge=0, description="All cached environments; the least used go first"
+    )
+
     @field_validator("*", mode="before")
     @classmethod
     def _without_thousands_separators(cls, value: object, info: ValidationInfo) -> object:
@@ -116,6 +123,10 @@ class Settings(BaseSettings, Limits):
     @property
     def mirrors(self) -> Path:
         return self.data_dir / "mirrors"
+
+    @property
+    def environments(self) -> Path:
+        return self.data_dir / "environments"
 
     def missing_app_variables(self) -> list[str]:
         """Returns the variables that the GitHub App needs and that are not set."""

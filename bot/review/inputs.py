@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bot.core.ledger.facts import ChangeReviewed, Fact, LedgerEntry, Noted
 from bot.core.model import Model
+from bot.sandbox.interface import OpenEnvironment
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,16 @@ class Models:
     verifier: Model
     # The verifier is of a model family that neither reviewed nor wrote the change.
     independent: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reproducing:
+    """Asks a review to reproduce its findings."""
+
+    # Or else why nothing may be run on this head, which each finding that would have been tried then says.
+    open_environment: OpenEnvironment | str
+    # Findings that earlier runs could not reproduce get new attempts.
+    try_again: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,3 +61,5 @@ class ReviewInput:
     last_reviewed: ChangeReviewed | None = None
     # The caller's own notes for the report.
     notes: Sequence[Noted] = ()
+    # None unless both the repository and the operator ask for it.
+    reproducing: Reproducing | None = None

@@ -25,6 +25,7 @@ from bot.core.ledger.facts import (
     Keyed,
     LedgerEntry,
     Pushed,
+    ReproductionTried,
     TurnTaken,
     VerdictGiven,
 )
@@ -41,7 +42,7 @@ _RUNS_PER_KEY = 4
 _MAX_SKIPPED_FACTS = 500
 # Keeps a statement under the 999 parameters that older versions of SQLite allow.
 _BATCH_SIZE = 900
-_REPLACEABLE_KINDS = ("finding_proposed", "verdict_given")
+_REPLACEABLE_KINDS = ("finding_proposed", "verdict_given", "reproduction_tried")
 _HISTORY_KINDS = (*_REPLACEABLE_KINDS, "comment_posted", "decided", "pushed", "turn_taken")
 Item = TypeVar("Item")
 Stored = TypeVar("Stored", ChangePrepared, ChangeReviewed)
@@ -204,12 +205,14 @@ async def _seq_of(connection: AsyncConnection, run: str) -> int:
 async def _insert(
     connection: AsyncConnection, pull_key: PullRequestKey, run: str, pool: str, new: Sequence[Fact]
 ) -> None:
-    """Stores facts, and marks the proposals and verdicts that their proposals replace."""
+    """Stores facts, and marks the proposals, verdicts and reproductions that they replace."""
     subjects = []
     for fact in new:
         if isinstance(fact, FindingProposed):
             # The first is the subject of the finding's earlier proposals, and the second that of its verdicts.
             subjects += [_subject_of(fact), fact.finding.id]
+        elif isinstance(fact, ReproductionTried):
+            subjects.append(_subject_of(fact))
     if subjects:
         is_current = (
             _belongs_to(pull_key) & facts.c.kind.in_(_REPLACEABLE_KINDS) & (facts.c.replaced_in == NOT_REPLACED)
@@ -224,13 +227,15 @@ async def _insert(
 
 
 def _subject_of(fact: Fact) -> str | None:
-    """Returns what a proposal or a verdict is about, or None for any other fact.
+    """Returns what a proposal, a verdict or a reproduction is about, or None for any other fact.
 
     A proposal's subject includes the path. One proposal is thus kept for each path that a finding has had, since
     findings' ids are derived from paths.
     """
     if isinstance(fact, FindingProposed):
         return digest(fact.finding.id, fact.finding.path)
+    if isinstance(fact, ReproductionTried):
+        return digest("reproduction", fact.finding)
     return fact.finding if isinstance(fact, VerdictGiven) else None
 
 

@@ -1,6 +1,6 @@
 """The schema of a repository's config file, which allows no unknown key. `reader.py` parses the file.
 
-The docstrings of `Config` and `PathRule`, and their field descriptions, are published in `docs/diffproof.schema.json`.
+The docstrings of the models, and their field descriptions, are published in `docs/diffproof.schema.json`.
 """
 
 import posixpath
@@ -121,6 +121,12 @@ class PathRule(_ClosedModel):
     block_on: _Level | None = Field(default=None, description="Replaces block_on; the last entry that matches wins")
 
 
+class Reproduce(_ClosedModel):
+    """How to prepare the repository, so that a script can show a finding. The operator must allow it too."""
+
+    setup: str = Field(default="", description="A shell command that installs the dependencies, inside the tree")
+
+
 class Config(_ClosedModel):
     """Diffproof's settings for one repository."""
 
@@ -157,6 +163,7 @@ class Config(_ClosedModel):
     language: Annotated[str, AfterValidator(_validate_language)] = Field(
         default="", description="The language of findings, answers and the summary, such as German or pt-BR"
     )
+    reproduce: Reproduce | None = Field(default=None, description="Proves findings by running scripts in a sandbox")
     locked: _Locks = Field(default=(), description="In an owner's policy, the keys that no repository may override")
     limits: Annotated[dict[str, int | float], BeforeValidator(_validate_limits), WithJsonSchema({"type": "object"})] = (
         Field(default={}, description="Lower ceilings for a run; none can pass the operator's")

@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import Literal
 
 from bot.core.diff.text import Side
-from bot.core.value import Value
+from bot.core.value import Value, digest
 
 Severity = Literal["critical", "high", "medium", "low"]
 Threshold = Literal["critical", "high", "medium", "low", "never"]
@@ -115,6 +115,11 @@ class Finding(Span):
     def likely_duplicate_of(self) -> str | None:
         """The id of the finding that its wording resembles. The verifier can overrule this."""
         return self.twin
+
+    @property
+    def claim_hash(self) -> str:
+        """A hash of what it claims, which stays the same when its code moves or changes."""
+        return digest("claim", self.id, self.title, self.trigger, self.impact)
 
     @property
     def is_from_model(self) -> bool:

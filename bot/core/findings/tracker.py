@@ -7,7 +7,7 @@ from typing import Literal
 from bot.core.findings import identity
 from bot.core.findings.finding import Finding, Severity, graver, most_severe_first, reaches
 from bot.core.findings.learned import Dismissal, Learned, Lesson
-from bot.core.ledger.facts import CommentPosted, Decided, Fact, FindingProposed, VerdictGiven
+from bot.core.ledger.facts import CommentPosted, Decided, Fact, FindingProposed, ReproductionTried, VerdictGiven
 
 FindingStatus = Literal[
     "open",
@@ -113,6 +113,8 @@ class FindingTracker:
     decisions: dict[str, Decided] = field(default_factory=dict)
     comments: dict[str, CommentPosted] = field(default_factory=dict)
     learned: Learned = field(default_factory=Learned)
+    # Kept apart from the findings, since a reproduction outlasts proposals and verdicts.
+    reproductions: dict[str, ReproductionTried] = field(default_factory=dict)
 
     @classmethod
     def of(cls, facts: Iterable[Fact]) -> "FindingTracker":
@@ -129,6 +131,8 @@ class FindingTracker:
                 )
             case VerdictGiven() if fact.finding in self.findings:
                 self.findings[fact.finding] = replace(self.findings[fact.finding], verdict=fact)
+            case ReproductionTried():
+                self.reproductions[fact.finding] = fact
             case Decided(action="dismiss" | "withdraw"):
                 self.decisions[fact.subject] = fact
             case Decided(action="reinstate"):
@@ -149,6 +153,11 @@ class FindingTracker:
         if decision and decision.severity and tracked and tracked.is_judged_graver_than(decision.severity):
             return None
         return decision
+
+    def reproduction_of(self, finding: Finding) -> ReproductionTried | None:
+        """Returns the latest attempt to reproduce a finding, unless that was for another version of its claim."""
+        tried = self.reproductions.get(finding.id)
+        return tried if tried and tried.key == finding.claim_hash else None
 
     def inherited_dismissal_of(self, finding_id: str) -> Dismissal | None:
         """Returns the repository's dismissal that closes a finding which has no decision of its own."""
@@ -249,7 +258,8 @@ class FindingTracker:
             is_proved_by_comment = earlier is not None and earlier.is_recovered and not own.is_confirmed_earlier
             if not is_proved_by_comment:
                 findings[finding_id] = own
-        return FindingTracker(findings, past.decisions | self.decisions, learned=past.learned)
+        decisions, reproductions = past.decisions | self.decisions, past.reproductions | self.reproductions
+        return FindingTracker(findings, decisions, learned=past.learned, reproductions=reproductions)
 
     def _covering(self, tracked: TrackedFinding) -> TrackedFinding | None:
         """Returns the finding that covers a duplicate: its original, or what covers that in turn.

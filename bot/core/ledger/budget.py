@@ -17,7 +17,7 @@ from bot.core.ledger.facts import (
 from bot.core.ledger.state import ReviewState
 
 # These stages may use all of the budget. The others leave one of `_PARTS` equal parts of it for them.
-_LAST_STAGES = ("verify", "requirements", "reply")
+_LAST_STAGES = ("verify", "requirements", "reproduce", "reply")
 _PARTS = 5
 # People without write permission together get one of this many equal parts of a daily limit.
 _OUTSIDER_PARTS = 5

@@ -16,11 +16,12 @@ from bot.core.diff.change import Status
 from bot.core.diff.text import Encoding, Pointer
 from bot.core.findings.finding import Finding, Severity, Span
 from bot.core.findings.learned import Learned
+from bot.core.findings.reproduction import Reproduction
 from bot.core.ledger.fingerprint import Lookup, SourceFingerprint
 from bot.core.value import Value
 from bot.core.verdict.summary import ChangeSummary
 
-StageName = Literal["plan", "review", "second_look", "synthesize", "requirements", "verify", "reply"]
+StageName = Literal["plan", "review", "second_look", "synthesize", "requirements", "verify", "reproduce", "reply"]
 # Why a model call was made.
 Purpose = Literal["first", "retrieval", "correction", "split", "retry"]
 
@@ -273,6 +274,23 @@ class VerdictGiven(Keyed):
         return self.verdict in ("fixed", "refuted")
 
 
+class ReproductionTried(Keyed):
+    """How far the reproduction of a finding has got. It replaces the finding's earlier one.
+
+    `key` is a hash of the claim, and it counts only for as long as the finding makes that claim.
+    """
+
+    kind: Literal["reproduction_tried"] = "reproduction_tried"
+    finding: str
+    reproduction: Reproduction
+    # What is left to do: write another script, have the verifier look at this one, or nothing.
+    next_step: Literal["write", "confirm"] | None = None
+    # The key of the environment that the script last ran in.
+    environment: str = ""
+    # A hash of the rules and lessons under which the finding was last verified.
+    verified_under: str = ""
+
+
 class ItemUnfinished(Value):
     """Why a stage gave up on an item, which is a scope's key, a finding's id or a requirement's id."""
 
@@ -330,6 +348,8 @@ class Noted(Value):
     topic: Literal["limit", "fallback", "warning", "error"]
     text: str
     remedy: str = ""
+    # The redacted end of a program's output.
+    output: str = ""
 
 
 class CommentPosted(Value):
@@ -415,6 +435,7 @@ Fact = Annotated[
     | LimitationNoted
     | FindingProposed
     | VerdictGiven
+    | ReproductionTried
     | ItemUnfinished
     | CallCharged
     | CallSettled

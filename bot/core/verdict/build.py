@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from bot.core.config.policy import Policy
 from bot.core.findings.finding import Span, most_severe_first
 from bot.core.findings.tracker import INCONCLUSIVE, FindingTracker, TrackedFinding
-from bot.core.ledger.facts import Decided, LedgerEntry
+from bot.core.ledger.facts import Decided, LedgerEntry, Noted
 from bot.core.ledger.state import ReviewState
 from bot.core.verdict.coverage import counted, coverage_problems, file_coverage, why_unfinished, with_full_stop
 from bot.core.verdict.diagnostics import diagnostics
@@ -53,7 +53,7 @@ def build_report(state: ReviewState, history: Sequence[LedgerEntry], policy: Pol
         findings=tuple(finding for finding in findings if finding.status == "open"),
         other_findings=tuple(finding for finding in findings if _is_listed_among_others(finding)),
         problems=tuple(problems),
-        warnings=tuple(Problem(text=note.text, remedy=note.remedy) for note in state.notes if note.topic == "warning"),
+        warnings=tuple(_problem_of(note) for note in state.notes if note.topic == "warning"),
         requirements=_requirements(state),
         risks=_risks(state),
         limitations=tuple(sorted({limitation.text for limitation in state.limitations})),
@@ -84,6 +84,7 @@ def reported_finding(finding_id: str, tracker: FindingTracker, policy: Policy) -
     dismisser = dismissal if dismissal and dismissal.action == "dismiss" else inherited
     grounds = dismissal or inherited or verdict
     is_closed_by_people = dismissal is not None or tracker.is_set_aside(finding_id)
+    tried = tracker.reproduction_of(tracked.finding)
     return ReportedFinding(
         **dict(tracked.judged) | {"id": finding_id, "place_of": tracker.listed_in(own)},
         status=status,
@@ -99,6 +100,7 @@ def reported_finding(finding_id: str, tracker: FindingTracker, policy: Policy) -
         dismissed_in=inherited.pull if inherited else None,
         lesson=tracker.waiver_of(finding_id) if status == "waived" else None,
         fixed_in=verdict.head if verdict and verdict.verdict == "fixed" else None,
+        reproduction=tried.reproduction if tried else None,
     )
 
 
@@ -130,7 +132,7 @@ def _problems(state: ReviewState, files: Sequence[FileCoverage], findings: Seque
     open_follow_ups = [item.key for item in state.follow_ups or () if item.key not in state.completed]
     unverified = [finding.id for finding in findings if finding.status == "unverified"]
     problems = [
-        *(Problem(text=note.text, remedy=note.remedy) for note in state.errors),
+        *map(_problem_of, state.errors),
         *coverage_problems(state),
         *_problems_by_cause(open_follow_ups, "check", "across scopes unfinished", state),
         *_problems_by_cause(unverified, "candidate", "not verified", state),
@@ -140,6 +142,10 @@ def _problems(state: ReviewState, files: Sequence[FileCoverage], findings: Seque
     if not problems and (state.follow_ups is None or any(file.state == "unreviewed" for file in files)):
         return [Problem(text="The review did not finish.", remedy="Review again: finished work is kept.")]
     return problems
+
+
+def _problem_of(note: Noted) -> Problem:
+    return Problem(text=note.text, remedy=note.remedy, output=note.output)
 
 
 def _problems_by_cause(items: Iterable[str], noun: str, outcome: str, state: ReviewState) -> list[Problem]:

@@ -8,6 +8,7 @@ from bot.core.diff.change import Status
 from bot.core.diff.text import Encoding, Pointer
 from bot.core.findings.finding import Finding, Severity, Span
 from bot.core.findings.learned import Lesson
+from bot.core.findings.reproduction import Reproduction
 from bot.core.findings.tracker import FindingStatus
 from bot.core.ledger.facts import Purpose, Requirement, StageName
 from bot.core.value import Value
@@ -79,6 +80,8 @@ class ReportedFinding(Finding):
     lesson: Lesson | None = None
     # The head at which it was found to be fixed.
     fixed_in: str | None = None
+    # None if nobody asked for one, or the finding is too slight.
+    reproduction: Reproduction | None = None
 
     @property
     def is_confirmed_earlier(self) -> bool:
@@ -107,6 +110,8 @@ class Problem(Value):
     text: str
     remedy: str = ""
     paths: tuple[str, ...] = ()
+    # The redacted end of a program's output.
+    output: str = ""
 
 
 class Decision(Value):

@@ -1,0 +1,69 @@
+"""Decides what a script's output proves."""
+
+import re
+
+from bot.core.findings.reproduction import Execution, Result, SandboxLimit, Script
+
+# The environment has the default branch's dependencies. So a module that is missing says nothing about a change.
+_IMPORT_ERROR = re.compile(
+    r"^[E\s]*(?:ModuleNotFoundError|ImportError)\b"
+    r"|Cannot find (?:module|package)\b|MODULE_NOT_FOUND|does not provide an export named|Failed to resolve import"
+    r"|cannot load such file|NoClassDefFoundError|ClassNotFoundException",
+    re.MULTILINE,
+)
+# A shell's exit codes for a program that cannot be started or found.
+_NOT_STARTED = (126, 127)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def result_of(script: Script, exit_code: int | None, limit: SandboxLimit | None, output: str) -> Result:
+    """Says whether a script passed, failed in the way that it predicts, or did anything else."""
+    if limit or exit_code is None:
+        return "other"
+    if exit_code == 0:
+        return "passed"
+    message = without_echo(script, output)
+    if exit_code in _NOT_STARTED or _IMPORT_ERROR.search(message):
+        return "other"
+    return "failed_as_predicted" if _one_line(script.expected) in _one_line(message) else "other"
+
+
+def without_echo(script: Script, output: str) -> str:
+    """Removes the script's own lines that have the expected text.
+
+    A traceback quotes the line that failed, so it would show an assertion's message whatever the error was.
+    """
+    output = _COLOUR.sub("", output)
+    for line in map(str.strip, [*script.text.splitlines(), *script.command]):
+        if script.expected in line and line != script.expected:
+            output = output.replace(line, "")
+    return output
+
+
+def why_not_proved(script: Script, base: Execution | None, head: Execution, code_is_new: bool) -> str:
+    """Returns why these executions do not show the fault, or "" if they do."""
+    if head.result == "passed":
+        return "The script passes on the head."
+    if head.result == "other":
+        return f"On the head, the script {_describe_failure(script, head)}, which proves nothing."
+    if base is None:
+        return "" if code_is_new else "The script was not run on the base."
+    if base.result == "failed_as_predicted":
+        return "The script fails on the base too, which proves nothing."
+    if base.result == "other" and (base.limit or not code_is_new):
+        return f"On the base, the script {_describe_failure(script, base)}, so nothing shows that it can pass."
+    return ""
+
+
+def _describe_failure(script: Script, execution: Execution) -> str:
+    if execution.limit:
+        return f"was stopped at the limit on {execution.limit}"
+    if execution.exit_code in _NOT_STARTED:
+        return "could not be started"
+    if _IMPORT_ERROR.search(without_echo(script, execution.output)):
+        return "ended in an import error"
+    return "failed without the expected text"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
