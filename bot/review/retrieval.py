@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
@@ -35,6 +36,7 @@ _MOST_EXCLUSIONS = 20
 _MOST_ERROR_BYTES = 600
 # The read of a long file is remembered by this many lines at either end of the file.
 _END_LINES = 3
+_ABOUT_INSTALLED = " Installed dependencies can be read too: give the package's name as `path`."
 
 _Path = Annotated[str, Field(max_length=_LONGEST_PATH)]
 _OneOrMany = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
@@ -99,6 +101,17 @@ class Retriever:
     def __init__(self, source: ChangeSource, limits: Limits) -> None:
         self._source = source
         self._limits = limits
+        self._installed: Path | None = None
+
+    def use_installed(self, folder: Path) -> None:
+        """Lets requests reach the untracked files that the set-up command left in this folder."""
+        self._installed = folder
+
+    @property
+    def tool(self) -> Tool:
+        """The `retrieve` tool, which mentions the installed files if there are any."""
+        tool = tool_for(self._limits)
+        return replace(tool, description=tool.description + _ABOUT_INSTALLED) if self._installed else tool
 
     async def serve(self, arguments: Json, max_bytes: int, shown: ShownLines | None = None) -> RetrievalResult:
         """Answers as many requests as one round allows, within `max_bytes`, leaving out the lines already `shown`."""
