@@ -21,6 +21,13 @@ def average(items):
 '''
 # `BUG` marks a line as faulty. A word after it is the severity.
 BUGGY_SHOP = SHOP.replace("(1 + TAX)", "(1 - TAX)  # BUG")
+# Passes with `SHOP` and fails with `BUGGY_SHOP`, in whichever file has that.
+TAX_SCRIPT = """from runpy import run_path
+from types import SimpleNamespace
+
+total = run_path({path!r})["total"]([SimpleNamespace(price=10)])
+assert total == 12, f"tax is not added: {{total}}"
+"""
 _MARKED = re.compile(r"^(\d+) ([+-]) (.*\b(?:BUG|GUARD)\b ?(\w*).*)$", re.MULTILINE)
 
 
@@ -65,8 +72,19 @@ def verdicts(request, verdict="supported", **fields):
     return call("record_verdicts", {"verdicts": [{"id": name, **each} for name in request.candidates]})
 
 
+def reproduction(script, expected="tax is not added", path="repro.py", command=("python3", "repro.py")):
+    """Returns a `record_reproduction` call."""
+    return call("record_reproduction", {"path": path, "script": script, "command": list(command), "expected": expected})
+
+
 def reviewer(request, **fields):
-    """Reports the marked lines, and supports a candidate for as long as its mark is there."""
+    """Reports the marked lines, and supports a candidate for as long as its mark is there.
+
+    Asked for a reproduction, it writes `TAX_SCRIPT` for the finding's file.
+    """
+    if request.stage == "reproduction":
+        path = re.search(r'name="the finding" path="([^"]+)"', request.opening)[1]
+        return reproduction(TAX_SCRIPT.format(path=path))
     if request.stage == "review":
         return record(request, marked_findings(request, **fields))
     if request.stage == "verdicts":

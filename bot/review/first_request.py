@@ -90,7 +90,7 @@ async def build_first_request(
     rounds = affordable_rounds(stage, size, limits.max_retrieval_rounds) if can_retrieve else 0
     preface = [_SENT_AGAIN] if previous_error else []
     turn = Prompt("\n\n".join([*preface, *supporting, *(item.block for item in items), rounds_notice(rounds)]))
-    request = Request(system, (retrieval.tool_for(limits), stage.tool), (turn,), limits.usual_output_tokens)
+    request = Request(system, (stage.review.retriever.tool, stage.tool), (turn,), limits.usual_output_tokens)
     return FirstRequest(request, turn.text, items, rounds, max_bytes, has_copy)
 
 

@@ -7,8 +7,9 @@ from bot.core.config.schema import Config
 from bot.core.description import visible_text
 from bot.core.diff.escapes import escape_invisible
 from bot.core.findings.learned import Learned
+from bot.core.findings.reproduction import Execution, Script
 from bot.core.findings.tracker import FindingTracker
-from bot.core.ledger.facts import Decided
+from bot.core.ledger.facts import Decided, ReproductionTried
 from bot.core.ledger.state import Journal, Ledger
 from bot.core.value import digest
 from bot.model.meter import Meter
@@ -55,6 +56,22 @@ class ReviewContext:
 
     def dependency_checker(self) -> DependencyChecker:
         return DependencyChecker(self.source, self.scopes, self.retriever, self.briefing.lessons_in_force)
+
+    def reproduction_of(self, finding_id: str) -> ReproductionTried | None:
+        """Returns how far a finding's reproduction has got, in this run or an earlier one."""
+        return self.state.tracker.reproductions.get(finding_id) or self.past.reproductions.get(finding_id)
+
+    def script_result(self, finding_id: str) -> tuple[Script, Execution] | None:
+        """Returns a reproduced finding's script and its run on this head, if it passed or failed as predicted."""
+        tried = self.reproduction_of(finding_id)
+        if tried is None or tried.reproduction.status != "reproduced" or tried.reproduction.script is None:
+            return None
+        execution = tried.reproduction.execution_at(self.source.head)
+        return (tried.reproduction.script, execution) if execution and execution.result != "other" else None
+
+    def still_fails(self, finding_id: str) -> bool:
+        known = self.script_result(finding_id)
+        return known is not None and known[1].result == "failed_as_predicted"
 
     @property
     def outside_key(self) -> str:

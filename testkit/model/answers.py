@@ -128,4 +128,6 @@ def clean(request):
     if request.stage == "verdicts":
         verdict = {"verdict": "supported", "introduced": True, "reason": "The source shows it.", "evidence": []}
         return call("record_verdicts", {"verdicts": [{"id": id_, **verdict} for id_ in request.candidates]})
+    if request.stage == "reproduction":
+        return call("record_reproduction", {"script": "", "declined": "No script can show it."})
     return call(f"record_{request.stage}", {}) if request.stage else text("OK")

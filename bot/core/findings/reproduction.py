@@ -58,6 +58,11 @@ class Reproduction(Value):
     # For one that is reproduced: the script's run on the latest of the heads that were pushed since.
     latest: Execution | None = None
 
+    def execution_at(self, commit: str) -> Execution | None:
+        """Returns the script's last run, if that was on this commit."""
+        last = self.latest or self.head
+        return last if last and last.commit == commit else None
+
     @property
     def passes_now(self) -> bool:
         return self.latest is not None and self.latest.result == "passed"

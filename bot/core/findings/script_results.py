@@ -11,6 +11,12 @@ _IMPORT_ERROR = re.compile(
     r"|cannot load such file|NoClassDefFoundError|ClassNotFoundException",
     re.MULTILINE,
 )
+# How interpreters and argument parsers say that they do not know a name.
+_UNKNOWN_NAME = re.compile(
+    r"no (?:attribute|module|such)|not (?:defined|found|provide|a function|a constructor)|cannot (?:import|find|load)"
+    r"|unexpected keyword|unrecognized|unknown|undefined|uninitialized constant",
+    re.IGNORECASE,
+)
 # A shell's exit codes for a program that cannot be started or found.
 _NOT_STARTED = (126, 127)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -29,15 +35,28 @@ def result_of(script: Script, exit_code: int | None, limit: SandboxLimit | None,
 
 
 def without_echo(script: Script, output: str) -> str:
-    """Removes the script's own lines that have the expected text.
+    """Removes from an output the script's own lines, and the arguments of its command that have the expected text.
 
     A traceback quotes the line that failed, so it would show an assertion's message whatever the error was.
     """
     output = _COLOUR.sub("", output)
-    for line in map(str.strip, [*script.text.splitlines(), *script.command]):
-        if script.expected in line and line != script.expected:
+    own_lines = {line.strip() for line in script.text.splitlines()} - {script.expected}
+    output = "\n".join(line for line in output.splitlines() if line.strip() not in own_lines)
+    # Test runners put line numbers and marks before what they quote.
+    for line in sorted({*own_lines, *script.command} - {script.expected}, key=len, reverse=True):
+        if script.expected in line:
             output = output.replace(line, "")
     return output
+
+
+def unknown_names(script: Script, output: str) -> set[str]:
+    """Returns the script's words that an output says do not exist."""
+    complaints = filter(_UNKNOWN_NAME.search, without_echo(script, output).splitlines())
+    return words_in(*complaints) & words_in(script.text, *script.command)
+
+
+def words_in(*texts: str) -> set[str]:
+    return set(re.findall(r"\w+", "\n".join(texts)))
 
 
 def why_not_proved(script: Script, base: Execution | None, head: Execution, code_is_new: bool) -> str:
@@ -46,11 +65,10 @@ def why_not_proved(script: Script, base: Execution | None, head: Execution, code
         return "The script passes on the head."
     if head.result == "other":
         return f"On the head, the script {_describe_failure(script, head)}, which proves nothing."
-    if base is None:
-        return "" if code_is_new else "The script was not run on the base."
+    assert base is not None
     if base.result == "failed_as_predicted":
         return "The script fails on the base too, which proves nothing."
-    if base.result == "other" and (base.limit or not code_is_new):
+    if base.result == "other" and not code_is_new:
         return f"On the base, the script {_describe_failure(script, base)}, so nothing shows that it can pass."
     return ""
 

@@ -154,11 +154,6 @@ class FindingTracker:
             return None
         return decision
 
-    def reproduction_of(self, finding: Finding) -> ReproductionTried | None:
-        """Returns the latest attempt to reproduce a finding, unless that was for another version of its claim."""
-        tried = self.reproductions.get(finding.id)
-        return tried if tried and tried.key == finding.claim_hash else None
-
     def inherited_dismissal_of(self, finding_id: str) -> Dismissal | None:
         """Returns the repository's dismissal that closes a finding which has no decision of its own."""
         if not self.learned.dismissals or self.dismissal_of(finding_id):
@@ -258,7 +253,9 @@ class FindingTracker:
             is_proved_by_comment = earlier is not None and earlier.is_recovered and not own.is_confirmed_earlier
             if not is_proved_by_comment:
                 findings[finding_id] = own
-        decisions, reproductions = past.decisions | self.decisions, past.reproductions | self.reproductions
+        # Why an earlier run could not try a finding says nothing about this run.
+        results = {name: each for name, each in past.reproductions.items() if each.reproduction.status != "unavailable"}
+        decisions, reproductions = past.decisions | self.decisions, results | self.reproductions
         return FindingTracker(findings, decisions, learned=past.learned, reproductions=reproductions)
 
     def _covering(self, tracked: TrackedFinding) -> TrackedFinding | None:

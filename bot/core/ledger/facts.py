@@ -22,6 +22,8 @@ from bot.core.value import Value
 from bot.core.verdict.summary import ChangeSummary
 
 StageName = Literal["plan", "review", "second_look", "synthesize", "requirements", "verify", "reproduce", "reply"]
+# Have the model write a script, run that, and have the verifier confirm it.
+ReproductionStep = Literal["write", "run", "confirm"]
 # Why a model call was made.
 Purpose = Literal["first", "retrieval", "correction", "split", "retry"]
 
@@ -268,6 +270,8 @@ class VerdictGiven(Keyed):
     waived_by: str = ""
     required_by: str = ""
     dismissed_as: str = ""
+    # A hash of the guides, lessons and dismissals that the verifier was given for it.
+    rules: str = ""
 
     @property
     def finds_no_fault(self) -> bool:
@@ -277,18 +281,14 @@ class VerdictGiven(Keyed):
 class ReproductionTried(Keyed):
     """How far the reproduction of a finding has got. It replaces the finding's earlier one.
 
-    `key` is a hash of the claim, and it counts only for as long as the finding makes that claim.
+    `key` is a hash of the claim, by which another pull request with that finding can reuse it.
     """
 
     kind: Literal["reproduction_tried"] = "reproduction_tried"
     finding: str
     reproduction: Reproduction
-    # What is left to do: write another script, have the verifier look at this one, or nothing.
-    next_step: Literal["write", "confirm"] | None = None
-    # The key of the environment that the script last ran in.
-    environment: str = ""
-    # A hash of the rules and lessons under which the finding was last verified.
-    verified_under: str = ""
+    # None once it is finished.
+    next_step: ReproductionStep | None = None
 
 
 class ItemUnfinished(Value):

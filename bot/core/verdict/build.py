@@ -84,7 +84,7 @@ def reported_finding(finding_id: str, tracker: FindingTracker, policy: Policy) -
     dismisser = dismissal if dismissal and dismissal.action == "dismiss" else inherited
     grounds = dismissal or inherited or verdict
     is_closed_by_people = dismissal is not None or tracker.is_set_aside(finding_id)
-    tried = tracker.reproduction_of(tracked.finding)
+    tried = tracker.reproductions.get(tracked.finding.id)
     return ReportedFinding(
         **dict(tracked.judged) | {"id": finding_id, "place_of": tracker.listed_in(own)},
         status=status,

@@ -31,10 +31,11 @@ from bot.review.dependencies import DependencyChecker, add_scope_dependencies, d
 from bot.review.inputs import Document, ReviewInput
 from bot.review.lessons import ABOUT_DISMISSALS, FOR_THE_VERIFIER, LearnedVerdictRecord, show_dismissals, show_lessons
 from bot.review.listing import show_rows
-from bot.review.prompt_blocks import show_description, show_documents, size_of_blocks, summary_of, with_rules
+from bot.review.prompt_blocks import rules_for, show_description, show_documents, size_of_blocks, summary_of, with_rules
 from bot.review.prompting import prompt
 from bot.review.records import VerdictRecord, list_field, valid_entries
 from bot.review.review_context import ReviewContext
+from bot.review.script_blocks import show_rerun
 from bot.review.spans import check_spans, follow_spans
 from bot.review.stages.base import ConversationState, Stage
 from bot.review.withdrawn import withdrawn_scopes
@@ -50,7 +51,7 @@ async def verify(review: ReviewContext, model: Model) -> None:
     """Judges the findings that lack a verdict, the most severe first. Possible duplicates share a batch."""
     batch_bytes = review.segments.capacity.size
     candidate_bytes = min(batch_bytes, MAX_CANDIDATE_BYTES)
-    waiting = sorted(_awaiting_verdict(review, model), key=lambda tracked: _order(tracked.finding))
+    waiting = sorted(awaiting_verdict(review, model), key=lambda tracked: _order(tracked.finding))
     candidates = {
         f"c{number}": await _build_candidate(review, model, tracked, candidate_bytes)
         for number, tracked in enumerate(waiting, 1)
@@ -70,8 +71,8 @@ async def verify(review: ReviewContext, model: Model) -> None:
 
 async def reuse_verdicts(review: ReviewContext, model: Model, skip: Collection[str]) -> None:
     """Gives findings the verdicts of earlier runs, where nothing that those relied on has changed."""
-    findings = [tracked.finding for tracked in _awaiting_verdict(review, model) if tracked.finding.id not in skip]
-    keys = {finding.id: _key(review, model, finding) for finding in findings}
+    findings = [tracked.finding for tracked in awaiting_verdict(review, model) if tracked.finding.id not in skip]
+    keys = {finding.id: key_for(review, model, finding) for finding in findings}
     cached = await review.cache.load_latest(VerdictGiven, set(keys.values()))
     checker = review.dependency_checker()
     verdicts = []
@@ -84,18 +85,28 @@ async def reuse_verdicts(review: ReviewContext, model: Model, skip: Collection[s
 
 
 async def _build_candidate(review: ReviewContext, model: Model, tracked: TrackedFinding, max_bytes: int) -> Candidate:
-    """Builds a candidate with as many of the dismissals that resemble it as fit in half of `max_bytes`."""
+    """Builds a candidate with as many of the dismissals that resemble it as fit, and its script's result."""
     dismissals = review.briefing.dismissals_like(tracked.finding)
     while dismissals and sent_size(show_dismissals(dismissals)) > max_bytes // 2:
         dismissals.pop()
     shown = show_dismissals(dismissals)
+    if script_result := review.script_result(tracked.finding.id):
+        shown = f"{shown}\n{show_rerun(*script_result, max_bytes // 4)}".strip()
     candidate = await build_candidate(review.source, review.scopes, model, tracked, max_bytes - sent_size(shown))
     claim = f"{candidate.claim}\n{shown}" if shown else candidate.claim
-    return replace(candidate, claim=claim, key=_key(review, model, tracked.finding))
+    return replace(candidate, claim=claim, key=key_for(review, model, tracked.finding))
 
 
-def _key(review: ReviewContext, model: Model, finding: Finding) -> str:
-    return review.briefing.verdict_key(verdict_key(review.source, review.scopes, model, finding), finding)
+def key_for(review: ReviewContext, model: Model, finding: Finding) -> str:
+    """Returns the key of a finding's verdict. A script that has begun to pass calls for a new one."""
+    key = review.briefing.verdict_key(verdict_key(review.source, review.scopes, model, finding), finding)
+    has_passed = review.script_result(finding.id) and not review.still_fails(finding.id)
+    return digest(key, "its script passes") if has_passed else key
+
+
+def rules_hash(review: ReviewContext, finding: Finding) -> str:
+    guides = [rule.text for rule in rules_for(review.source.rules, [finding.path])]
+    return review.briefing.verdict_key(digest(guides), finding)
 
 
 def _order(finding: Finding) -> tuple[int, bool, str, int, str]:
@@ -104,7 +115,7 @@ def _order(finding: Finding) -> tuple[int, bool, str, int, str]:
     return rank, finding.place_of is not None, path, start, finding_id
 
 
-def _awaiting_verdict(review: ReviewContext, model: Model) -> list[TrackedFinding]:
+def awaiting_verdict(review: ReviewContext, model: Model) -> list[TrackedFinding]:
     """Returns the findings that have no verdict, or only one on another version of their claim."""
     tracker = review.state.tracker
     waiting = []
@@ -115,7 +126,7 @@ def _awaiting_verdict(review: ReviewContext, model: Model) -> list[TrackedFindin
         if tracked.recovered_head == review.source.head and not review.input.full:
             # Our comment shows that it was confirmed at this very head.
             continue
-        if verdict is None or verdict.key != _key(review, model, finding):
+        if verdict is None or verdict.key != key_for(review, model, finding):
             waiting.append(tracked)
     return waiting
 
@@ -228,6 +239,8 @@ class _VerifyStage(Stage):
         evidence = await check_spans(review.source, record.evidence, f"{label}: evidence", errors)
         if record.verdict == "fixed" and not candidate.may_be_fixed:
             errors.append(f"{label}: only an earlier finding can be `fixed`")
+        elif record.verdict == "fixed" and review.still_fails(finding.id):
+            errors.append(f"{label}: its script still fails, so it is not `fixed`")
         if errors:
             return errors
 
@@ -250,6 +263,7 @@ class _VerifyStage(Stage):
             distinct=record.distinct,
             head=review.source.head,
             description=_background_hash(review.input),
+            rules=rules_hash(review, finding),
         )
         verdict = review.briefing.apply_to(verdict, record, finding)
         facts = self._retire(candidate.tracked, dependencies) if lifecycle.should_retire(finding, verdict) else []

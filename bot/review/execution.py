@@ -1,0 +1,55 @@
+"""Runs a script on one side of a change, and says what that shows."""
+
+from bot.core.findings.reproduction import Execution, Script
+from bot.core.findings.script_results import result_of, unknown_names, words_in
+from bot.review.change_source import ChangeSource
+from bot.review.script_output import fit_to_show
+from bot.sandbox.interface import Environment
+from bot.source.git.tree import Tree
+
+MAX_SCRIPT_SECONDS = 60
+# How many characters are kept of a long output's start, and of its end, where a failure usually is.
+_KEPT_AT_START = 800
+_KEPT_AT_END = 2000
+_MOST_FILES_COMPARED = 200
+
+
+async def execute(
+    environment: Environment, script: Script, tree: Tree, source: ChangeSource, max_seconds: float = MAX_SCRIPT_SECONDS
+) -> Execution:
+    """Runs a script on a tree. Raises DiffproofError if the sandbox cannot start it."""
+    raw = await environment.run(script, tree, max_seconds)
+    output = await fit_to_show(raw.output, source)
+    return Execution(
+        commit=tree.commit,
+        result=result_of(script, raw.exit_code, raw.limit, output),
+        exit_code=raw.exit_code,
+        limit=raw.limit,
+        output=_shorten(output.rstrip()),
+        seconds=round(raw.seconds, 2),
+    )
+
+
+async def lacks_the_code(source: ChangeSource, path: str, script: Script, base: Execution) -> bool:
+    """Whether the script for a finding in this file broke on the base because the code is new.
+
+    That is so if the change adds the file, or a name that the script uses and the base does not know.
+    """
+    if base.result != "other" or base.limit:
+        return False
+    if path in source.changes and source.changes[path].status == "added":
+        return True
+    unknown = unknown_names(script, base.output)
+    for change in list(source.changes.values())[: _MOST_FILES_COMPARED if unknown else 0]:
+        new, old = await source.text(change.path, "new"), await source.text(change.path, "old")
+        words_before = words_in(change.old_path, *old.lines) if old else set()
+        if new and unknown & (words_in(change.path, *new.lines) - words_before):
+            return True
+    return False
+
+
+def _shorten(output: str) -> str:
+    left_out = len(output) - _KEPT_AT_START - _KEPT_AT_END
+    if left_out <= 0:
+        return output
+    return f"{output[:_KEPT_AT_START]}\n[{left_out:,} characters not shown]\n{output[-_KEPT_AT_END:]}"
