@@ -4,6 +4,7 @@ The model sees more of this file than its fields. A record's docstring would bec
 so the records have comments instead, and a validation error can quote a record's class name.
 """
 
+import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -19,6 +20,8 @@ LONGEST_PHRASE = 300
 LONGEST_PROSE = 2000
 _LONGEST_SUMMARY = 1200
 _LONGEST_TITLE = 100
+_MOST_SCRIPT_CHARACTERS = 8000
+SCRIPT_FIELDS = ("path", "script", "command", "expected")
 
 
 def _cut(text: str, length: int) -> str:
@@ -45,6 +48,8 @@ def _severity_or_none(word: object) -> str | None:
 LowerCased = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 Phrase = Annotated[str, _cut_to(LONGEST_PHRASE)]
 Prose = Annotated[str, _cut_to(LONGEST_PROSE)]
+_Argument = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
+_ListOrLine = BeforeValidator(lambda given: shlex.split(given) if isinstance(given, str) else given)
 
 
 class Record(BaseModel):
@@ -184,7 +189,17 @@ class ReplyRecord(Record):
     evidence: list[SpanRecord] = []
 
 
-# One request of the `retrieve` tool.
+class ReproductionRecord(Record):
+    # A model that declines may leave out what the schema asks for.
+    model_config = ConfigDict(json_schema_extra={"required": list(SCRIPT_FIELDS)})
+
+    path: Annotated[str, Field(max_length=200, pattern=r"^[A-Za-z0-9_./-]*$")] = ""
+    script: Annotated[str, Field(max_length=_MOST_SCRIPT_CHARACTERS)] = ""
+    command: Annotated[list[_Argument], Field(max_length=20), _ListOrLine] = []
+    expected: _Argument = Field(default="", description="text that the output has only if the fault shows")
+    declined: Prose = Field(default="", description="only with an empty script: why none can show it")
+
+
 Shape = TypeVar("Shape", bound=Record)
 
 

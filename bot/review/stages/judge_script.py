@@ -11,7 +11,7 @@ from bot.core.value import sent_size
 from bot.review.candidates import CANDIDATE_FRAME_BYTES, MAX_CANDIDATE_BYTES, build_candidate
 from bot.review.conversation import converse_all
 from bot.review.inputs import Document
-from bot.review.prompt_blocks import show_description, size_of_blocks
+from bot.review.prompt_blocks import show_description, show_outline, size_of_blocks
 from bot.review.prompting import prompt
 from bot.review.records import VerdictRecord, VerdictsRecord, record_tool, valid_entries
 from bot.review.review_context import ReviewContext
@@ -20,7 +20,8 @@ from bot.review.stages.base import ConversationState, Stage
 from bot.review.stages.write_script import ledger_name
 
 _SCRIPTS_IN_A_BATCH = 5
-_MOST_DESCRIPTION_BYTES = 3000
+# For each of the description and the list of changed files.
+_MOST_BACKGROUND_BYTES = 3000
 
 
 async def judge_scripts(review: ReviewContext, model: Model, findings: Sequence[TrackedFinding]) -> None:
@@ -64,8 +65,12 @@ class _JudgeStage(Stage):
             wrap("candidate", self._bodies[item], id=item, path=findings[item].finding.path)
             for item in conversation.items
         ]
-        free_bytes = min(max_bytes - size_of_blocks(blocks), _MOST_DESCRIPTION_BYTES)
-        return [*show_description(given.title, [Document("the description", given.description)], free_bytes), *blocks]
+        share = min((max_bytes - size_of_blocks(blocks)) // 2, _MOST_BACKGROUND_BYTES)
+        return [
+            *show_description(given.title, [Document("the description", given.description)], share),
+            await show_outline(self.review.source, self.review.scopes, share),
+            *blocks,
+        ]
 
     async def record(self, conversation: ConversationState, arguments: Json, may_close: bool) -> list[str]:
         if not may_close:

@@ -1,11 +1,9 @@
 """Asks the model for a script that shows a finding. Each attempt is a conversation that is shown the one before."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Annotated
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
 from bot.core.findings import attempts
 from bot.core.findings.reproduction import MAX_ATTEMPTS, Script
@@ -17,28 +15,13 @@ from bot.review.conversation import converse_all
 from bot.review.inputs import Document
 from bot.review.prompt_blocks import show_description, show_documents, size_of_blocks
 from bot.review.prompting import prompt
-from bot.review.records import Prose, Record, describe_errors, record_tool
+from bot.review.records import SCRIPT_FIELDS, ReproductionRecord, describe_errors, record_tool
 from bot.review.review_context import ReviewContext
 from bot.review.script_blocks import show_attempt
 from bot.review.stages.base import ConversationState, Stage
 from bot.sandbox.interface import Environment
 
-_MOST_SCRIPT_CHARACTERS = 8000
 _MOST_BACKGROUND_BYTES = 2000
-_REQUIRED = ("path", "script", "command", "expected")
-_Argument = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
-_ListOrLine = BeforeValidator(lambda given: shlex.split(given) if isinstance(given, str) else given)
-
-
-class ReproductionRecord(Record):
-    # A model that declines may leave out what the schema asks for.
-    model_config = ConfigDict(json_schema_extra={"required": list(_REQUIRED)})
-
-    path: Annotated[str, Field(max_length=200, pattern=r"^[A-Za-z0-9_./-]*$")] = ""
-    script: Annotated[str, Field(max_length=_MOST_SCRIPT_CHARACTERS)] = ""
-    command: Annotated[list[_Argument], Field(max_length=20), _ListOrLine] = []
-    expected: _Argument = Field(default="", description="text that the output has only if the fault shows")
-    declined: Prose = Field(default="", description="only with an empty script: why none can show it")
 
 
 async def write_scripts(
@@ -103,7 +86,9 @@ class _WriteStage(Stage):
             return []
         path = PurePosixPath(record.path)
         script = Script(path=str(path), text=record.script, command=record.command, expected=record.expected.strip())
-        errors = [f"`{name}` must not be empty." for name in _REQUIRED if not "".join(getattr(record, name)).strip()]
+        errors = [
+            f"`{name}` must not be empty." for name in SCRIPT_FIELDS if not "".join(getattr(record, name)).strip()
+        ]
         if errors := errors or self._errors_of_path(path):
             return errors
         await self.review.journal.commit(attempts.record_script(self._tried[item], script))
