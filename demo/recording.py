@@ -28,7 +28,8 @@ def replay_model(recording):
     def script(request):
         turn = sum(each.role == "assistant" for each in request.turns)
         stable_ids = _stable_ids([*request.scopes, *request.candidates])
-        found = [reply for reply in recording["replies"] if (reply["stage"], reply["turn"]) == (request.stage, turn)]
+        key = (request.stage, _subject(request.opening), turn)
+        found = [reply for reply in recording["replies"] if (reply["stage"], reply["subject"], reply["turn"]) == key]
         assert found, f"The recording has no reply for turn {turn} of the stage {request.stage}. Record it again."
         # A stage may have several conversations. Take the one whose scopes or candidates differ least.
         reply = min(found, key=lambda reply: len(set(stable_ids.values()) ^ set(reply["items"])))
@@ -54,15 +55,22 @@ def _replace_ids(reply, names):
 
 
 def _request_key(request):
-    """Returns what a reply is looked up by: its request's stage, turn, and scopes or candidates."""
+    """Returns what a reply is looked up by: its request's stage, subject, turn, and scopes or candidates."""
     names = [tool.get("function", tool)["name"] for tool in request["tools"]]
     messages = request.get("messages") or request["input"]
-    opening = json.dumps(next(message for message in messages if message.get("role") == "user"))
+    content = next(message["content"] for message in messages if message.get("role") == "user")
+    opening = content if isinstance(content, str) else "".join(part["text"] for part in content)
     return {
         "stage": next(name.removeprefix("record_") for name in names if name.startswith("record_")),
+        "subject": _subject(opening),
         "turn": sum(is_reply for is_reply, _ in groupby(messages, _is_reply)),
-        "items": re.findall(r'(?:<|\\u003c)(?:scope|candidate) id=\\"(\w+)', opening),
+        "items": re.findall(r'<(?:scope|candidate) id="(\w+)', opening),
     }
+
+
+def _subject(opening):
+    """Tells apart the conversations about scripts: by the finding's file, the attempt, and whether one is shown."""
+    return " ".join(re.findall(r'(?<=name="the finding" path=")[^"]+|^Attempt \d|(?<=why=")the script', opening, re.M))
 
 
 def _is_reply(message):

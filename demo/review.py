@@ -50,7 +50,7 @@ async def review_sample(folder, model_settings):
     async with github:
         await write_history(github, folder / "data")
         server = Server(folder / "data", **{**model_settings, **github.env()})
-        server.settings |= allow_sign_in(github, server.url)
+        server.settings |= allow_sign_in(github, server.url) | {"DIFFPROOF_REPRODUCE_REPOSITORIES": sample.REPOSITORY}
         github.webhook_url = f"{server.url}/webhook"
         async with server:
             repo = github.create_repo(sample.REPOSITORY, sample.BASE)

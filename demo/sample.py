@@ -68,6 +68,8 @@ def refund(order_id: str) -> None:
 '''
 
 BASE = {
+    # The project has no dependencies, so it needs no set-up command, and the demo no network.
+    ".github/diffproof.yml": "reproduce: {}\n",
     "README.md": "# Storefront\n\nOrders, payments and shipping for a small shop. It runs in one thread.\n",
     "store/__init__.py": "",
     "store/orders.py": _ORDERS,
@@ -75,20 +77,26 @@ BASE = {
     "store/gateway.py": '''\
 """The payment provider's API."""
 
-import httpx
+import json
+from urllib.request import Request, urlopen
 
-_api = httpx.Client(base_url="https://payments.example.com/v1")
+API = "https://payments.example.com/v1"
 
 
 def charge(card_token: str, amount: int) -> str:
     """Charges `amount` cents, and returns the id of the charge."""
-    response = _api.post("/charges", json={"source": card_token, "amount": amount})
-    return response.raise_for_status().json()["id"]
+    return _post("/charges", {"source": card_token, "amount": amount})["id"]
 
 
 def refund(charge_id: str, amount: int | None = None) -> None:
     """Pays back `amount` cents, or else the whole charge."""
-    _api.post("/refunds", json={"charge": charge_id, "amount": amount}).raise_for_status()
+    _post("/refunds", {"charge": charge_id, "amount": amount})
+
+
+def _post(path: str, body: dict) -> dict:
+    request = Request(API + path, json.dumps(body).encode(), {"Content-Type": "application/json"})
+    with urlopen(request, timeout=30) as response:
+        return json.load(response)
 ''',
     "store/checkout.py": '''\
 """Turns a basket into a paid order."""
