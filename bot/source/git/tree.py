@@ -13,7 +13,7 @@ from bot.core.errors import SourceError
 from bot.source.decoding import UTF16_MARKS, as_utf8
 from bot.source.git.edits import find_edits
 from bot.source.git.objects import Objects
-from bot.source.git.process import decode_path
+from bot.source.git.process import Git, decode_path
 
 SEARCH_SECONDS = 20
 # About a million files. A few small trees that name each other can list far more.
@@ -53,6 +53,11 @@ class Tree:
         if self._entries is None:
             raise RuntimeError("The tree is not loaded.")
         return self._entries
+
+    @property
+    def git(self) -> Git:
+        """Reads the objects as they are, with no redaction."""
+        return self._objects.git
 
     async def load(self) -> None:
         """Lists the commit's files, unless that has been done. Raises SourceError if they cannot be listed."""

@@ -1,0 +1,65 @@
+"""Builds an environment: runs the set-up command on a tree, and keeps what that adds."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from bot.sandbox import folders, limits
+from bot.sandbox.bubblewrap import Job
+from bot.sandbox.interface import RawResult, SetupFailed
+from bot.sandbox.process import run_job
+from bot.source.git.export import export_tree
+from bot.source.git.tree import Tree
+from bot.source.redaction import redact
+
+MAX_TREE_BYTES = 2_000_000_000
+_SHOWN_CHARACTERS = 4000
+_COMMAND_FILE = "/tmp/setup.sh"
+_REMEDY = "Correct `reproduce.setup` in the config. It runs in a fresh copy of the tree, without root or credentials."
+
+
+async def set_up(folder: Path, setup: str, tree: Tree, private: Sequence[Path], max_seconds: float) -> None:
+    """Fills an empty folder with `tree`, for the untracked files that the command leaves, and `home`.
+
+    Raises SetupFailed if the command fails.
+    """
+    tracked = await export_tree(tree, folder / "tree", MAX_TREE_BYTES)
+    for name in ("home", "tmp", "shm"):
+        (folder / name).mkdir()
+    await folders.hand_over(*folder.iterdir())
+    shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+    job = Job((shell, "-e", _COMMAND_FILE), _COMMAND_FILE, setup, limits.SETUP, folder, tracked=None)
+    result = await run_job(job, private, max_seconds)
+    if result.exit_code != 0:
+        raise await asyncio.to_thread(_failure, result)
+    await folders.delete(folder / "tmp")
+    await folders.delete(folder / "shm")
+    await folders.make_accessible(folder)
+    await asyncio.to_thread(_remove_tracked, folder / "tree", tracked)
+
+
+def _failure(result: RawResult) -> SetupFailed:
+    how = f"was stopped at the limit on {result.limit}" if result.limit else f"failed with exit code {result.exit_code}"
+    return SetupFailed(f"The set-up command {how}.", _REMEDY, redact(result.output)[-_SHOWN_CHARACTERS:])
+
+
+def _remove_tracked(root: Path, tracked: Sequence[Path]) -> None:
+    """Removes the tracked files, Python's compiled copies of them, and the folders that are then empty.
+
+    Each side brings its own files, so one that it has deleted must not show from below.
+    """
+    parents = {parent for path in tracked for parent in path.parents}
+    # The command may have replaced a folder with a link.
+    real = {parent for parent in parents if os.path.realpath(root / parent) == str(root / parent)}
+    for path in tracked:
+        if path.parent in real:
+            with suppress(OSError):
+                (root / path).unlink()
+    for parent in sorted(real, reverse=True):
+        shutil.rmtree(root / parent / "__pycache__", ignore_errors=True)
+        if parent.parts:
+            with suppress(OSError):
+                (root / parent).rmdir()
