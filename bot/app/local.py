@@ -40,6 +40,7 @@ class LocalRequest:
     # Names in the ledger, for where the clone's path or the range differs from one review to the next.
     repo_name: str = ""
     branch: str = ""
+    reproduce: bool = False
 
 
 async def review_locally(settings: Settings, request: LocalRequest, progress: Progress | None = None) -> Report:
@@ -82,6 +83,12 @@ async def review_locally(settings: Settings, request: LocalRequest, progress: Pr
             elapsed=elapsed,
             progress=progress,
         )
+        if request.reproduce:
+            # Imported here, so that no other review loads the code that runs scripts.
+            from bot.app.local_sandbox import with_reproduction
+
+            repository = run.pull_key.repository
+            task = await stack.enter_async_context(with_reproduction(settings, task, local.snapshot, repository))
         if uses_database:
             report = await review_with_ledger(settings, run, task, local.snapshot.changes)
         else:

@@ -64,6 +64,7 @@ def review(
     audit: Annotated[bool, typer.Option("--all", help="Review the existing code, not a change.")] = False,
     full: Annotated[bool, typer.Option("--full", help="Reuse no earlier result.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Send nothing; show what would be sent.")] = False,
+    reproduce: Annotated[bool, typer.Option("--reproduce", help="Prove findings with scripts, in a sandbox.")] = False,
     title: Annotated[str, typer.Option(help="What the change is.")] = "",
     description: Annotated[str, typer.Option(help="What it should do; its requirements are checked.")] = "",
     format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.text,
@@ -80,8 +81,9 @@ def review(
         from bot.app.pre_push import request_for_push
         from bot.cli.review import review_and_print
 
+        only = tuple(paths or ())
         request = LocalRequest(
-            repo, base, head, tuple(paths or ()), audit, full, dry_run, title, description, repo_name, branch
+            repo, base, head, only, audit, full, dry_run, title, description, repo_name, branch, reproduce
         )
         if pre_push:
             request = await request_for_push(request, os.environ)
