@@ -11,9 +11,11 @@ from bot.cli.output import Format, print_as
 from bot.cli.run_search import Search, find_runs
 from bot.cli.running import EXIT_UNFINISHED
 from bot.core.errors import UsageError
+from bot.core.ledger.state import ReviewState
 from bot.core.runs import lifecycle
 from bot.core.runs.run import Run
 from bot.core.verdict.build import EXIT_CODES
+from bot.core.verdict.diagnostics import diagnostics
 from bot.core.verdict.report import Problem
 from bot.render.sanitize import escape_to_one_line
 from bot.store import exchanges
@@ -27,7 +29,9 @@ _POLL_SECONDS = 0.3
 
 async def list_runs(settings: Settings, limit: int, format: str, search: Search) -> None:
     async with open_storage(settings) as database:
-        rows = [_row(run) for run in await find_runs(Store(database), search, limit)]
+        store = Store(database)
+        runs = await find_runs(store, search, limit)
+        rows = [_row(run, await _cost_is_upper_bound(store.facts, run)) for run in runs]
     if format == "json":
         print(json.dumps(rows, indent=2))
     elif not rows:
@@ -90,7 +94,14 @@ async def _find(runs: Runs, run_id: str) -> Run:
     raise UsageError(f"There is no run {run_id!r}.", "`diffproof runs list` shows the ids.")
 
 
-def _row(run: Run) -> dict[str, object]:
+async def _cost_is_upper_bound(facts: Facts, run: Run) -> bool:
+    """Whether a run's cost includes a reservation. An earlier version did not note that, so the facts are asked."""
+    if run.cost_is_upper_bound or not run.cost_usd:
+        return run.cost_is_upper_bound
+    return diagnostics(ReviewState.of(await facts.of_run(run.id))).reserved_usd > 0
+
+
+def _row(run: Run, cost_is_upper_bound: bool) -> dict[str, object]:
     return {
         "id": run.id,
         "started": datetime.fromtimestamp(run.created, UTC).strftime("%Y-%m-%d %H:%M"),
@@ -101,7 +112,7 @@ def _row(run: Run) -> dict[str, object]:
         "state": run.outcome or run.state,
         "calls": run.model_calls if run.state == "done" else None,
         "usd": None if run.cost_usd is None else round(run.cost_usd, 4),
-        "usd_is_upper_bound": run.cost_is_upper_bound,
+        "usd_is_upper_bound": cost_is_upper_bound,
     }
 
 

@@ -42,6 +42,7 @@ def _figure_rows(evaluation: Evaluation) -> list[tuple[str, str]]:
         ("Findings that match no label", _share_text(figures.findings_matching_no_label)),
         ("Inline findings that match no label", _share_text(figures.inline_findings_matching_no_label)),
     ]
+    reserved = [("Calls with no reported tokens", f"up to US${figures.reserved_usd or 0:.3f} more")]
     return [
         *(matched if evaluation.judge else []),
         ("Clean changes with a finding", _share_text(figures.clean_changes_with_findings)),
@@ -50,6 +51,7 @@ def _figure_rows(evaluation: Evaluation) -> list[tuple[str, str]]:
         ("Model calls", _mean_text(figures.model_calls, ".1f")),
         ("Bytes sent", _mean_text(figures.request_bytes, ",.0f")),
         ("US$", _mean_text(figures.cost_usd, ".3f") if figures.cost_usd else "unknown"),
+        *(reserved if figures.reserved_usd else []),
     ]
 
 

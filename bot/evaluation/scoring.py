@@ -42,6 +42,8 @@ class Cost(Value):
     calls: int
     request_bytes: int
     usd: float | None
+    # The most that calls with no reported tokens can have cost. It is no part of `usd`.
+    reserved_usd: float = 0
 
 
 class CaseResult(Value):
@@ -80,6 +82,7 @@ class Figures(Value):
     findings_on_clean_changes: Mean | None = None
     model_calls: Mean | None = None
     cost_usd: Mean | None = None
+    reserved_usd: float | None = None
 
 
 class Evaluation(Value):
@@ -151,9 +154,13 @@ def _score_bugs(case: Case, review: CaseReview, findings: Sequence[ScoredFinding
 def _cost(review: CaseReview) -> Cost:
     if estimate := review.report.estimate:
         return Cost(calls=0, request_bytes=estimate.request_bytes, usd=None)
-    prices = [call.cost_usd for call in review.calls]
-    usd = None if None in prices else sum(price or 0 for price in prices)
-    return Cost(calls=len(review.calls), request_bytes=sum(call.request_bytes for call in review.calls), usd=usd)
+    prices = [call.cost_usd for call in review.calls if not call.cost_is_upper_bound]
+    return Cost(
+        calls=len(review.calls),
+        request_bytes=sum(call.request_bytes for call in review.calls),
+        usd=None if None in prices else sum(price or 0 for price in prices),
+        reserved_usd=sum(call.cost_usd or 0 for call in review.calls if call.cost_is_upper_bound),
+    )
 
 
 def cross_file_evidence(bugs: Sequence[ScoredBug]) -> list[bool]:
@@ -183,6 +190,7 @@ def compute_figures(results: Sequence[CaseResult], *, dry_run: bool, judged: boo
         "findings_on_clean_changes": mean(clean),
         "model_calls": mean([cost.calls for cost in costs]),
         "cost_usd": mean(prices) if len(prices) == len(costs) else None,
+        "reserved_usd": sum(cost.reserved_usd for cost in costs),
     }
     if judged:
         confirmed = [each for result in results for each in result.confirmed]

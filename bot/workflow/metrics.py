@@ -15,6 +15,7 @@ runs_unfinished = Gauge("diffproof_unfinished_runs", "Runs that are not done, on
 model_calls = Counter("diffproof_model_calls", "Model calls of finished runs", ["stage"])
 sent_bytes = Counter("diffproof_model_request_bytes", "Bytes that finished runs sent to models")
 spent_usd = Counter("diffproof_spend_usd", "What finished runs cost, where the model has a price")
+reserved_usd = Counter("diffproof_reserved_usd", "The most that calls with no reported tokens can have cost")
 
 
 def observe_github(method: str, status: int | None, seconds: float) -> None:
@@ -25,8 +26,8 @@ def observe_run(outcome: str, seconds: float, diagnostics: Diagnostics) -> None:
     runs_finished.labels(outcome).inc()
     run_seconds.observe(seconds)
     sent_bytes.inc(diagnostics.request_bytes)
-    spent_usd.inc(diagnostics.cost_usd or 0)
     for call in diagnostics.calls:
+        (reserved_usd if call.cost_is_upper_bound else spent_usd).inc(call.cost_usd or 0)
         model_calls.labels(call.stage).inc()
         if call.seconds is not None:
             model_seconds.labels(call.stage).observe(call.seconds)
