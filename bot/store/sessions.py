@@ -1,6 +1,7 @@
 """The sessions that were signed out of. They are kept in the database, so that every host refuses their cookies."""
 
 import time
+from collections.abc import Collection
 
 from sqlalchemy import select
 
@@ -8,9 +9,9 @@ from bot.store.database import Database
 from bot.store.tables import ended_sessions
 
 
-async def end_session(database: Database, session_id: str, expires: float) -> None:
-    """Records that a session has ended, and forgets the sessions whose cookies have expired anyway."""
-    insert = database.insert(ended_sessions).values(id=session_id, expires=expires)
+async def end_sessions(database: Database, session_ids: Collection[str], expires: float) -> None:
+    """Records that these sessions have ended, and forgets the sessions whose cookies have expired anyway."""
+    insert = database.insert(ended_sessions).values([{"id": each, "expires": expires} for each in session_ids])
     async with database.write("sessions") as connection:
         await connection.execute(ended_sessions.delete().where(ended_sessions.c.expires < time.time()))
         await connection.execute(insert.on_conflict_do_nothing())

@@ -11,7 +11,7 @@ from yarl import URL
 from bot.app.settings import Settings
 from bot.server.pages.sessions import SESSION_COOKIE
 from bot.store.database import database_url, open_database
-from bot.store.sessions import end_session, has_ended
+from bot.store.sessions import end_sessions, has_ended
 from testkit.browser import Visitor, allow_sign_in, chromium
 from testkit.github import FakeGitHub
 from testkit.harness import Server
@@ -88,5 +88,5 @@ async def test_a_cookie_without_an_id_works_until_it_is_signed_out_of(world):
 async def test_an_ended_session_is_forgotten_once_its_cookie_has_expired(tmp_path):
     async with open_database(database_url(None, tmp_path)) as database:
         for name, expires in (("old", 1), ("new", 1e12), ("newer", 1e12)):
-            await end_session(database, name, expires)
+            await end_sessions(database, [name], expires)
         assert [await has_ended(database, name) for name in ("old", "new", "newer")] == [False, True, True]

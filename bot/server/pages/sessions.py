@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import json
+import re
 import secrets
 import time
 from dataclasses import asdict, dataclass, field
@@ -14,7 +15,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from bot.app.settings import Settings
 from bot.server.pages.responses import set_cookie
 from bot.server.runtime import Runtime
-from bot.store.sessions import end_session, has_ended
+from bot.store.sessions import end_sessions, has_ended
 
 # An ended session is remembered this much longer than its cookie lasts, since the clocks of hosts may differ.
 _CLOCK_MARGIN_SECONDS = 3600
@@ -65,19 +66,26 @@ async def current_session(runtime: Runtime, request: web.Request) -> Session | N
 
 
 async def start_session(runtime: Runtime, request: web.Request, response: web.Response, login: str, token: str) -> None:
-    """Sets the cookie. It keeps the id of a cookie that it replaces, so that one sign-out ends both."""
+    """Sets the session's cookie, and a second one whose name holds the session's id.
+
+    Tabs that sign in at the same moment each start a session, and overwrite each other's first cookie. The second
+    cookies all stay, so that one sign-out finds every session. A later sign-in keeps the id, and so adds no cookie.
+    """
     replaced = await current_session(runtime, request)
-    session = Session(replaced.id if replaced else secrets.token_urlsafe(24), login, token)
+    session = Session(replaced.id if replaced else secrets.token_urlsafe(16), login, token)
     encrypted = SESSION_COOKIE.encrypt(runtime.settings, **asdict(session))
     write_cookie(runtime.settings, response, "session", encrypted, SESSION_COOKIE.seconds)
+    write_cookie(runtime.settings, response, f"session_{session.id}", "1", SESSION_COOKIE.seconds)
 
 
 async def close_session(runtime: Runtime, request: web.Request, response: web.Response) -> None:
-    """Ends the request's session, for every copy of its cookie. This does not depend on GitHub."""
+    """Ends all sessions of this browser, for every copy of their cookies. This does not depend on GitHub."""
     # Another site's form comes without the cookie, and so signs nobody out.
-    if session := _read_cookie(runtime.settings, request):
-        await end_session(runtime.database, session.id, time.time() + SESSION_COOKIE.seconds + _CLOCK_MARGIN_SECONDS)
-        write_cookie(runtime.settings, response, "session", "", 0)
+    if session := await current_session(runtime, request):
+        ids = {session.id, *_ids_in_cookie_names(runtime.settings, request)}
+        await end_sessions(runtime.database, ids, time.time() + SESSION_COOKIE.seconds + _CLOCK_MARGIN_SECONDS)
+        for name in (*(f"session_{each}" for each in ids), "session"):
+            write_cookie(runtime.settings, response, name, "", 0)
 
 
 def cookie_name(settings: Settings, name: str) -> str:
@@ -96,6 +104,11 @@ def _read_cookie(settings: Settings, request: web.Request) -> Session | None:
     # Earlier versions wrote no id. Each sign-in has a token of its own, whose hash serves as one.
     session_id = values.get("id") or hashlib.sha256(values["token"].encode()).hexdigest()
     return Session(session_id, values["login"], values["token"])
+
+
+def _ids_in_cookie_names(settings: Settings, request: web.Request) -> list[str]:
+    pattern = re.compile(cookie_name(settings, "session_") + r"([\w-]{22,64})", re.ASCII)
+    return [found[1] for name in request.cookies if (found := pattern.fullmatch(name))]
 
 
 def _is_secure(settings: Settings) -> bool:
