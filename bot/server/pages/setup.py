@@ -190,7 +190,7 @@ class Setup:
         return self._page(request, "address", {"public_url": self._runtime.settings.public_url})
 
     async def submit_address_form(self, request: web.Request) -> web.Response:
-        """Checks a corrected public address, points the App's webhook at it, and saves it."""
+        """Checks a corrected public address, saves it, and points the App's webhook at it."""
         form = await self.access.read_form(request)
         async with self._lock:
             if not self._runtime.has_app:
@@ -200,8 +200,7 @@ class Setup:
                 changes = forms.address_changes(form, self._runtime.settings)
                 address = load_settings(changes).public_url
                 is_confirmed = await self._check_address(address, form)
-                await self._runtime.app.set_webhook_url(f"{address}/webhook")
-                self._save_and_apply_settings(changes)
+                await self._change_address(changes)
             except DiffproofError as error:
                 return self._page(request, "address", form, error)
             self._progress.update(
@@ -219,6 +218,21 @@ class Setup:
         if not await self.address_check.leads_here(address):
             raise AddressNotReached(address)
         return True
+
+    async def _change_address(self, changes: dict[str, str]) -> None:
+        """Saves the address, and then gives it to GitHub. If that fails, saves the old one again.
+
+        The file comes first because it can be changed back while GitHub is down.
+        """
+        settings = load_settings(changes)
+        undo = {name: getattr(self._runtime.settings, name) for name in changes}
+        save_settings(settings.env_file, changes)
+        try:
+            await self._runtime.app.set_webhook_url(f"{settings.public_url}/webhook")
+        except DiffproofError:
+            save_settings(settings.env_file, undo)
+            raise
+        self._runtime.configure(settings)
 
     async def _test_and_save_model(self, request: web.Request, form: forms.Form) -> None:
         await self._send_pending_webhook_secret()
