@@ -16,6 +16,7 @@ from bot.review.shown_lines import ShownLines
 _HIT_WIDTH = 240
 _SEPARATOR_BYTES = sent_size("\n\n")
 _MOST_PLACES_NAMED = 4
+_INSTALLED = "[installed, not in the repository: cannot be cited as evidence]"
 _NO_ROOM = "[the lines are left out for their size; ask for less]"
 
 
@@ -30,6 +31,8 @@ class Answer:
     columns: Mapping[str, Mapping[int, int]] = field(default_factory=dict)
     # By path, the change's edits, so that the lines which it added are marked.
     edits: Mapping[str, Sequence[Edit]] = field(default_factory=dict)
+    # The paths of those excerpts that are from installed files.
+    installed: frozenset[str] = frozenset()
 
     @property
     def length(self) -> int:
@@ -142,7 +145,7 @@ def _ask_for(rest: Sequence[Excerpt]) -> str:
 
 def _show_file(excerpts: Sequence[Excerpt], answer: Answer, shown: ShownLines) -> str:
     """Writes one file's excerpts in the order of their lines."""
-    rows: list[str] = []
+    rows = [_INSTALLED] if excerpts[0].path in answer.installed else []
     last = 0
     for excerpt in sorted(excerpts, key=lambda excerpt: excerpt.start):
         if excerpt.end <= last:

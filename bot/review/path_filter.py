@@ -30,9 +30,16 @@ def path_matches(path: str, pattern: str) -> bool:
     return pattern in path or any(fnmatchcase(f"/{path}", f"*/{glob.replace('**/', '*')}") for glob in globs)
 
 
+def is_file_or_folder(paths: Collection[str], place: str) -> bool:
+    """Whether a place is one of the paths, or a folder that has one."""
+    place = place.removeprefix("./")
+    folder = f"{place.strip('/')}/"
+    return place in paths or any(path.startswith(folder) for path in paths)
+
+
 def _place(paths: Collection[str], place: str) -> Callable[[str], bool]:
     place = place.removeprefix("./")
     folder = f"{place.strip('/')}/"
-    if place in paths or any(path.startswith(folder) for path in paths):
+    if is_file_or_folder(paths, place):
         return lambda path: path == place or path.startswith(folder)
     return lambda path: path_matches(path, place)

@@ -1,4 +1,7 @@
-"""Serves the model's `retrieve` tool: reads, searches and look-ups in the redacted git objects of base and head."""
+"""Serves the model's `retrieve` tool: reads, searches and look-ups in the redacted git objects of base and head.
+
+While there is an environment, its installed files come after those.
+"""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -18,10 +21,12 @@ from bot.core.model import Json, Tool
 from bot.core.value import digest, sent_size
 from bot.review.answers import Answer, write_answers
 from bot.review.change_source import ChangeSource
+from bot.review.installed_files import InstalledFiles
 from bot.review.path_filter import names_a_place, path_filter, path_matches
 from bot.review.records import LowerCased, Record, record_tool, valid_entries
 from bot.review.search import Hits, Query, search
 from bot.review.shown_lines import ShownLines
+from bot.source.git.tree import Tree
 
 _MOST_LINES_AROUND = 20
 # Unless the model chooses, a search with only a few hits shows these lines around each, and any other shows none.
@@ -36,7 +41,7 @@ _MOST_EXCLUSIONS = 20
 _MOST_ERROR_BYTES = 600
 # The read of a long file is remembered by this many lines at either end of the file.
 _END_LINES = 3
-_ABOUT_INSTALLED = " Installed dependencies can be read too: give the package's name as `path`."
+_ABOUT_INSTALLED = " Installed dependencies can be read too: give a package's name as `path`."
 
 _Path = Annotated[str, Field(max_length=_LONGEST_PATH)]
 _OneOrMany = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
@@ -101,11 +106,11 @@ class Retriever:
     def __init__(self, source: ChangeSource, limits: Limits) -> None:
         self._source = source
         self._limits = limits
-        self._installed: Path | None = None
+        self._installed: InstalledFiles | None = None
 
     def use_installed(self, folder: Path) -> None:
         """Lets requests reach the untracked files that the set-up command left in this folder."""
-        self._installed = folder
+        self._installed = InstalledFiles(folder, self._source)
 
     @property
     def tool(self) -> Tool:
@@ -131,7 +136,7 @@ class Retriever:
         for request, answer, each in zip(requests, answers, written, strict=True):
             result.left_out += each.is_cut
             if request.kind != "search":
-                result.read += each.excerpts
+                result.read += [excerpt for excerpt in each.excerpts if excerpt.path not in answer.installed]
             # The middle of a file is remembered by its lines alone, so that it may move.
             if request.kind != "read" or not await self._is_middle_of_file(answer):
                 question = request.model_dump(exclude={"start", "count"})
@@ -145,8 +150,8 @@ class Retriever:
         return await self._fingerprint(request, await self._answer(request)) == lookup.answer
 
     async def _is_middle_of_file(self, read: Answer) -> bool:
-        """Whether a read gave lines of a file, and neither its first nor its last."""
-        if not read.excerpts:
+        """Whether a read gave lines of a tracked file, and neither its first nor its last."""
+        if not read.excerpts or read.installed:
             return False
         (excerpt,) = read.excerpts
         text = await self._source.text(excerpt.path, excerpt.side)
@@ -155,14 +160,15 @@ class Retriever:
     async def _fingerprint(self, request: Retrieval, answer: Answer) -> str:
         """Hashes an answer without its line numbers. For a read, that is a short file whole, or a long one's ends.
 
-        The lines that were left out, as already shown or for their size, are hashed too.
+        The lines that were left out, as already shown or for their size, are hashed too. An installed file is in no
+        basis, so it is hashed whole.
         """
         if request.kind != "read":
             return digest([(excerpt.path, excerpt.lines) for excerpt in answer.excerpts], answer.paths, answer.notice)
-        text = await self._source.text(self._source.current_path(request.path, request.side), request.side)
+        _, text, is_installed = await self._file(request)
         if text is None:
             return digest(None)
-        if len(text.lines) <= self._limits.max_read_lines:
+        if is_installed or len(text.lines) <= self._limits.max_read_lines:
             return digest(text.lines)
         return digest(text.lines[:_END_LINES] + text.lines[-_END_LINES:])
 
@@ -181,9 +187,16 @@ class Retriever:
         except DiffproofError as error:
             return Answer(notice=error.message)
 
-    async def _read(self, request: Retrieval) -> Answer:
+    async def _file(self, request: Retrieval) -> tuple[str, Text | None, bool]:
+        """Returns the path and the text of the file to read, and whether that is an installed one."""
         path = self._source.current_path(request.path, request.side)
         text = await self._source.text(path, request.side)
+        if text is None and self._installed and path not in self._source.snapshot.tree(request.side).entries:
+            return *await self._installed.file(path, request.side), True
+        return path, text, False
+
+    async def _read(self, request: Retrieval) -> Answer:
+        path, text, is_installed = await self._file(request)
         if text is None:
             return Answer(notice=f"There is no readable file of that path on the {request.side} side.")
         start = max(request.start, 1)
@@ -192,7 +205,8 @@ class Retriever:
         lines = text.between(start, start + count - 1)
         limit = f", and a read gives at most {count}" if wanted > count else ""
         excerpts = [Excerpt(path, request.side, start, lines)] if lines else []
-        return Answer(excerpts, notice=f"[the file has {len(text.lines)} lines{limit}]")
+        notice = f"[the file has {len(text.lines)} lines{limit}]"
+        return Answer(excerpts, notice=notice, installed=frozenset([path] if is_installed else []))
 
     async def _path_filter(self, request: Retrieval) -> Callable[[str], bool]:
         paths = self._source.snapshot.tree(request.side).entries
@@ -200,16 +214,41 @@ class Retriever:
 
     async def _find(self, request: Retrieval, query: str) -> Answer:
         # A `path` that stands in for the query does not narrow it too.
-        is_wanted = await self._path_filter(
-            request.model_copy(update={"path": ""}) if query == request.path else request
-        )
+        narrowing = request.model_copy(update={"path": ""}) if query == request.path else request
+        is_wanted = await self._path_filter(narrowing)
         paths = self._source.snapshot.tree(request.side).entries
         found = await asyncio.to_thread(list, (path for path in paths if is_wanted(path) and path_matches(path, query)))
+        if self._installed:
+            found += await self._installed.find(request.side, query, narrowing.path, request.exclude)
         listed = found[: self._limits.max_search_hits]
         advice = "; narrow the query for the rest" if len(listed) < len(found) else ""
         return Answer(paths=listed, notice=f"[{len(found)} paths match{advice}]")
 
     async def _symbol(self, request: Retrieval, query: str) -> Answer:
+        """Looks up a name, in installed files too if it is asked for in a package, or the repository defines none."""
+        answer = await self._tracked_symbol(request, query)
+        if not self._installed:
+            return answer
+        # In `requests.get`, the name says where to look.
+        place = request.path if names_a_place(request.path) else query.rpartition(".")[0].partition(".")[0]
+        is_package = await self._installed.is_package(request.side, place)
+        if not is_package and any(map(_defines, answer.excerpts)):
+            return answer
+        files = await self._installed.select(request.side, place if is_package else request.path, request.exclude)
+        try:
+            found = await self._installed.lookup(files, query, request.side, _MOST_SYMBOL_EXCERPTS)
+        except TimeoutError:
+            return replace(answer, notice="[the installed files took too long; give a package's name as `path`]")
+        # Where no place is named, uses in other people's code would be noise.
+        if not is_package and not names_a_place(request.path):
+            found = list(filter(_defines, found))
+        if not found:
+            return answer
+        is_wanted = await self._path_filter(request)
+        excerpts = [*found, *(each for each in answer.excerpts if is_wanted(each.path))]
+        return Answer(excerpts, columns=answer.columns, installed=frozenset(each.path for each in found))
+
+    async def _tracked_symbol(self, request: Retrieval, query: str) -> Answer:
         """Looks up a name. If that finds nothing in the wanted files, they are searched for it as a word."""
         is_narrowed = names_a_place(request.path) or bool(request.exclude)
         limit = _MOST_SYMBOL_EXCERPTS_FILTERED if is_narrowed else _MOST_SYMBOL_EXCERPTS
@@ -221,31 +260,58 @@ class Retriever:
             return Answer(notice="That name was not found.")
         # The look-up reads only the likeliest files, and passes over vendored ones.
         name = query.rpartition(".")[2] or query
-        answer = await self._search(request.model_copy(update={"regex": False, "word": True}), name)
+        answer = await self._tracked_search(request.model_copy(update={"regex": False, "word": True}), name)
         if not answer.excerpts and found:
             return Answer(found[:_MOST_SYMBOL_EXCERPTS], notice="[that name is not in those files, but in these]")
         return answer
 
     async def _search(self, request: Retrieval, query: str) -> Answer:
+        """Searches the repository, and the installed files in `path` if that is a package or had no tracked hit."""
+        answer = await self._tracked_search(request, query)
+        if not self._installed:
+            return answer
+        if not names_a_place(request.path):
+            return answer if answer.excerpts else replace(answer, notice=answer.notice + _ABOUT_INSTALLED)
+        if answer.excerpts and not await self._installed.is_package(request.side, request.path):
+            return answer
+        files = await self._installed.select(request.side, request.path, request.exclude)
+        if not files.entries:
+            return answer
+        more = await self._search_in(files, request, query, lambda path: True, sum(map(len, answer.columns.values())))
+        if answer.excerpts and not more.excerpts:
+            return answer
+        return Answer(
+            [*answer.excerpts, *more.excerpts],
+            notice="\n".join(filter(None, [answer.notice if answer.excerpts else "", more.notice])),
+            columns={**answer.columns, **more.columns},
+            installed=frozenset(more.columns),
+        )
+
+    async def _tracked_search(self, request: Retrieval, query: str) -> Answer:
         tree = self._source.snapshot.tree(request.side)
         is_wanted = await self._path_filter(request)
         # Lock files and vendored code would crowd out the other hits, so they are searched only if a path is given.
         is_skipped = self._source.rules.is_ignored if names_a_place(request.path) else self._source.is_excluded
-        hits = await search(
-            tree,
-            Query.of(query, regex=request.regex, word=request.word),
-            lambda path: is_wanted(path) and not is_skipped(path),
-            self._limits.max_search_hits,
-        )
+        answer = await self._search_in(tree, request, query, lambda path: is_wanted(path) and not is_skipped(path))
+        if not answer.excerpts and not await asyncio.to_thread(any, map(is_wanted, tree.entries)):
+            return Answer(notice="No file matches `path` and `exclude`.")
+        return answer
+
+    async def _search_in(
+        self, tree: Tree, request: Retrieval, query: str, is_wanted: Callable[[str], bool], earlier_hits: int = 0
+    ) -> Answer:
+        wanted = Query.of(query, regex=request.regex, word=request.word)
+        hits = await search(tree, wanted, is_wanted, self._limits.max_search_hits - earlier_hits)
         usual = _USUAL_LINES_AROUND if hits.count <= _FEW_HITS else 0
         around = usual if request.around is None else min(max(request.around, 0), _MOST_LINES_AROUND)
         excerpts = []
         for path, numbers in hits.columns.items():
             excerpts += _excerpts_around(path, request.side, await tree.text(path) or Text(), numbers, around)
-        notice = _search_notice(request, hits)
-        if not hits.columns and not await asyncio.to_thread(any, map(is_wanted, tree.entries)):
-            notice = "No file matches `path` and `exclude`."
-        return Answer(excerpts, notice=notice, columns=hits.columns)
+        return Answer(excerpts, notice=_search_notice(request, hits), columns=hits.columns)
+
+
+def _defines(excerpt: Excerpt) -> bool:
+    return excerpt.why.startswith("defines ")
 
 
 def _excerpts_around(path: str, side: Side, text: Text, numbers: Iterable[int], around: int) -> list[Excerpt]:

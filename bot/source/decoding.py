@@ -9,6 +9,7 @@ from bot.core.diff.text import Encoding, Text
 from bot.source.media import is_lfs_pointer
 from bot.source.notebooks import decode_source, has_notebook_name, read_notebook
 from bot.source.redaction import RedactedFile, redact_file
+from bot.source.secrets import find_secrets
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # How much of a file git looks at to decide whether it is binary.
@@ -73,12 +74,28 @@ def to_text(data: bytes, path: str) -> Text:
     )
 
 
+def hidden_values(content: bytes, path: str) -> set[bytes]:
+    """Returns the secrets that `to_text` hides in a file in UTF-8."""
+    texts = [content]
+    if has_notebook_name(path) and (notebook := read_notebook(content)):
+        texts.append(_cells_of(_split_lines(content.decode(errors="replace"), crlf=True), notebook.source))
+    values = set()
+    for text in texts:
+        for hit in find_secrets(text, path):
+            values |= {hit.value, *(text[start:end] for start, end in hit.extents)}
+    return values
+
+
+def _cells_of(lines: list[str], source: Collection[int]) -> bytes:
+    """Returns a notebook's source lines decoded, and its other lines emptied."""
+    return "\n".join(decode_source(line) if number in source else "" for number, line in enumerate(lines, 1)).encode()
+
+
 def _decode_cells(
     lines: list[str], source: Collection[int], redacted: RedactedFile, path: str
 ) -> tuple[list[str], RedactedFile]:
     """Decodes a notebook's source lines, and redacts them again, since JSON's escapes can hide a secret."""
-    cells = "\n".join(decode_source(line) if number in source else "" for number, line in enumerate(lines, 1))
-    again = redact_file(cells.encode(), path)
+    again = redact_file(_cells_of(lines, source), path)
     decoded = again.data.decode(errors="surrogateescape").split("\n")
     return (
         [decoded[number - 1] if number in source else line for number, line in enumerate(lines, 1)],

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bot.core.diff.text import Secret
 from bot.source.media import is_media
-from bot.source.secrets import Hit, find_secrets, load_scanner
+from bot.source.secrets import Extent, Hit, find_secrets, load_scanner
 
 REDACTED = "[REDACTED]"
 # A data address, or an output of a notebook.
@@ -47,6 +47,12 @@ def redact(text: str) -> str:
             return data.decode(errors="replace")
         # With one secret gone, another may be near enough to its keyword to be seen.
         data = redacted
+
+
+def redact_with(data: bytes, extents: Iterable[Extent]) -> str:
+    """Does what `redact` does, and hides these ranges of bytes too."""
+    replacements = [*_secret_replacements(find_secrets(data)), *(_Replacement(*extent) for extent in extents)]
+    return redact(_apply(data, replacements).decode(errors="replace"))
 
 
 def redact_file(data: bytes, path: str) -> RedactedFile:

@@ -1,7 +1,7 @@
 """Reads a repository's objects through a scratch repository, so that none of its config, attributes or refs apply."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -63,13 +63,18 @@ class Objects:
             draft.write_text("".join(f"{empty} refs/replace/{blob}\n" for blob in sorted(self._masked)))
             draft.replace(self.git.folder / "packed-refs")
 
-    async def text(self, blob: str, path: str) -> Text | None:
-        """Returns a blob decoded and redacted, or None if it is binary. `path` tells the secret scanner its syntax."""
+    async def text(
+        self, blob: str, path: str, read: Callable[[], Awaitable[bytes | None]] | None = None
+    ) -> Text | None:
+        """Returns a blob decoded and redacted, or None if it is binary. `path` tells the secret scanner its syntax.
+
+        `read` gives the bytes of a file that git does not have.
+        """
         key = (blob, path)
         if key in self._texts:
             return self._texts[key]
-        data = await self.read(blob)
-        text = None if is_binary(as_utf8(data)) else await asyncio.to_thread(to_text, data, path)
+        data = await (read() if read else self.read(blob))
+        text = None if data is None or is_binary(as_utf8(data)) else await asyncio.to_thread(to_text, data, path)
         self._texts[key] = text
         return text
 

@@ -27,7 +27,7 @@ class PathNames:
             new = [path for path in paths if path not in self._names]
             for start in range(0, len(new), _PATHS_IN_A_SCAN):
                 batch = new[start : start + _PATHS_IN_A_SCAN]
-                names = await asyncio.to_thread(_safe_names, [decode_path(path) for path in batch])
+                names = await asyncio.to_thread(safe_names, [decode_path(path) for path in batch])
                 for path, name in zip(batch, names, strict=True):
                     if self._paths.setdefault(name, path) != path:
                         raise SourceError(
@@ -67,10 +67,11 @@ def safe_name(path: str) -> str:
     return escape_invisible(first + "".join(parts))
 
 
-def _safe_names(paths: Sequence[str]) -> list[str]:
+def safe_names(paths: Sequence[str]) -> list[str]:
     """Does what `safe_name` does for many paths. One scan finds the few that need a scan of their own."""
     lines = [path.replace("\n", " ") for path in paths]
-    scanned = redact("\n".join(lines)).split("\n")
+    batches = (lines[start : start + _PATHS_IN_A_SCAN] for start in range(0, len(lines), _PATHS_IN_A_SCAN))
+    scanned = [line for batch in batches for line in redact("\n".join(batch)).split("\n")]
     return [
         escape_invisible(path) if after == before else safe_name(path)
         for path, before, after in zip(paths, lines, scanned, strict=True)

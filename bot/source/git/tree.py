@@ -147,15 +147,16 @@ class Tree:
         The search sees secrets, so a caller must look again in the redacted text before it shows a hit.
         """
         lines = _search_lines(needles)
-        if not lines:
-            return []
+        return await self._files_with(lines, whole_word, ignore_case) if lines else []
+
+    async def _files_with(self, needles: Sequence[bytes], whole_word: bool, ignore_case: bool) -> list[str]:
         options = ["-I", "--fixed-strings"]
         if whole_word:
             options.append("--word-regexp")
         if ignore_case:
             options.append("--ignore-case")
-        found = await self._grep(lines, *options)
-        return sorted({*found, *await self._search_utf16(lines, whole_word, ignore_case)})
+        found = await self._grep(needles, *options)
+        return sorted({*found, *await self._search_utf16(needles, whole_word, ignore_case)})
 
     async def shows_any(self, path: str, needles: Sequence[str], ignore_case: bool = False) -> bool:
         """Whether a file contains any of these strings outside its secrets.
@@ -174,9 +175,7 @@ class Tree:
                 self._utf16_files = [
                     path for path in marked if (await self.read_sample(path) or b"").startswith(UTF16_MARKS)
                 ]
-        any_needle = b"|".join(map(re.escape, needles))
-        flags = re.IGNORECASE if ignore_case else 0
-        pattern = re.compile(rb"(?<!\w)(?:%b)(?!\w)" % any_needle if whole_word else any_needle, flags)
+        pattern = pattern_for(needles, whole_word, ignore_case)
         return [path for path in self._utf16_files if pattern.search(await self.data(path) or b"")]
 
     async def _grep(self, patterns: Sequence[bytes], *options: str) -> list[str]:
@@ -187,6 +186,13 @@ class Tree:
         # Git prints each file as `commit:path`.
         paths = (self.names.name_of(name[len(self.commit) + 1 :]) for name in found.split(b"\0"))
         return [path for path in paths if path in self.entries]
+
+
+def pattern_for(needles: Sequence[bytes], whole_word: bool, ignore_case: bool) -> re.Pattern[bytes]:
+    """Returns a pattern that finds any of these strings, as `git grep` would."""
+    any_needle = b"|".join(map(re.escape, needles))
+    flags = re.IGNORECASE if ignore_case else 0
+    return re.compile(rb"(?<!\w)(?:%b)(?!\w)" % any_needle if whole_word else any_needle, flags)
 
 
 def _search_lines(needles: Sequence[str]) -> list[bytes]:

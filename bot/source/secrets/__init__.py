@@ -11,8 +11,9 @@ meant to be public. `guesses.py` finds the rest, in these steps:
 """
 
 from bot.source.secrets.formats import load_scanner
-from bot.source.secrets.hit import Hit
+from bot.source.secrets.hit import Extent, Hit
 from bot.source.secrets.published import may_be_public
 from bot.source.secrets.scan import find_secrets
+from bot.source.secrets.values import is_words
 
-__all__ = ["Hit", "find_secrets", "load_scanner", "may_be_public"]
+__all__ = ["Extent", "Hit", "find_secrets", "is_words", "load_scanner", "may_be_public"]
