@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from bot.context import Symbols
@@ -22,7 +23,7 @@ class InstalledFiles:
 
     def __init__(self, folder: Path, source: ChangeSource) -> None:
         self._source = source
-        self._tree = InstalledTree(folder, source.snapshot.new, source.rules.is_ignored)
+        self._tree = InstalledTree(folder, source.snapshot.new, self._is_ignored)
 
     async def file(self, path: str, side: Side) -> tuple[str, Text | None]:
         """Returns a file's real path and its text. `path` may go through links, or start with a package's name."""
@@ -61,6 +62,19 @@ class InstalledFiles:
         symbols = Symbols(replace(self._source.snapshot, old=tree, new=tree), skip=lambda path: False)
         async with asyncio.timeout(SEARCH_SECONDS):
             return await symbols.lookup(name, side, limit)
+
+    def _is_ignored(self, path: str) -> bool:
+        """Whether a path is ignored, or is where `pip install .` would copy an ignored file of the repository."""
+        folder = _PACKAGE_FOLDER.match(path)
+        return self._source.rules.is_ignored(path) or bool(folder and path[folder.end() :] in self._ignored_endings)
+
+    @cached_property
+    def _ignored_endings(self) -> set[str]:
+        """Each ignored path of the tree that was set up, as seen from each folder above it."""
+        ignored = (
+            path.split("/") for path in self._source.snapshot.rules.entries if self._source.rules.is_ignored(path)
+        )
+        return {"/".join(parts[start:]) for parts in ignored for start in range(len(parts))}
 
     def _select(self, side: Side, place: str, exclude: Sequence[str]) -> InstalledTree:
         tracked = self._source.snapshot.tree(side).entries

@@ -38,13 +38,13 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _Version = tuple[str, str]
 _Files = Mapping[_Version, Tree]
 # What each review has scanned so far.
-_scanned: WeakKeyDictionary[ChangeSource, dict[_Version, Withheld]] = WeakKeyDictionary()
+_scanned: WeakKeyDictionary[ChangeSource, tuple[dict[_Version, Withheld], asyncio.Lock]] = WeakKeyDictionary()
 
 
 async def fit_to_show(output: str, source: ChangeSource) -> str:
     """Returns a script's output without secrets, lines of ignored files and control characters. It is not shortened."""
     # Escapes go first, since a colour can change in the middle of a secret.
-    plain = _CONTROL.sub("", _CARRIAGE_RETURN.sub("\n", _TERMINAL_ESCAPE.sub("", output))).encode(errors="replace")
+    plain = await asyncio.to_thread(_without_controls, output)
     if not plain.strip():
         return plain.decode()
     files, unchecked_words = await _scan_for(plain, source)
@@ -53,7 +53,11 @@ async def fit_to_show(output: str, source: ChangeSource) -> str:
     redacted = await asyncio.to_thread(
         lambda: redact_with(plain, [*secrets_in(plain, files), *occurrences(plain, hidden)])
     )
-    return escape_invisible(redacted)
+    return await asyncio.to_thread(escape_invisible, redacted)
+
+
+def _without_controls(output: str) -> bytes:
+    return _CONTROL.sub("", _CARRIAGE_RETURN.sub("\n", _TERMINAL_ESCAPE.sub("", output))).encode(errors="replace")
 
 
 async def _scan_for(output: bytes, source: ChangeSource) -> tuple[list[Withheld], Collection[bytes]]:
@@ -110,11 +114,16 @@ async def _containing(needles: Sequence[bytes], source: ChangeSource) -> _Files:
 
 
 async def _scan(files: _Files, source: ChangeSource) -> list[Withheld]:
-    known = _scanned.setdefault(source, {})
-    for (path, blob), tree in files.items():
-        if (path, blob) not in known:
-            content = await tree.data(path) or b""
-            known[path, blob] = await asyncio.to_thread(Withheld.of, content, path, source.rules.is_ignored(path))
+    known, lock = _scanned.setdefault(source, ({}, asyncio.Lock()))
+    # Scripts run concurrently, and the first one's scan serves the others.
+    async with lock:
+        contents = {each: await tree.data(each[0]) or b"" for each, tree in files.items() if each not in known}
+        known |= await asyncio.to_thread(
+            lambda: {
+                (path, blob): Withheld.of(content, path, source.rules.is_ignored(path))
+                for (path, blob), content in contents.items()
+            }
+        )
     return [known[version] for version in files]
 
 

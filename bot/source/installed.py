@@ -17,6 +17,8 @@ from bot.source.git.tree import Tree, TreeEntry, pattern_for
 
 # Files, folders and links together. The deepest are left out.
 MOST_ENTRIES = 300_000
+# A larger file is a bundle, and takes many seconds to redact.
+_MOST_FILE_BYTES = 2 * 1024 * 1024
 _SKIPPED_FOLDERS = (".git", "__pycache__")
 _FILE_MODE = "100644"
 # A thread cannot be interrupted, so it gets this many files at a time.
@@ -62,7 +64,7 @@ class InstalledTree(Tree):
         return await self._objects.text(self.entries[path].blob, path, read)
 
     async def data(self, path: str, max_bytes: int | None = None) -> bytes | None:
-        data = await asyncio.to_thread(self._read, path, max_bytes)
+        data = await asyncio.to_thread(self._read, path)
         return data and as_utf8(data)
 
     async def _files_with(self, needles: Sequence[bytes], whole_word: bool, ignore_case: bool) -> list[str]:
@@ -80,9 +82,9 @@ class InstalledTree(Tree):
             found += await asyncio.to_thread(list, filter(has_needle, paths[start : start + _FILES_IN_A_BATCH]))
         return found
 
-    def _read(self, path: str, max_bytes: int | None = None) -> bytes | None:
+    def _read(self, path: str) -> bytes | None:
         entry = self.entries.get(path)
-        if entry is None or (entry.size or 0) > (max_bytes or self._objects.limits.max_file_bytes):
+        if entry is None or (entry.size or 0) > min(self._objects.limits.max_file_bytes, _MOST_FILE_BYTES):
             return None
         try:
             with open(os.open(f"{self._folder}/{path}", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0) as file:

@@ -156,6 +156,12 @@ async def test_ignore_holds_by_any_path(tmp_path, folder):
         assert not paths_of(await ask(retriever, "symbol", query="pad"))
 
 
+async def test_an_installed_copy_of_an_ignored_file_is_ignored(tmp_path, folder):
+    async with open_source(tmp_path / "repo", {"src/fetcher/api.py": INSTALLED[API]}, ignore=["/src/"]) as source:
+        result = await ask(retriever_for(source, folder), "search", query="def get", path=".venv")
+        assert paths_of(result) == [f"{SITE}/other/api.py"]
+
+
 async def test_minified_lines_and_bad_patterns_are_bounded(source, folder, monkeypatch):
     monkeypatch.setattr(search, "MATCH_SECONDS", 0.2)
     install(folder, {"node_modules/min/min.js": "a" * 300_000 + "needle" + ";b" * 300_000})
