@@ -103,8 +103,9 @@ def _finding(chance, number, found, state, reviews):
     is_serious = severity in ("critical", "high")
     weights = (70 if reviews > 1 else 0, 7, 3, 2, 1 if is_serious and state == "merged" else 10)
     outcome = chance.choices(("fixed", "dismissed", "waived", "withdrawn", _STILL_OPEN[state]), weights)[0]
-    dismissal = (chance.choice(AUTHORS), chance.choices(_REASONS, (5, 3, 2, 1))[0]) if outcome == "dismissed" else ()
-    return FindingRow(f"f{number}", found, severity, outcome, is_serious and outcome != "waived", *dismissal)
+    reason = chance.choices(_REASONS, (5, 3, 2, 1))[0] if outcome == "dismissed" else ""
+    is_reproduced = None if severity == "low" else chance.choices((True, False, None), (8, 1, 3))[0]
+    return FindingRow(f"f{number}", found, severity, outcome, is_serious and outcome != "waived", reason, is_reproduced)
 
 
 def _add_lessons(chance, rows):

@@ -99,6 +99,8 @@ def _numbers(figures: Figures) -> dict[str, float | None]:
         "pull_requests": figures.pull_requests,
         "reviews": figures.reviews,
         "findings": figures.findings,
+        "reproduced": figures.reproduced,
+        "not_reproduced": figures.not_reproduced,
         **{str(severity): figures.severities[severity] for severity in SEVERITIES},
         **{str(outcome): figures.outcomes[outcome] for outcome in OUTCOME_LABELS},
         "blocks": figures.blocks,
@@ -146,6 +148,7 @@ def _summary(figures: Figures) -> list[list[str]]:
     if figures.reserved_usd:
         spend += f"; up to {format_money(figures.reserved_usd)} more for calls whose cost was never reported"
     saved = f"{'about ' if figures.saved_usd else ''}{format_money(figures.saved_usd)}"
+    tried = ["Reproduced", f"{figures.reproduced:,}; {figures.not_reproduced:,} not reproduced"]
     return [
         ["Pull requests reviewed", f"{figures.pull_requests:,}, in {format_count(figures.reviews, 'review')}"],
         ["Findings", f"{figures.findings:,} ({severities})"],
@@ -154,6 +157,7 @@ def _summary(figures: Figures) -> list[list[str]]:
             for outcome, label in OUTCOME_LABELS.items()
             if outcome != "unknown" or figures.outcomes[outcome]
         ),
+        *([tried] if figures.reproduced or figures.not_reproduced else []),
         ["Blocks", blocks],
         ["Acceptances", f"{figures.acceptances:,}"],
         ["Time to a verdict", waits if figures.reviews else "-"],

@@ -4,13 +4,14 @@ from typing import Literal
 
 from bot.core.findings.annotation import Level
 from bot.core.verdict.report import Problem, Report
-from bot.render import wording
+from bot.render import reproduction, wording
 from bot.render.annotations import annotation
 from bot.render.fit import byte_size, fit_check
+from bot.render.fit_scripts import sections_with_fitting_scripts
 from bot.render.markdown import report_markdown
 from bot.render.plain import problem_text
 from bot.render.sanitize import escape_invisible
-from bot.render.sections import estimate_totals, report_header, report_sections
+from bot.render.sections import estimate_totals, report_header
 
 CommandName = Literal["notice", "warning", "error"]
 
@@ -28,7 +29,8 @@ def workflow_command(name: CommandName, message: str, **properties: str | int) -
 
 
 def problem_command(name: CommandName, problem: Problem, title: str = "Diffproof") -> str:
-    return workflow_command(name, f"{problem_text(problem)}\n{problem.remedy}".strip(), title=title)
+    message = "\n".join(filter(None, (problem_text(problem), problem.remedy, problem.output)))
+    return workflow_command(name, message.strip(), title=title)
 
 
 def log_lines(report: Report) -> list[str]:
@@ -43,7 +45,7 @@ def log_lines(report: Report) -> list[str]:
         lines.append(
             workflow_command(_COMMAND_OF_LEVEL[note.annotation_level], note.message, **place, title=note.title)
         )
-    lines += [problem_command("warning", warning) for warning in report.warnings]
+    lines += [problem_command("warning", warning) for warning in reproduction.warnings(report)]
     headline = wording.headline(report)
     totals = estimate_totals(report, report.estimate) if report.estimate else wording.line_totals(report)
     return [*lines, f"{headline.word}. {headline.sentence} {totals}"]
@@ -55,7 +57,7 @@ def job_summary(report: Report, max_bytes: int) -> str:
     if byte_size(whole) <= max_bytes:
         return whole
     header = report_header(report, None)
-    as_in_check = "\n\n".join(fit_check(header, report_sections(report, None), None))
+    as_in_check = "\n\n".join(fit_check(header, sections_with_fitting_scripts(report, None), None))
     only_verdict = f"{fit_check(header, [], None)[0]}\n\nThe rest is left out for lack of room."
     versions = (f"## Diffproof review\n\n{body.rstrip()}\n" for body in (as_in_check, only_verdict))
     return next((version for version in versions if byte_size(version) <= max_bytes), "")

@@ -10,10 +10,11 @@ from bot.render.agent_block import agent_block
 from bot.render.annotations import annotation
 from bot.render.document import Block, Group, Link, Paragraph, Prose, Section, Strong
 from bot.render.fit import fit_check
+from bot.render.fit_scripts import sections_with_fitting_scripts
 from bot.render.formatting import truncate
 from bot.render.links import Links
 from bot.render.sanitize import escape_to_one_line
-from bot.render.sections import path_list, problem_blocks, report_header, report_sections
+from bot.render.sections import path_list, problem_blocks, report_header
 from bot.render.summary_posts import insert_summary
 
 _MAX_TITLE_CHARS = 200
@@ -32,8 +33,9 @@ class CheckText:
 def report_check(report: Report, links: Links) -> CheckText:
     """Returns the check of a review that has ended. It annotates each open finding that has no comment."""
     title = wording.check_title(report)
-    header, sections = report_header(report, links), report_sections(report, links)
-    fitted = _check_text(title, header, sections, links.run_url, agent_block(report, links))
+    closing = agent_block(report, links)
+    sections = sections_with_fitting_scripts(report, links, closing)
+    fitted = _check_text(title, report_header(report, links), sections, links.run_url, closing)
     annotations = tuple(annotation(each, report) for each in report.findings if each.id not in links.comments)
     check = CheckText(fitted.title, fitted.summary, fitted.text, annotations)
     return replace(check, summary=insert_summary(check.summary, report.summary))

@@ -8,17 +8,21 @@ from markdown_it import MarkdownIt
 from bot.core.findings.finding import Severity
 from bot.core.ledger.facts import ThreadAnswered
 from bot.core.verdict.report import Report, ReportedFinding
-from bot.render import findings, sanitize, wording
+from bot.render import findings, reproduction, sanitize, wording
 from bot.render.document import Block, Group, Line, Link, Name, Paragraph, Prose, Strong, join_with_dots
 from bot.render.fit import byte_size, fit_block
 from bot.render.formatting import format_count, short_sha
 from bot.render.links import Links
 
 # A comment has three parts: what is wrong, the suggestion and the evidence. They stay under 60,000 bytes together.
+# A reproduction is a fourth, and the three give up as many bytes as it takes.
 _MAX_PART_BYTES = 19_500
 _MAX_COMMENT_BYTES = 3 * _MAX_PART_BYTES
 _STILL_AT = "Fixed here, but still at"
 _PLACE = re.compile(rf"(?:{findings.ALSO_AT}|{_STILL_AT}): (?P<path>.+?)(?::\d+(?:-\d+)?)?(?: \(before the change\))?")
+
+_LABELS = "|".join(label.text for label in reproduction.LABELS.values())
+_AFTER_EXPLANATION = re.compile(rf"\n(?:<details>|<sub>|\*\*(?:{_LABELS}):\*\*)")
 
 
 def finding_comment(finding: ReportedFinding, report: Report, links: Links, *, suggest: bool) -> str:
@@ -31,10 +35,13 @@ def finding_comment(finding: ReportedFinding, report: Report, links: Links, *, s
     )
     explanation = Group((_heading(finding), *findings.explanation(finding), *_places(finding, report, links)))
     evidence = Group((*findings.evidence(finding, report, links), Paragraph(footer, "small")))
+    proof = fit_block(Group(reproduction.blocks(finding)), _MAX_PART_BYTES)
+    max_bytes = (_MAX_COMMENT_BYTES - byte_size(proof)) // 3
     parts = (
-        fit_block(explanation, _MAX_PART_BYTES),
-        _suggestion(finding) if suggest else "",
-        fit_block(evidence, _MAX_PART_BYTES),
+        fit_block(explanation, max_bytes),
+        _suggestion(finding, max_bytes) if suggest else "",
+        proof,
+        fit_block(evidence, max_bytes),
     )
     return "\n\n".join(filter(None, parts))
 
@@ -74,6 +81,9 @@ def closed_comment(finding: ReportedFinding, report: Report, links: Links) -> st
         blocks.append(Prose("Reason", finding.reason))
     if finding.status == "dismissed":
         blocks.append(Paragraph((wording.REMEMBER_OFFER,)))
+    if finding.status == "fixed" and reproduction.is_reproduced(finding):
+        # Its script is now a regression test.
+        blocks += reproduction.blocks(finding)
     blocks.append(Group(original, collapsed_title="Original finding"))
     blocks.append(Paragraph((Name(finding.id),), "small"))
     return fit_block(Group(tuple(blocks)), _MAX_COMMENT_BYTES)
@@ -127,18 +137,18 @@ def _places(finding: ReportedFinding, report: Report, links: Links) -> tuple[Blo
     return further
 
 
-def _suggestion(finding: ReportedFinding) -> str:
+def _suggestion(finding: ReportedFinding, max_bytes: int) -> str:
     """Returns the finding's replacement as a GitHub suggestion, or "" if it has none.
 
     A replacement that cannot be posted exactly is shown as plain code, which cannot be applied with a click.
     """
     if finding.replacement is None or not finding.has_lines:
         return ""
-    if len(finding.replacement) < _MAX_PART_BYTES:
+    if len(finding.replacement) < max_bytes:
         suggestion = sanitize.suggestion(finding.replacement)
-        if suggestion and byte_size(suggestion) <= _MAX_PART_BYTES:
+        if suggestion and byte_size(suggestion) <= max_bytes:
             return suggestion
-    return fit_block(Group(findings.replacement(finding)), _MAX_PART_BYTES)
+    return fit_block(Group(findings.replacement(finding)), max_bytes)
 
 
 def _outcome(finding: ReportedFinding, links: Links) -> Line:
@@ -160,7 +170,7 @@ def _outcome(finding: ReportedFinding, links: Links) -> Line:
 
 
 def _explanation_in(body: str) -> list[str]:
-    return _plain_paragraphs(body.partition("\n<details>")[0].partition("\n<sub>")[0])
+    return _plain_paragraphs(_AFTER_EXPLANATION.split(body, maxsplit=1)[0])
 
 
 def _plain_paragraphs(markdown: str) -> list[str]:

@@ -31,8 +31,9 @@ def tiles(figures: Figures) -> list[Tile]:
     fixed, left_open = figures.outcomes["fixed"], figures.outcomes["open_at_merge"]
     ended = f"{figures.blocks_fixed:,} of the {figures.blocks_ended:,} that have ended"
     slowest = f"the median; 9 in 10 within {format_duration(figures.p90_seconds)}"
+    reproduced = f" ({figures.reproduced:,} reproduced)" if figures.reproduced else ""
     return [
-        Tile("Findings fixed", f"{fixed:,}", f"of {figures.findings:,}; {left_open:,} open at the merge"),
+        Tile("Findings fixed", f"{fixed:,}", f"of {figures.findings:,}{reproduced}; {left_open:,} open at the merge"),
         Tile(
             "Blocks that ended in a fix", share_fixed(figures), ended if figures.blocks_ended else "no block has ended"
         ),

@@ -2,6 +2,7 @@
 
 from bot.core.findings.finding import Span
 from bot.core.verdict.report import Report, ReportedFinding
+from bot.render import reproduction
 from bot.render.document import (
     Block,
     CodeBlock,
@@ -111,6 +112,7 @@ def full_description(finding: ReportedFinding, report: Report, links: Links | No
     blocks += explanation(finding)
     blocks += further_places(finding, report, links)
     blocks += replacement(finding)
+    blocks += reproduction.blocks(finding)
     blocks += evidence(finding, report, links)
     return Group(tuple(blocks))
 
@@ -121,7 +123,7 @@ def open_row(finding: ReportedFinding, report: Report, links: Links) -> Row:
         ("Severity", "Finding", "Where", "Id"),
         (
             (severity_label(finding), "(blocks)" if blocks_merge(finding, report) else ""),
-            (Link(finding.title, links.thread(finding.id)),),
+            join_with_dots(Link(finding.title, links.thread(finding.id)), reproduction.brief(finding)),
             tuple(part for span in (finding, *finding.also_at) for part in location(span, report, links)),
             (Name(finding.id),),
         ),
@@ -136,7 +138,7 @@ def closed_row(finding: ReportedFinding, links: Links | None) -> Row:
         "Id": (Name(finding.id),),
     }
     if finding.status == "fixed":
-        cells["Fixed in"] = fixing_commit(finding, links)
+        cells["Fixed in"] = join_with_dots(fixing_commit(finding, links), reproduction.latest_result(finding))
     elif finding.lesson:
         cells["Severity"] = (severity_label(finding),)
         cells["Taught by"] = (Name(finding.lesson.by),)

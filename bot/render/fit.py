@@ -82,7 +82,7 @@ def fit_check(header: Block, sections: Sequence[Section], report_url: str | None
     """
     opening = fit_block(header, _MAX_HEADER_BYTES)
     drafts = [_draft_section(section) for section in sections]
-    layout = _lay_out(drafts, MAX_FIELD_BYTES - byte_size(opening) - _NOTE_BYTES, MAX_FIELD_BYTES - byte_size(closing))
+    layout = _lay_out(drafts, opening, closing)
     in_summary = [draft for draft in drafts if layout.is_in_summary(draft)]
     in_text = [draft for draft in drafts if not layout.is_in_summary(draft)]
 
@@ -91,6 +91,12 @@ def fit_check(header: Block, sections: Sequence[Section], report_url: str | None
         summary.append(f"Continued below: {'; '.join(draft.section.title for draft in in_text)}.")
     text = _write_sections(in_text, layout.excerpts, layout.free_text_bytes(), report_url)
     return _GAP.join(summary), _GAP.join(filter(None, (*text, closing)))
+
+
+def cut_sections(header: Block, sections: Sequence[Section], closing: str) -> list[Section]:
+    """Returns the sections of which `fit_check` would show only an excerpt."""
+    drafts = [_draft_section(section) for section in sections]
+    return [draft.section for draft in _lay_out(drafts, fit_block(header, _MAX_HEADER_BYTES), closing).excerpts]
 
 
 def _draft_section(section: Section) -> _Draft:
@@ -105,9 +111,10 @@ def _draft_section(section: Section) -> _Draft:
     return _Draft(section, rows, size)
 
 
-def _lay_out(drafts: list[_Draft], max_summary_bytes: int, max_text_bytes: int) -> _Layout:
+def _lay_out(drafts: list[_Draft], opening: str, closing: str) -> _Layout:
     """Starts with every section in the summary, and moves the largest ones on until both fields fit."""
-    layout = _Layout(max_summary_bytes, max_text_bytes, summary=list(drafts))
+    max_summary_bytes = MAX_FIELD_BYTES - byte_size(opening) - _NOTE_BYTES
+    layout = _Layout(max_summary_bytes, MAX_FIELD_BYTES - byte_size(closing), summary=list(drafts))
     while True:
         if layout.summary and layout.free_summary_bytes() < 0:
             _move_largest(layout.summary, layout.text)

@@ -2,6 +2,7 @@
 
 from bot.core.findings.finding import Span
 from bot.core.verdict.report import Problem, ReportedFinding
+from bot.render import reproduction
 from bot.render.findings import ALSO_AT, explanation
 from bot.render.formatting import line_suffix, truncate
 from bot.render.sanitize import escape_invisible, escape_to_one_line
@@ -29,7 +30,7 @@ def place(span: Span, max_chars: int) -> str:
 
 
 def description(finding: ReportedFinding, max_chars: int) -> list[str]:
-    """Returns the finding's places, trigger, impact and fix, each with its label and cut to `max_chars`.
+    """Returns the finding's places, trigger, impact, fix and reproduction, each with its label and cut to `max_chars`.
 
     A text's further lines are indented, so that none can pass for a label.
     """
@@ -40,4 +41,26 @@ def description(finding: ReportedFinding, max_chars: int) -> list[str]:
     for prose in explanation(finding):
         text = escape_invisible(truncate(prose.text.strip(), max_chars))
         fields.append(f"{prose.label}: " + text.replace("\n", "\n    "))
+    if outcome := reproduction_outcome(finding):
+        fields.append(one_line(outcome, max_chars))
     return fields
+
+
+def reproduction_outcome(finding: ReportedFinding) -> str:
+    """Returns whether the finding is reproduced, and what that means. Returns "" if there is nothing to show."""
+    tried = reproduction.shown(finding)
+    if tried is None:
+        return ""
+    return " ".join(filter(None, (f"{reproduction.LABELS[tried.status].text}:", *reproduction.outcome(finding, tried))))
+
+
+def script_fields(finding: ReportedFinding) -> list[str]:
+    """Returns the command and the indented script of a finding that is reproduced."""
+    script = reproduction.proving_script(finding)
+    if script is None:
+        return []
+    return [
+        f"Command: {escape_to_one_line(script.command_line)}",
+        f"Script, saved as {escape_to_one_line(script.path)}:",
+        *(f"    {line}" for line in escape_invisible(script.text).rstrip().split("\n")),
+    ]

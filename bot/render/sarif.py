@@ -6,10 +6,10 @@ from urllib.parse import quote
 from bot.core.findings.finding import Origin, Span
 from bot.core.value import digest
 from bot.core.verdict.report import Problem, Report, ReportedFinding
-from bot.render import wording
+from bot.render import reproduction, wording
 from bot.render.findings import ALSO_AT, cited_spans, explanation
 from bot.render.formatting import line_suffix
-from bot.render.plain import problem_text
+from bot.render.plain import problem_text, reproduction_outcome
 from bot.render.sanitize import escape_invisible
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
@@ -83,6 +83,8 @@ def _result(finding: ReportedFinding, old_paths: dict[str, str]) -> dict[str, An
     for span in finding.also_at:
         place = f"{span.path}{line_suffix(span)}" if span.side == "new" else _old_location_text(span, old_paths)
         paragraphs.append(f"{ALSO_AT}: {place}")
+    if outcome := reproduction_outcome(finding):
+        paragraphs.append(outcome)
     result: dict[str, Any] = {
         "ruleId": _RULES[finding.origin].id,
         "level": _LEVELS[finding.severity],
@@ -95,6 +97,8 @@ def _result(finding: ReportedFinding, old_paths: dict[str, str]) -> dict[str, An
         },
         "properties": {"severity": finding.severity, "blocking": finding.serious},
     }
+    if tried := reproduction.shown(finding):
+        result["properties"]["reproduction"] = tried.model_dump(mode="json")
     related = []
     labelled = [(ALSO_AT, span) for span in finding.also_at] + [("Evidence", span) for span in cited_spans(finding)]
     for number, (label, span) in enumerate(labelled, 1):
@@ -112,7 +116,7 @@ def _invocation(report: Report) -> dict[str, Any]:
         notifications.append(_notification("error", f"The review is incomplete: {wording.line_totals(report)}."))
     for problem in report.problems:
         notifications.append(_notification("error", _with_remedy(problem)))
-    for problem in report.warnings:
+    for problem in reproduction.warnings(report):
         notifications.append(_notification("warning", _with_remedy(problem)))
     for finding in wording.findings_with_status(report, *wording.UNDECIDED):
         text = f"{wording.STATUS_LABELS[finding.status]}: {finding.title}"
@@ -135,7 +139,7 @@ def _notification(level: str, text: str, path: str = "") -> dict[str, Any]:
 
 
 def _with_remedy(problem: Problem) -> str:
-    return f"{problem_text(problem)} {problem.remedy}".strip()
+    return f"{problem_text(problem)} {problem.remedy}\n\n{problem.output}".strip()
 
 
 def _old_location_text(span: Span, old_paths: dict[str, str]) -> str:

@@ -12,11 +12,12 @@ from bot.core.verdict.report import (
     ReportedRequirement,
     ReportedRisk,
 )
-from bot.render import findings, wording
+from bot.render import findings, reproduction, wording
 from bot.render.coverage import coverage_sections
 from bot.render.diagnostics import diagnostics_section
 from bot.render.document import (
     Block,
+    CodeBlock,
     Group,
     Line,
     Link,
@@ -52,6 +53,8 @@ def report_header(report: Report, links: Links | None) -> Group:
             lines.append((step,))
         files = format_count(len(report.files), "file")
         lines.append(join_with_dots(*_finding_counts(report), str(wording.line_totals(report)), files))
+        if counts := reproduction.counts(report):
+            lines.append(("Findings tried with a script:", *join_with_dots(*counts)))
     lines.append(_commits_and_links(report, links))
     return Group(tuple(Paragraph(line) for line in lines if line))
 
@@ -76,7 +79,7 @@ def report_sections(report: Report, links: Links | None, *, compact: bool = Fals
             *_open_finding_sections(report, links),
             *_other_finding_sections(report, links),
             unreviewed_files,
-            Section("Warnings", problem_blocks(report.warnings), urgent=True),
+            Section("Warnings", problem_blocks(reproduction.warnings(report)), urgent=True),
             _requirements_section(report, links),
             _section_with_count("Risks checked", [_risk_block(risk) for risk in report.risks], collapsed=True),
             Section("What could not be checked", tuple(map(bullet, report.limitations))),
@@ -119,11 +122,12 @@ def estimate_totals(report: Report, estimate: Estimate) -> str:
 
 
 def problem_blocks(problems: Sequence[Problem]) -> tuple[Block, ...]:
-    """Returns a bullet for each problem, with its remedy."""
-    blocks = []
+    """Returns a bullet for each problem, with its remedy and any program's output."""
+    blocks: list[Block] = []
     for problem in problems:
         remedy = (Strong("What to do:"), problem.remedy) if problem.remedy else ()
-        blocks.append(bullet(problem.text, *path_list(problem.paths), *remedy))
+        item = bullet(problem.text, *path_list(problem.paths), *remedy)
+        blocks.append(Group((item, CodeBlock(problem.output, "output.text"))) if problem.output else item)
     return tuple(blocks)
 
 

@@ -4,10 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from itertools import dropwhile, groupby
 
-from bot.core.outcomes.figures import Point, start_of
+from bot.core.outcomes.figures import Point
 from bot.core.outcomes.rows import FindingOutcome
 from bot.render.figure_texts import known_spend
 from bot.render.formatting import format_count, format_money
@@ -23,7 +23,7 @@ FINDING_GROUPS: dict[str, tuple[str, tuple[FindingOutcome, ...]]] = {
 # By the name of a step: the day on which a day's column starts, and how that is written.
 _STEPS: dict[str, tuple[Callable[[date], date], str]] = {
     "day": (lambda day: day, "{0.day} {0:%b %Y}"),
-    "week": (lambda day: start_of(day, "week"), "{0.day} {0:%b %Y}"),
+    "week": (lambda day: day - timedelta(days=day.weekday()), "{0.day} {0:%b %Y}"),
     "month": (lambda day: day.replace(day=1), "{0:%b %Y}"),
 }
 _COLUMN_SHARE = 0.74

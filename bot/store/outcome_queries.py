@@ -28,7 +28,7 @@ from sqlalchemy import (
 
 from bot.core.findings.learned import Lesson
 from bot.core.findings.teaching import lesson_id
-from bot.core.outcomes.figures import Figures, Overview, Point, Step, empty_series, start_of, total
+from bot.core.outcomes.figures import Figures, Overview, Point, empty_series, total
 from bot.core.outcomes.listing import (
     DismissalReason,
     ListedAcceptance,
@@ -74,14 +74,18 @@ class OutcomeQueries:
         for row in await self._rows(_run_totals(selection)):
             by_id[row.repository] = _figures_of_runs(row)
         found = finding_outcomes.c
-        groups = (found.repository, found.severity, found.outcome, found.was_block)
+        groups = (found.repository, found.severity, found.outcome, found.was_block, found.is_reproduced)
         query = select(*groups, func.count()).where(_within(selection, found.found)).group_by(*groups)
-        for repository, severity, outcome, was_block, count in await self._rows(query):
+        for repository, severity, outcome, was_block, is_reproduced, count in await self._rows(query):
             figures = by_id[repository]
             figures.severities[severity] += count
             figures.outcomes[outcome] += count
             if was_block:
                 figures.block_outcomes[outcome] += count
+            if is_reproduced:
+                figures.reproduced += count
+            elif is_reproduced is not None:
+                figures.not_reproduced += count
         accepted = select(acceptances.c.repository, func.count()).where(_within(selection, acceptances.c.at))
         for repository, count in await self._rows(accepted.group_by(acceptances.c.repository)):
             by_id[repository].acceptances = count
@@ -93,8 +97,8 @@ class OutcomeQueries:
         named = {name: total(parts) for name, parts in by_name.items()}
         return Overview(total(named.values()), named)
 
-    async def series(self, selection: Selection, step: Step = "day") -> list[Point]:
-        """Returns a point for each day or week of the period, oldest first. With no `since`, from the first run."""
+    async def series(self, selection: Selection) -> list[Point]:
+        """Returns a point for each day of the period, oldest first. With no `since`, from the first run."""
         run, found = run_outcomes.c, finding_outcomes.c
         day = self._day_of(run.started)
         sums = (func.count(run.seconds_to_verdict), func.sum(run.spend_usd), func.sum(run.unpriced_calls))
@@ -106,14 +110,14 @@ class OutcomeQueries:
         if selection.since is not None:
             days.append(int(selection.since // DAY_SECONDS))
         last = math.ceil(min(selection.until or math.inf, time.time()) / DAY_SECONDS) - 1
-        points = empty_series(_date(min(days)), _date(max(last, *days)), step) if days else {}
+        points = empty_series(_date(min(days)), _date(max(last, *days))) if days else {}
         for number, reviews, spend, unpriced in of_runs:
-            point = points[start_of(_date(number), step)]
+            point = points[_date(number)]
             point.reviews += reviews
             point.spend_usd += spend
             point.unpriced_calls += unpriced
         for number, outcome, count in of_findings:
-            points[start_of(_date(number), step)].outcomes[outcome] += count
+            points[_date(number)].outcomes[outcome] += count
         return list(points.values())
 
     async def acceptances(self, selection: Selection, limit: int | None = None) -> list[ListedAcceptance]:

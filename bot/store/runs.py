@@ -93,11 +93,9 @@ class Runs:
             names = await connection.scalars(query.where(pulls.c.is_open) if only_open else query)
             return [PullRequestKey(repository=repository, pull=name) for name in names]
 
-    async def recent(self, limit: int, repository_ids: Collection[str] | None = None) -> list[Run]:
-        """Returns the latest runs, of all repositories or of these, newest first."""
+    async def recent(self, limit: int) -> list[Run]:
+        """Returns the latest runs, newest first."""
         query = select(runs.c.body).order_by(runs.c.seq.desc()).limit(limit)
-        if repository_ids is not None:
-            query = query.where(runs.c.repository.in_(repository_ids))
         async with self._database.read() as connection:
             return [Run.model_validate_json(body) for body in await connection.scalars(query)]
 

@@ -229,8 +229,8 @@ finding_outcomes = Table(
     Column("severity", Text, nullable=False),
     Column("outcome", Text, nullable=False),
     Column("was_block", Boolean, nullable=False),
-    Column("dismissed_by", Text, nullable=False),
     Column("reason", Text, nullable=False),
+    Column("is_reproduced", Boolean),
     sqlite_with_rowid=False,
 )
 

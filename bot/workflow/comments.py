@@ -19,6 +19,7 @@ from bot.github.errors import NotFound, RateLimited, Unprocessable, WriteLimitRe
 from bot.github.posting import CommentPoster
 from bot.github.threads import Thread
 from bot.github.values import FindingComment
+from bot.render import reproduction
 from bot.render.comments import closed_comment, finding_comment, review_body
 from bot.render.links import Links
 from bot.store.ledger import RunLedger
@@ -107,7 +108,7 @@ class CommentWriter:
             raise NotFound("GitHub does not list the comments that it has accepted.")
 
     async def update_threads(self, run: Run, report: Report) -> None:
-        """Edits each of our comments whose finding has closed or opened again, or has another severity or other places.
+        """Edits each of our comments whose finding has closed, opened again, or otherwise changed its `comment_state`.
 
         A thread is resolved when its finding closes. Each edit is recorded at once, as the run may be parked before
         the next.
@@ -176,16 +177,20 @@ class CommentWriter:
 
 
 def comment_state(finding: ReportedFinding) -> str:
-    """Sums up what a finding's comment says: its status, and while it is open its severity and its places.
+    """Sums up what a finding's comment says: its status, and while it is open its severity, places and reproduction.
 
-    Line numbers are left out, so that moving code edits no comment.
+    Line numbers and commits are left out, so that moving code, or a script that still fails, edits no comment.
     """
     if finding.status != "open":
         return finding.status
-    if not finding.also_at and not finding.first_place_fixed:
-        return f"open {finding.severity}"
-    paths = [span.path for span in (finding, *finding.also_at)]
-    return f"open {finding.severity} {digest(paths, finding.first_place_fixed)[:8]}"
+    words = ["open", finding.severity]
+    if finding.also_at or finding.first_place_fixed:
+        paths = [span.path for span in (finding, *finding.also_at)]
+        words.append(digest(paths, finding.first_place_fixed)[:8])
+    if tried := reproduction.shown(finding):
+        script = tried.script.text if tried.script else ""
+        words += [tried.status, digest(script, tried.attempts, tried.passes_now)[:8]]
+    return " ".join(words)
 
 
 def says_open(comment: CommentPosted) -> bool:

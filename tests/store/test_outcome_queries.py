@@ -54,6 +54,8 @@ async def test_each_query_covers_exactly_its_selection(database, outcomes, selec
     assert totals.seconds_to_verdict == sorted(run.seconds_to_verdict for run in reviews)
     assert totals.outcomes == Counter(each.outcome for each in findings)
     assert totals.severities == Counter(each.severity for each in findings)
+    assert totals.reproduced == sum(each.is_reproduced is True for each in findings)
+    assert totals.not_reproduced == sum(each.is_reproduced is False for each in findings)
     assert totals.blocks == sum(each.was_block for each in findings)
     assert totals.spend_usd == pytest.approx(sum(run.spend_usd for run in runs))
     assert totals.acceptances == len(accepted) == len(await outcomes.acceptances(selection))
@@ -65,9 +67,7 @@ async def test_each_query_covers_exactly_its_selection(database, outcomes, selec
     days = await outcomes.series(selection)
     by_day = Counter(datetime.fromtimestamp(run.started, UTC).date() for run in reviews)
     assert {point.start: point.reviews for point in days if point.reviews} == by_day
-    weeks = await outcomes.series(selection, "week")
-    assert sum(point.findings for point in weeks) == totals.findings
-    assert all(point.start.weekday() == 0 for point in weeks)
+    assert sum(point.findings for point in days) == totals.findings
 
 
 async def test_what_reuse_saved_is_priced_like_the_reviews_that_reused_nothing(database, outcomes):

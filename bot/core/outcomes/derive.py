@@ -121,6 +121,7 @@ def _finding_rows(
                 severity=finding.severity,
                 outcome=STILL_OPEN[record.state],
                 was_block=(run.reviewed and finding.serious and was_open) or bool(row and row.was_block),
+                is_reproduced=_is_reproduced(finding, row),
             )
             rows[name] = _closed(row, finding)
         elif row and row.outcome in STILL_OPEN.values() and tracked.own_status == "open":
@@ -131,19 +132,27 @@ def _finding_rows(
     return rows
 
 
+def _is_reproduced(finding: ReportedFinding, row: FindingRow | None) -> bool | None:
+    """Whether a script has ever shown the finding, or None if none was tried to the end."""
+    before = row.is_reproduced if row else None
+    if finding.reproduction is None or finding.reproduction.status == "unavailable":
+        return before
+    return before or finding.reproduction.status == "reproduced"
+
+
 def _closed(row: FindingRow, finding: ReportedFinding) -> FindingRow:
     """Returns a row with the outcome that has closed its finding, or as it is if nothing has."""
     outcome: FindingOutcome
     match finding.status:
         case "dismissed":
-            return replace(row, outcome="dismissed", dismissed_by=finding.dismissed_by or "", reason=finding.reason)
+            return replace(row, outcome="dismissed", reason=finding.reason)
         case "fixed" | "waived":
             outcome = finding.status
         case "refuted" | "pre_existing":
             outcome = "withdrawn"
         case _:
             return row
-    return replace(row, outcome=outcome, dismissed_by="", reason="")
+    return replace(row, outcome=outcome, reason="")
 
 
 def _acceptance_rows(history: Sequence[LedgerEntry]) -> tuple[AcceptanceRow, ...]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import date, timedelta
-from typing import Literal, get_args
+from typing import get_args
 
 from bot.core.findings.finding import Severity
 from bot.core.outcomes.rows import FindingOutcome
@@ -21,7 +21,6 @@ OUTCOME_LABELS: dict[FindingOutcome, str] = {
     "closed_unmerged": "Closed unmerged",
     "unknown": "Unknown",
 }
-Step = Literal["day", "week"]
 
 
 @dataclass(slots=True)
@@ -35,6 +34,9 @@ class Figures:
     outcomes: Counter[FindingOutcome] = field(default_factory=Counter)
     # The outcomes of the findings that were blocks.
     block_outcomes: Counter[FindingOutcome] = field(default_factory=Counter)
+    # The findings that a script has shown, and those for which every attempt has failed.
+    reproduced: int = 0
+    not_reproduced: int = 0
     acceptances: int = 0
     seconds_to_verdict: list[float] = field(default_factory=list)
     calls: int = 0
@@ -105,7 +107,7 @@ class Overview:
 
 @dataclass(slots=True)
 class Point:
-    """One day or week of a chart. Days are in UTC, and weeks start on Monday."""
+    """One day of a chart, in UTC, or the sum of several days."""
 
     start: date
     reviews: int = 0
@@ -135,11 +137,7 @@ def percentile(values: Sequence[float], percent: int) -> float | None:
     return sorted(values)[math.ceil(len(values) * percent / 100) - 1] if values else None
 
 
-def start_of(day: date, step: Step) -> date:
-    return day - timedelta(days=day.weekday()) if step == "week" else day
-
-
-def empty_series(first: date, last: date, step: Step) -> dict[date, Point]:
-    """Returns a point for each day or week from one day to another, by its start."""
-    starts = (start_of(first + timedelta(days=days), step) for days in range((last - first).days + 1))
-    return {start: Point(start) for start in starts}
+def empty_series(first: date, last: date) -> dict[date, Point]:
+    """Returns a point for each day from one day to another."""
+    days = (first + timedelta(days=number) for number in range((last - first).days + 1))
+    return {day: Point(day) for day in days}

@@ -47,9 +47,10 @@ class FindingRow:
     severity: Severity
     outcome: FindingOutcome
     was_block: bool
-    # Who dismissed it, and why.
-    dismissed_by: str = ""
+    # Why it was dismissed.
     reason: str = ""
+    # None if no script was ever tried to the end.
+    is_reproduced: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -111,7 +111,8 @@ def _add_outcomes() -> None:
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("found", sa.Double, nullable=False),
         sa.Column("was_block", sa.Boolean, nullable=False),
-        *(sa.Column(name, sa.Text, nullable=False) for name in ("severity", "outcome", "dismissed_by", "reason")),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("severity", "outcome", "reason")),
+        sa.Column("is_reproduced", sa.Boolean),
     )
     create_table(
         "acceptances",
