@@ -35,7 +35,7 @@ def finding_comment(finding: ReportedFinding, report: Report, links: Links, *, s
     )
     explanation = Group((_heading(finding), *findings.explanation(finding), *_places(finding, report, links)))
     evidence = Group((*findings.evidence(finding, report, links), Paragraph(footer, "small")))
-    proof = fit_block(Group(reproduction.blocks(finding)), _MAX_PART_BYTES)
+    proof = fit_block(Group(reproduction.blocks(finding, links)), _MAX_PART_BYTES)
     max_bytes = (_MAX_COMMENT_BYTES - byte_size(proof)) // 3
     parts = (
         fit_block(explanation, max_bytes),
@@ -83,7 +83,7 @@ def closed_comment(finding: ReportedFinding, report: Report, links: Links) -> st
         blocks.append(Paragraph((wording.REMEMBER_OFFER,)))
     if finding.status == "fixed" and reproduction.is_reproduced(finding):
         # Its script is now a regression test.
-        blocks += reproduction.blocks(finding)
+        blocks += reproduction.blocks(finding, links)
     blocks.append(Group(original, collapsed_title="Original finding"))
     blocks.append(Paragraph((Name(finding.id),), "small"))
     return fit_block(Group(tuple(blocks)), _MAX_COMMENT_BYTES)

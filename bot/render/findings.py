@@ -112,7 +112,7 @@ def full_description(finding: ReportedFinding, report: Report, links: Links | No
     blocks += explanation(finding)
     blocks += further_places(finding, report, links)
     blocks += replacement(finding)
-    blocks += reproduction.blocks(finding)
+    blocks += reproduction.blocks(finding, links)
     blocks += evidence(finding, report, links)
     return Group(tuple(blocks))
 

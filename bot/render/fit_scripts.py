@@ -13,7 +13,9 @@ from bot.render.sections import report_header, report_sections
 
 def sections_with_fitting_scripts(report: Report, links: Links | None, closing: str = "") -> list[Section]:
     """Returns the report's sections for `fit_check`, with the scripts of as many of its first findings as fit."""
-    ids = [finding.id for finding in (*report.findings, *report.other_findings) if proving_script(finding)]
+    in_threads = {finding.id for finding in report.findings if links and finding.id in links.comments}
+    findings = (*report.findings, *report.other_findings)
+    ids = [finding.id for finding in findings if proving_script(finding) and finding.id not in in_threads]
     if not ids:
         return report_sections(report, links)
     header = report_header(report, links)
@@ -26,6 +28,9 @@ def sections_with_fitting_scripts(report: Report, links: Links | None, closing: 
     def is_too_many(scripts: int) -> bool:
         return any(section not in cut_anyway for section in cut_sections(header, sections(scripts), closing))
 
+    # Each trial writes the whole check. One that is full already is the slowest to write, so it gets only one.
+    if is_too_many(1):
+        return sections(0)
     return sections(bisect_left(range(1, len(ids) + 1), True, key=is_too_many))
 
 

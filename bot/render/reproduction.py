@@ -3,9 +3,12 @@
 from collections import Counter
 
 from bot.core.findings.reproduction import Execution, Reproduction, ReproductionStatus, Script
+from bot.core.verdict.coverage import with_full_stop
 from bot.core.verdict.report import Problem, Report, ReportedFinding
-from bot.render.document import Block, CodeBlock, Group, Line, Name, Paragraph, Strong
+from bot.render.document import Block, CodeBlock, Group, Line, Link, Name, Paragraph, Strong
 from bot.render.formatting import format_count, short_sha
+from bot.render.links import Links
+from bot.render.sanitize import stays_exact
 from bot.render.wording import UNDECIDED, findings_with_status
 
 # `unavailable` says nothing about a finding, so it has no label. `warnings` gives its reasons.
@@ -13,6 +16,8 @@ LABELS: dict[ReproductionStatus, Strong] = {
     "reproduced": Strong("Reproduced", "good"),
     "not_reproduced": Strong("Not reproduced"),
 }
+# The words before a link to the report. A developer's machine does not have the server's database.
+NEEDS_REPORT = "On your own machine, give `diffproof reproduce` the option `--report FILE`, with"
 _LATEST_RESULTS = {
     "passed": "The script now passes on {}",
     "failed_as_predicted": "The script still fails on {}",
@@ -38,8 +43,9 @@ def proving_script(finding: ReportedFinding) -> Script | None:
 def outcome(finding: ReportedFinding, reproduction: Reproduction) -> tuple[str, ...]:
     """Returns the sentences that follow the label: what the script showed, and what follows from that."""
     if reproduction.status == "not_reproduced":
-        attempts = f"No script showed the fault in {format_count(reproduction.attempts, 'attempt')}."
-        return attempts, "That clears nothing: a true finding can be hard to reproduce.", reproduction.reason
+        attempts = format_count(reproduction.attempts, "attempt")
+        tried = f"No script showed the fault in {attempts}." if reproduction.attempts else "No attempt was made."
+        return tried, with_full_stop(reproduction.reason), "This clears nothing: a true finding can be hard to prove."
     if reproduction.code_is_new:
         proof = "A script fails with this change. The code is new, so there was no base to run."
     else:
@@ -65,7 +71,7 @@ def executions(reproduction: Reproduction) -> list[tuple[str, Execution]]:
     return [(f"{side} the change, on `{short_sha(run.commit)}`: {_ending(run)}", run) for side, run in sides if run]
 
 
-def blocks(finding: ReportedFinding) -> tuple[Block, ...]:
+def blocks(finding: ReportedFinding, links: Links | None) -> tuple[Block, ...]:
     """Returns the outcome and, folded away, the proof. Returns nothing for a finding with nothing to show."""
     reproduction = shown(finding)
     if reproduction is None:
@@ -73,7 +79,7 @@ def blocks(finding: ReportedFinding) -> tuple[Block, ...]:
     label = LABELS[reproduction.status]
     summary = Paragraph((Strong(f"{label.text}:", label.tone), *outcome(finding, reproduction)))
     if script := proving_script(finding):
-        return summary, Group(_proof(script, reproduction), collapsed_title="Script and output")
+        return summary, Group(_proof(script, reproduction, links), collapsed_title="Script and output")
     if is_reproduced(finding):
         return summary, Paragraph(("The script is left out for lack of room. The full report has it.",), "small")
     return (summary,)
@@ -86,28 +92,24 @@ def brief(finding: ReportedFinding) -> Line:
 
 
 def counts(report: Report) -> list[str]:
-    """Returns how many of the open and undecided findings are reproduced, and how many not. A zero is left out."""
-    found = Counter(reproduction.status for reproduction in _unsettled(report))
+    """Returns how many of the open findings are reproduced, and how many not. A zero is left out."""
+    found = Counter(finding.reproduction.status for finding in report.findings if finding.reproduction)
     return [f"{found[status]:,} {label.text.lower()}" for status, label in LABELS.items() if found[status]]
 
 
 def warnings(report: Report) -> tuple[Problem, ...]:
-    """Returns the report's warnings, and one for each further reason why findings could not be tried."""
-    reasons = Counter(each.reason for each in _unsettled(report) if each.status == "unavailable")
+    """Returns the report's warnings, and one for each distinct reason why findings could not be tried."""
+    findings = (*report.findings, *findings_with_status(report, *UNDECIDED))
+    tried = [finding.reproduction for finding in findings if finding.reproduction]
+    reasons = Counter(each.reason for each in tried if each.status == "unavailable")
     unavailable = (
         Problem(text=f"Reproduction is unavailable for {format_count(number, 'finding')}: {reason}")
         for reason, number in reasons.items()
-        if not any(reason.rstrip(".") in warning.text for warning in report.warnings)
     )
     return *report.warnings, *unavailable
 
 
-def _unsettled(report: Report) -> list[Reproduction]:
-    findings = (*report.findings, *findings_with_status(report, *UNDECIDED))
-    return [finding.reproduction for finding in findings if finding.reproduction]
-
-
-def _proof(script: Script, reproduction: Reproduction) -> tuple[Block, ...]:
+def _proof(script: Script, reproduction: Reproduction, links: Links | None) -> tuple[Block, ...]:
     proof: list[Block] = [
         Paragraph(("Save this as", Name(script.path))),
         CodeBlock(script.text, script.path),
@@ -118,6 +120,10 @@ def _proof(script: Script, reproduction: Reproduction) -> tuple[Block, ...]:
         proof.append(Paragraph((caption,)))
         if execution.output.strip():
             proof.append(CodeBlock(execution.output, "output.text"))
+    if not stays_exact(script.text):
+        proof.append(Paragraph(("Some of the script's characters are escaped here, so a copy may not work.",), "small"))
+    if links and links.run_url:
+        proof.append(Paragraph((NEEDS_REPORT, Link("the run's JSON", links.run_url)), "small"))
     return tuple(proof)
 
 

@@ -101,8 +101,12 @@ def suggestion(replacement: str) -> str | None:
 
     GitHub commits a suggestion exactly as it is written.
     """
-    exact = _break_markers_and_commands(replacement) == replacement.replace("\r\n", "\n")
-    return _fence(replacement, "suggestion") if exact else None
+    return _fence(replacement, "suggestion") if stays_exact(replacement) else None
+
+
+def stays_exact(text: str) -> bool:
+    """Whether a code block shows the text as it is, but for its line ends."""
+    return _break_markers_and_commands(text) == text.replace("\r\n", "\n")
 
 
 def split_blocks(text: str) -> Iterator[Piece]:

@@ -54,7 +54,7 @@ def report_header(report: Report, links: Links | None) -> Group:
         files = format_count(len(report.files), "file")
         lines.append(join_with_dots(*_finding_counts(report), str(wording.line_totals(report)), files))
         if counts := reproduction.counts(report):
-            lines.append(("Findings tried with a script:", *join_with_dots(*counts)))
+            lines.append(("Of the open findings:", *join_with_dots(*counts)))
     lines.append(_commits_and_links(report, links))
     return Group(tuple(Paragraph(line) for line in lines if line))
 

@@ -3,6 +3,7 @@
 from typing import get_args
 
 from bot.core.findings.finding import Span
+from bot.core.findings.reproduction import Execution, Reproduction, Script
 from bot.core.findings.tracker import FindingStatus
 from bot.core.verdict.report import (
     CallRecord,
@@ -57,6 +58,38 @@ def finding(**changes):
         "reason": "The only caller, `RefundView.post`, passes the amount on unchecked.",
     }
     return ReportedFinding(**values | changes)
+
+
+SCRIPT = Script(
+    path="repro_refunds.py",
+    text="""from decimal import Decimal
+
+from shop.refunds import RefundTooLarge, refund
+from tests.builders import paid_order
+
+order = paid_order(total=Decimal(100))
+refund(order, Decimal(60))
+try:
+    refund(order, Decimal(60))
+except RefundTooLarge:
+    print("the second refund is refused")
+assert order.refundable >= 0, f"refunded more than the total: {order.refundable}"
+""",
+    command=(".venv/bin/python", "repro_refunds.py"),
+    expected="refunded more than the total",
+)
+PASSED = Execution(commit=BASE, result="passed", exit_code=0, output="the second refund is refused\n")
+FAILED = Execution(
+    commit=HEAD,
+    result="failed_as_predicted",
+    exit_code=1,
+    output='Traceback (most recent call last):\n  File "/work/repro_refunds.py", line 12, in <module>\n'
+    "AssertionError: refunded more than the total: -20\n",
+)
+
+
+def reproduction(status="reproduced", **changes):
+    return Reproduction(**{"status": status, "attempts": 1, "script": SCRIPT, "base": PASSED, "head": FAILED} | changes)
 
 
 def file(path, lines=10, state="reviewed", **changes):
@@ -270,14 +303,20 @@ def report_filled_with(text, rng, *, files=4, findings=8):
     def span():
         return Span(path=text(), side=rng.choice(["new", "old"]), start=3, end=4, quote=text())
 
+    def tried():
+        script = Script(path=text(), text=text(), command=(text(), text()), expected=text())
+        base, head, latest = (each.model_copy(update={"output": text()}) for each in (PASSED, FAILED, PASSED))
+        status = rng.choice(("reproduced", "reproduced", "not_reproduced", "unavailable"))
+        return reproduction(status, reason=text(), script=script, base=base, head=head, latest=latest)
+
     def claim(number, status):
         words = ("path", "quote", "title", "trigger", "impact", "fix", "reason", "replacement", "dismissed_by")
-        texts = {name: text() for name in words}
+        texts = {name: text() for name in words} | {"reproduction": rng.choice((None, tried()))}
         return finding(id=f"f{number}", status=status, earlier=number % 2, evidence=(span(),), proof=(span(),), **texts)
 
     others = [status for status in get_args(FindingStatus) if status != "open"]
     states = ("reviewed", "reused", "excluded", "unreviewed")
-    problem = Problem(text=text(), remedy=text())
+    problem = Problem(text=text(), remedy=text(), output=text())
     return report(
         verdict="blocked",
         complete=False,

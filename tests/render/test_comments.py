@@ -81,4 +81,4 @@ def test_hostile_findings_stay_harmless_and_small(repeats, rounds):
         for body, each in zip(bodies, (*sample.findings, *sample.other_findings), strict=True):
             assert len(body.encode()) < 60_000
             assert f"`{each.id}`" in body
-            assert_harmless(body, allowed_links=[REPOSITORY])
+            assert_harmless(body, allowed_links=[REPOSITORY, RUN_URL])

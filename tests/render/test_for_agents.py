@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import pytest
 
 from bot.core.findings.finding import Span
+from bot.render import reproduction
 from bot.render.actions import job_summary, log_lines
 from bot.render.check import report_check
 from tests.render.oracle import assert_harmless, hostile_text, tokens
@@ -88,7 +89,7 @@ def test_no_text_leaves_its_block_or_its_command_or_passes_a_limit(seed):
 
     log = "\n".join(log_lines(sample))
     *commands, verdict = log.splitlines()
-    assert len(commands) == len(sample.problems) + len(sample.findings) + len(sample.warnings)
+    assert len(commands) == len(sample.problems) + len(sample.findings) + len(reproduction.warnings(sample))
     assert "##[" not in log and "::" not in verdict
     for command in commands:
         names = [each.partition("=")[0] for each in COMMAND.fullmatch(command)[2].split(",")]
