@@ -39,6 +39,7 @@ from tests.render.samples import (
 )
 from tests.render.test_html import VIEW, Page
 
+pytestmark = pytest.mark.slow
 OURS = [REPOSITORY, RUN_URL]
 WITH_THREAD = Links(REPOSITORY, 482, RUN_URL, {"k7f2": 1})
 PASSES_NOW = reproduction(latest=PASSED.model_copy(update={"commit": EARLIER}))

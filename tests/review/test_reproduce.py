@@ -3,10 +3,10 @@
 import time
 
 import pytest
-from testkit.sandbox import needs_sandbox
 
 from bot.review import script_runner
 from testkit.model import call, error
+from testkit.sandbox import needs_sandbox
 from testkit.scripts import BUGGY_SHOP, SHOP, TAX_SCRIPT, marked_findings, record, reproduction, reviewer, verdicts
 
 pytestmark = [pytest.mark.slow, needs_sandbox]
