@@ -10,6 +10,7 @@ from bot.core.findings.reproduction import Execution, Script
 from bot.core.ledger.facts import Noted
 from bot.review.execution import MAX_SCRIPT_SECONDS, execute
 from bot.review.review_context import ReviewContext
+from bot.review.script_output import fit_to_show
 from bot.sandbox.interface import Environment, SetupFailed
 from bot.source.git.tree import Tree
 
@@ -47,7 +48,7 @@ async def open_runner(review: ReviewContext) -> AsyncIterator[ScriptRunner | str
         try:
             environment = await stack.enter_async_context(opening)
         except DiffproofError as error:
-            output = error.output if isinstance(error, SetupFailed) else ""
+            output = await fit_to_show(error.output, review.source) if isinstance(error, SetupFailed) else ""
             await review.journal.commit(Noted(topic="warning", text=error.message, remedy=error.remedy, output=output))
             runner = "There was no environment to run a script in."
         else:

@@ -142,7 +142,8 @@ async def test_a_commit_that_is_gone_ends_its_run_and_blocks_no_later_one(world)
     async with runs_of(world.server) as runs:
 
         async def ended():
-            return [run for run in await runs.recent(1, [str(pull.repo.id)]) if run.state == "done"]
+            latest = await runs.recent(1)
+            return [run for run in latest if run.pull_key.repository == str(pull.repo.id) and run.state == "done"]
 
         (run,) = await eventually(ended, timeout=100)
     assert run.outcome == "incomplete"

@@ -322,3 +322,16 @@ async def test_each_finding_gets_its_own_script(project):
     scripts = {finding.path: finding.reproduction.script.text for finding in report.findings}
     assert scripts == {path: TAX_SCRIPT.format(path=path) for path in ("cart.py", "shop.py")}
     assert project.stages.count("verdicts") == 2
+
+
+async def test_a_failed_set_up_is_shown_without_secrets_and_the_review_goes_on(project):
+    password = "Vq7" + "xk29LmPz04Tr"
+    config = "reproduce:\n  setup: python3 -c 'import keys; print(\"got\", keys.PASSWORD); exit(7)'\n"
+    project.change(BASE | {CONFIG: config, "keys.py": f'PASSWORD = "{password}"\n'}, {"shop.py": BUGGY_SHOP})
+
+    report = await project.review(reproduce=True)
+
+    (warning,) = report.warnings
+    assert ("exit code 7" in warning.text, warning.output) == (True, "got [REDACTED]")
+    assert (report.verdict, report.complete) == ("blocked", True)
+    assert (project.stages, report.findings[0].reproduction.status) == (["review", "verdicts"], "unavailable")
