@@ -49,7 +49,9 @@ async def open_runner(review: ReviewContext) -> AsyncIterator[ScriptRunner | str
             environment = await stack.enter_async_context(opening)
         except DiffproofError as error:
             output = await fit_to_show(error.output, review.source) if isinstance(error, SetupFailed) else ""
-            await review.journal.commit(Noted(topic="warning", text=error.message, remedy=error.remedy, output=output))
+            await review.journal.commit(
+                Noted(topic="warning", text=error.message, remedy=error.remedy, output=output.rstrip())
+            )
             runner = "There was no environment to run a script in."
         else:
             review.retriever.use_installed(environment.installed)
