@@ -13,7 +13,7 @@ RUN uv sync --locked --no-dev --no-editable $EXTRAS
 
 FROM python:3.13-slim-trixie
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git tini \
+    && apt-get install --yes --no-install-recommends bubblewrap ca-certificates git tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --create-home diffproof \
     && install -d -o diffproof -g diffproof -m 0700 /data

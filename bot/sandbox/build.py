@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +17,16 @@ from bot.source.git.tree import Tree
 from bot.source.redaction import redact
 
 MAX_TREE_BYTES = 2_000_000_000
+_SHOWN_LINES = 40
 _SHOWN_CHARACTERS = 4000
 _COMMAND_FILE = "/tmp/setup.sh"
+# Installers such as husky and setuptools-scm fail outside a repository. This one has one commit, and is not kept.
+_RUN_IN_A_REPOSITORY = f"""{{
+    git init && git add --all --force &&
+    git -c user.name=sandbox -c user.email=sandbox@localhost -c maintenance.auto=false commit --quiet --message Set-up
+}} > /dev/null 2>&1
+exec "$(command -v bash || echo sh)" -e {_COMMAND_FILE}
+"""
 _REMEDY = "Correct `reproduce.setup` in the config. It runs in a fresh copy of the tree, without root or credentials."
 
 
@@ -26,24 +35,29 @@ async def set_up(folder: Path, setup: str, tree: Tree, private: Sequence[Path], 
 
     Raises SetupFailed if the command fails.
     """
+    deadline = time.monotonic() + max_seconds
     tracked = await export_tree(tree, folder / "tree", MAX_TREE_BYTES)
     for name in ("home", "tmp", "shm"):
         (folder / name).mkdir()
     await folders.hand_over(*folder.iterdir())
-    shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
-    job = Job((shell, "-e", _COMMAND_FILE), _COMMAND_FILE, setup, limits.SETUP, folder, tracked=None)
-    result = await run_job(job, private, max_seconds)
+    command = ("sh", "-c", _RUN_IN_A_REPOSITORY) if setup.strip() else ("true",)
+    job = Job(command, _COMMAND_FILE, setup, limits.SETUP, folder, tracked=None)
+    result = await run_job(job, private, deadline - time.monotonic())
     if result.exit_code != 0:
         raise await asyncio.to_thread(_failure, result)
-    await folders.delete(folder / "tmp")
-    await folders.delete(folder / "shm")
     await folders.make_accessible(folder)
+    for name in ("tmp", "shm", "tree/.git"):
+        await folders.delete(folder / name)
     await asyncio.to_thread(_remove_tracked, folder / "tree", tracked)
 
 
 def _failure(result: RawResult) -> SetupFailed:
-    how = f"was stopped at the limit on {result.limit}" if result.limit else f"failed with exit code {result.exit_code}"
-    return SetupFailed(f"The set-up command {how}.", _REMEDY, redact(result.output)[-_SHOWN_CHARACTERS:])
+    lines = redact(result.output).splitlines()[-_SHOWN_LINES:]
+    output = "\n".join(lines)[-_SHOWN_CHARACTERS:]
+    if result.limit:
+        message = f"The set-up command was stopped at the limit on {result.limit}."
+        return SetupFailed(message, "Make `reproduce.setup` in the config install or build less.", output)
+    return SetupFailed(f"The set-up command failed with exit code {result.exit_code}.", _REMEDY, output)
 
 
 def _remove_tracked(root: Path, tracked: Sequence[Path]) -> None:

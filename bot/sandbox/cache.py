@@ -49,7 +49,7 @@ class Cache:
         name = f"{_prefix_of(repository)}-{key[:32]}"
         try:
             async with AsyncExitStack() as stack:
-                async with self._only_builder(name):
+                async with _locked(self._folder / name):
                     folder = self._find(name, stack)
                     if folder is None:
                         folder = await stack.enter_async_context(self.new_folder(name))
@@ -64,20 +64,14 @@ class Cache:
     @asynccontextmanager
     async def new_folder(self, name: str = "scratch") -> AsyncIterator[Path]:
         """Gives an empty folder, which is deleted afterwards unless it has got a record."""
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        while True:
-            folder = self._folder / f"{name}-{uuid.uuid4().hex[:12]}"
-            with try_lock(_lock_of(folder), shared=True) as is_locked:
-                if is_locked:
-                    folder.mkdir()
-                    folder.chmod(0o755)
-                    try:
-                        yield folder
-                    finally:
-                        if not (folder / _RECORD).exists():
-                            await folders.delete(folder)
-                            _lock_of(folder).unlink(missing_ok=True)
-                    return
+        folder = self._folder / f"{name}-{uuid.uuid4().hex[:12]}"
+        try:
+            async with _locked(folder, shared=True):
+                folder.mkdir()
+                folder.chmod(0o755)
+                yield folder
+        finally:
+            await _delete_unless_used(folder, None)
 
     async def prune(self, keep_days: float = MAX_AGE_SECONDS / _DAY) -> None:
         """Deletes what is left over, expired or idle, and then the least recently used, until the rest fits."""
@@ -86,13 +80,8 @@ class Cache:
         for folder, usable in sorted(found.items(), key=lambda item: item[1] or (0, 0)):
             if usable and total <= self._max_bytes and time.time() - usable.used_at < keep_days * _DAY:
                 continue
-            with try_lock(_lock_of(folder)) as is_locked:
-                # It may have been finished or used since it was listed.
-                if is_locked and _usable(folder) == usable:
-                    (folder / _RECORD).unlink(missing_ok=True)
-                    await folders.delete(folder)
-                    _lock_of(folder).unlink()
-                    total -= usable.size if usable else 0
+            if await _delete_unless_used(folder, usable) and usable:
+                total -= usable.size
 
     async def remove(self, repository: str) -> None:
         """Deletes a repository's environments. One that is open goes when it is closed."""
@@ -110,15 +99,27 @@ class Cache:
                     return folder
         return None
 
-    @asynccontextmanager
-    async def _only_builder(self, name: str) -> AsyncIterator[None]:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        while True:
-            with try_lock(_lock_of(self._folder / name)) as is_locked:
-                if is_locked:
-                    yield
-                    return
-            await asyncio.sleep(_POLL_SECONDS)
+
+@asynccontextmanager
+async def _locked(folder: Path, *, shared: bool = False) -> AsyncIterator[None]:
+    while True:
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with try_lock(_lock_of(folder), shared=shared) as is_locked:
+            if is_locked:
+                yield
+                return
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _delete_unless_used(folder: Path, seen: _Usable | None) -> bool:
+    """Deletes a folder, unless it is open, or has been finished or used since it was `seen`."""
+    with try_lock(_lock_of(folder)) as is_locked:
+        if not is_locked or _usable(folder) != seen:
+            return False
+        (folder / _RECORD).unlink(missing_ok=True)
+        await folders.delete(folder)
+        _lock_of(folder).unlink()
+        return True
 
 
 def _prefix_of(repository: str) -> str:

@@ -5,6 +5,7 @@ The system's programs do the work, since they follow no link and cope with any d
 
 import asyncio
 import os
+from contextlib import suppress
 from pathlib import Path
 
 # When we are root, the sandbox runs as this user and group: `nobody`.
@@ -16,9 +17,9 @@ def is_root() -> bool:
 
 
 async def hand_over(*folders: Path) -> None:
-    """Lets the sandbox's user change these folders."""
-    if is_root():
-        await _run("chown", "-R", "-P", f"{UNPRIVILEGED_ID}:{UNPRIVILEGED_ID}", *folders)
+    """Gives folders to the sandbox's user and group. Even our own may have inherited another group."""
+    owner = f"{UNPRIVILEGED_ID}:{UNPRIVILEGED_ID}" if is_root() else f"{os.geteuid()}:{os.getegid()}"
+    await _run("chown", "-R", "-P", owner, *folders)
 
 
 async def make_accessible(folder: Path) -> None:
@@ -33,8 +34,9 @@ async def size_of(folder: Path) -> int:
 
 
 async def delete(folder: Path) -> None:
-    await _run("rm", "-rf", folder)
-    if folder.exists():
+    if os.path.lexists(folder):
+        await _run("rm", "-rf", folder)
+    if os.path.lexists(folder):
         await make_accessible(folder)
         await _run("rm", "-rf", folder)
 
@@ -47,5 +49,6 @@ async def _run(*command: str | Path) -> bytes:
         return (await process.communicate())[0]
     finally:
         if process.returncode is None:
-            process.kill()
+            with suppress(ProcessLookupError):
+                process.kill()
             await process.wait()

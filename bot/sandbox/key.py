@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 
 from bot.core.value import digest
+from bot.sandbox.host import TREE
 from bot.source.git.tree import TreeEntry
 
 # Each is matched against the end of a path, so it counts at any depth.
@@ -23,6 +24,7 @@ _DEPENDENCY_FILES = """
 _IS_DEPENDENCY_FILE = re.compile("|".join(fnmatch.translate(f"*/{pattern}") for pattern in _DEPENDENCY_FILES))
 _WORD = re.compile(r"""[^\s'"`;&|<>()=]+""")
 _QUOTED = re.compile(r"""(['"])(.+?)\1""")
+_WAY_TO_THE_ROOT = re.compile(rf"^(?:(?:\.\.|\$[^/]+|{TREE})?/)+")
 # Programs that read a file which the command does not name.
 _IMPLIED_FILES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
 
@@ -32,7 +34,7 @@ def environment_key(setup: str, entries: Mapping[str, TreeEntry]) -> str:
     words = {*_WORD.findall(setup), *(text for _, text in _QUOTED.findall(setup))}
     words |= {name for word in words for name in _IMPLIED_FILES.get(word, ())}
     # A name counts in any folder, since the command may change to another.
-    endings = tuple(f"/{posixpath.normpath(word).lstrip('/').removeprefix('../')}" for word in words)
+    endings = tuple(f"/{_WAY_TO_THE_ROOT.sub('', posixpath.normpath(word))}" for word in words)
     files = [
         (path, entry.mode, entry.blob)
         for path, entry in sorted(entries.items())

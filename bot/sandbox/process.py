@@ -5,20 +5,21 @@ import json
 import os
 import signal
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from asyncio.subprocess import Process
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 from bot.core.findings.reproduction import SandboxLimit
 from bot.sandbox import folders, host
 from bot.sandbox.bubblewrap import STARTED, WRITABLE, Job, command_line, why_not_started
 from bot.sandbox.interface import RawResult, SandboxUnavailable
-from bot.sandbox.limits import exceeded_by_processes, is_full
+from bot.sandbox.limits import can_measure, exceeded_by_processes, is_full
 
 _KEPT_BYTES_AT_EACH_END = 32_000
 _START_SECONDS = 30
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 # Adding up the files of a set-up is slow.
 _DISK_POLL_SECONDS = 3
 
@@ -51,121 +52,111 @@ async def run_job(job: Job, private: Sequence[Path], max_seconds: float) -> RawR
 
     Raises SandboxUnavailable if the sandbox does not start.
     """
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="diffproof-")))
-        info = stack.enter_context((scratch / "info").open("wb"))
-        command = await asyncio.to_thread(command_line, job, scratch, private, info.fileno())
-        process = await _start(command, info.fileno())
+    output = Output()
+    async with AsyncExitStack() as stack:
         try:
-            await _wait_until_started(process)
-            root = Path(f"/proc/{_first_process(scratch)}/root")
+            process, root = await stack.enter_async_context(_started(job, private, output))
             # While this is open, it can be measured, even after the command has ended.
             writable = os.open(root / WRITABLE, os.O_RDONLY)
-            stack.callback(os.close, writable)
-        except BaseException:
-            await _stop(process, scratch, Output())
-            raise
-        return await _Run(job, process, scratch, root / "proc", writable).finish(max_seconds)
-
-
-class _Run:
-    """A sandbox that has started."""
-
-    def __init__(self, job: Job, process: asyncio.subprocess.Process, scratch: Path, proc: Path, writable: int) -> None:
-        self._job, self._process, self._scratch, self._proc, self._writable = job, process, scratch, proc, writable
-        self._output = Output()
-
-    async def finish(self, max_seconds: float) -> RawResult:
-        assert self._process.stdin
-        started = time.monotonic()
-        self._process.stdin.write(self._job.text.encode(errors="replace"))
-        self._process.stdin.close()
-        watchers = [asyncio.create_task(each) for each in (self._read(), self._watch_processes(), self._watch_disk())]
+        except OSError as error:
+            raise SandboxUnavailable(f"The sandbox could not be started: {error.strerror}.") from None
         try:
-            done, _ = await asyncio.wait(watchers, timeout=max_seconds, return_when=asyncio.FIRST_COMPLETED)
+            started = time.monotonic()
+            limit = await _watch(job, process, root, writable, output, max_seconds)
+            seconds = time.monotonic() - started
+            if limit is None and await _is_disk_full(job, writable):
+                limit = "disk"
         finally:
-            for watcher in watchers:
-                watcher.cancel()
-            await _stop(self._process, self._scratch, self._output, after=watchers)
-        seconds = time.monotonic() - started
-        limit = done.pop().result() if done else "time"
-        if limit is None and await self._is_disk_full():
-            limit = "disk"
-        return RawResult(None if limit else self._process.returncode, limit, self._output.text, seconds)
-
-    async def _read(self) -> SandboxLimit | None:
-        assert self._process.stdout
-        while chunk := await self._process.stdout.read(_KEPT_BYTES_AT_EACH_END):
-            self._output.add(chunk)
-            if self._output.size > self._job.allowance.output_bytes:
-                return "output"
-        await self._process.wait()
-        return None
-
-    async def _watch_processes(self) -> SandboxLimit | None:
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            if limit := await asyncio.to_thread(exceeded_by_processes, self._proc, self._job.allowance):
-                return limit
-
-    async def _watch_disk(self) -> SandboxLimit | None:
-        while True:
-            await asyncio.sleep(_POLL_SECONDS if self._job.tracked else _DISK_POLL_SECONDS)
-            if await self._is_disk_full():
-                return "disk"
-
-    async def _is_disk_full(self) -> bool:
-        if self._job.tracked:
-            return is_full(self._writable)
-        return await folders.size_of(self._job.environment) > self._job.allowance.disk_bytes
+            # Closing it may free all that the script has written.
+            await asyncio.to_thread(os.close, writable)
+    return RawResult(None if limit else process.returncode, limit, output.text, seconds)
 
 
-async def _start(command: Sequence[str], info_descriptor: int) -> asyncio.subprocess.Process:
-    try:
-        return await asyncio.create_subprocess_exec(
-            *command,
+@asynccontextmanager
+async def _started(job: Job, private: Sequence[Path], output: Output) -> AsyncIterator[tuple[Process, Path]]:
+    """Starts a sandbox, whose command waits for its input. Gives bubblewrap's process and the outer root folder."""
+    with TemporaryDirectory(prefix="diffproof-") as scratch, NamedTemporaryFile(dir=scratch) as info:
+        process = await asyncio.create_subprocess_exec(
+            *await asyncio.to_thread(command_line, job, Path(scratch), private, info.fileno()),
             env={"PATH": host.SYSTEM_PATH},
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
-            pass_fds=[info_descriptor],
+            pass_fds=[info.fileno()],
             start_new_session=True,
             umask=0o022,
         )
-    except OSError as error:
-        raise SandboxUnavailable(f"The sandbox could not be started: {error.strerror}.") from None
+        assert process.stdin and process.stdout
+        first_process = None
+        try:
+            await _wait_until_started(process.stdout)
+            first_process = json.loads(Path(info.name).read_bytes())["child-pid"]
+            root = Path(f"/proc/{first_process}/root")
+            if not can_measure(root / "proc"):
+                raise SandboxUnavailable(
+                    "The sandbox's memory cannot be measured.", "Run Diffproof as a user other than root."
+                )
+            yield process, root
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    # When the first process dies, the kernel kills the rest. Bubblewrap ends once they are gone.
+                    os.kill(first_process or -process.pid, signal.SIGKILL)
+            process.stdin.close()
+            output.add(await process.stdout.read())
+            await process.wait()
 
 
-async def _wait_until_started(process: asyncio.subprocess.Process) -> None:
-    assert process.stdout
+async def _wait_until_started(stdout: asyncio.StreamReader) -> None:
     try:
         async with asyncio.timeout(_START_SECONDS):
-            await process.stdout.readuntil(STARTED)
+            await stdout.readuntil(STARTED)
     except asyncio.IncompleteReadError as error:
         raise why_not_started(error.partial.decode(errors="replace")) from None
     except TimeoutError:
         raise SandboxUnavailable(f"The sandbox did not start in {_START_SECONDS} seconds.") from None
 
 
-def _first_process(scratch: Path) -> int:
-    return int(json.loads((scratch / "info").read_bytes())["child-pid"])
+async def _watch(
+    job: Job, process: Process, root: Path, writable: int, output: Output, max_seconds: float
+) -> SandboxLimit | None:
+    """Lets the command begin, and waits until it has ended or has passed a limit, which is returned."""
 
+    async def read() -> SandboxLimit | None:
+        assert process.stdout
+        while chunk := await process.stdout.read(_KEPT_BYTES_AT_EACH_END):
+            output.add(chunk)
+            if output.size > job.allowance.output_bytes:
+                return "output"
+        await process.wait()
+        return None
 
-async def _stop(
-    process: asyncio.subprocess.Process,
-    scratch: Path,
-    output: Output,
-    after: Sequence[asyncio.Task[SandboxLimit | None]] = (),
-) -> None:
-    """Kills the sandbox's first process. The kernel then kills the others, and bubblewrap ends once they are gone."""
-    assert process.stdin and process.stdout
-    if process.returncode is None:
-        with suppress(ProcessLookupError):
-            try:
-                os.kill(_first_process(scratch), signal.SIGKILL)
-            except ValueError:  # Bubblewrap has not said yet which that is.
-                os.killpg(process.pid, signal.SIGKILL)
+    async def measure_processes() -> SandboxLimit | None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            if limit := await asyncio.to_thread(exceeded_by_processes, root / "proc", job.allowance):
+                return limit
+
+    async def measure_disk() -> SandboxLimit | None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS if job.tracked else _DISK_POLL_SECONDS)
+            if await _is_disk_full(job, writable):
+                return "disk"
+
+    assert process.stdin
+    process.stdin.write(job.text.encode(errors="replace"))
     process.stdin.close()
-    await asyncio.gather(*after, return_exceptions=True)
-    output.add(await process.stdout.read())
-    await process.wait()
+    watchers = [asyncio.create_task(watcher()) for watcher in (read, measure_processes, measure_disk)]
+    try:
+        done, _ = await asyncio.wait(watchers, timeout=max_seconds, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for watcher in watchers:
+            watcher.cancel()
+        await asyncio.wait(watchers)
+    return done.pop().result() if done else "time"
+
+
+async def _is_disk_full(job: Job, writable: int) -> bool:
+    if job.tracked:
+        return is_full(writable)
+    return await folders.size_of(job.environment) > job.allowance.disk_bytes
