@@ -32,10 +32,14 @@ time.sleep(10)""")
 
 
 THREADS = "import threading, time\nfor _ in range(30): threading.Thread(target=time.sleep, args=[10]).start()"
+AFTER_THE_MAIN_THREAD = """import ctypes, os, threading, time
+threading.Thread(target=lambda: (time.sleep(0.3), b"x" * 150_000_000, time.sleep(10), os._exit(0))).start()
+ctypes.CDLL(None).pthread_exit(None)"""
 TOO_MUCH = {
     "processes": ("processes", shell("for n in $(seq 30); do sleep 10 & done; wait")),
     "threads": ("processes", python(THREADS)),
     "one process": ("memory", in_processes(1, "data = b'x' * 150_000_000")),
+    "after the main thread": ("memory", python(AFTER_THE_MAIN_THREAD)),
     "processes together": ("memory", in_processes(4, "data = b'x' * 40_000_000")),
     "a shared mapping": ("memory", in_processes(1, "data = mmap.mmap(-1, 150_000_000)")),
     "files in memory": (
