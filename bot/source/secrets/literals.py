@@ -25,8 +25,9 @@ class Literal(NamedTuple):
 
 
 # A string may have a prefix, as in b"…", @"…" or r#"…"#. Inside another string, its quotes are escaped.
+# The atomic group is not a possessive quantifier, which Debian 12's Python 3.11.2 gets wrong around a lookahead.
 _QUOTED = re.compile(
-    rb"""(?:[bBrRuUfLN@]{1,2}#?|u8)?(\"\"\"|'''|\\"|&quot;|["'`])((?:(?!\1)(?:\\.|[^\\\r\n])){1,4096}+)\1"""
+    rb"""(?:[bBrRuUfLN@]{1,2}#?|u8)?(\"\"\"|'''|\\"|&quot;|["'`])((?>(?:(?!\1)(?:\\.|[^\\\r\n])){1,4096}))\1"""
 )
 _TYPOGRAPHIC_QUOTED = re.compile(rb"\xe2\x80[\x98\x9c]([!-~]{1,200})(\xe2\x80[\x99\x9d])")
 _ELEMENT_TEXT = re.compile(rb"([^\s<>][^<>\r\n]{0,4096}?)(?:\]\]>)?\s{0,100}</")
