@@ -14,7 +14,7 @@ from bot.core.config.schema import Config, ConfigError
 from bot.core.errors import UsageError
 from bot.core.ledger.facts import Fact, LedgerEntry, Noted
 from bot.core.runs.repository_name import shareable_name
-from bot.core.runs.run import PullRequestKey, Run, RunRequest
+from bot.core.runs.run import BaseHistory, PullRequestKey, Run, RunRequest
 from bot.core.value import digest
 from bot.core.verdict.report import Report
 from bot.review.inputs import ReviewInput
@@ -48,7 +48,7 @@ async def review_locally(settings: Settings, request: LocalRequest, progress: Pr
 
     Raises UsageError for a mistake that is found before the review starts.
     """
-    uses_database = not request.dry_run or _has_database(settings)
+    uses_database = not request.dry_run or has_database(settings)
     if uses_database:
         # This loads SQLAlchemy, which takes a quarter of a second. It comes before the change is opened, since that
         # waits for the secret scanner, which the command line is loading in the background.
@@ -70,7 +70,7 @@ async def review_locally(settings: Settings, request: LocalRequest, progress: Pr
                 )
             )
         _ensure_paths_exist(local)
-        config = await _read_base_config(local, request.repo)
+        config = await read_base_config(local, request.repo)
         run = _new_run(request, local)
         task = ReviewTask(
             source=nullcontext(local.snapshot),
@@ -115,7 +115,7 @@ class _EmptyLedger:
         return
 
 
-def _has_database(settings: Settings) -> bool:
+def has_database(settings: Settings) -> bool:
     return bool(settings.database_url.get_secret_value()) or (settings.data_dir / LEDGER_FILE).exists()
 
 
@@ -128,7 +128,7 @@ def _ensure_paths_exist(local: LocalChange) -> None:
             )
 
 
-async def _read_base_config(local: LocalChange, clone: Path) -> Config:
+async def read_base_config(local: LocalChange, clone: Path) -> Config:
     try:
         return await read_local_config(local.snapshot.rules, clone)
     except ConfigError as mistake:
@@ -153,12 +153,13 @@ def _new_run(request: LocalRequest, local: LocalChange) -> Run:
         name = f"{local.branch} into {request.base}"
     else:
         name = local.branch
-    clone = _valid_text(request.repo_name) or local.git_folder
+    clone = valid_text(request.repo_name) or local.git_folder
     return Run(
         id=uuid4().hex[:16],
-        pull_key=PullRequestKey(repository=local_repository_id(clone), pull=_valid_text(name)),
+        pull_key=PullRequestKey(repository=local_repository_id(clone), pull=valid_text(name)),
         repository_name=clone.removesuffix("/.git"),
         head=local.snapshot.new.commit,
+        base=BaseHistory(tip=local.snapshot.rules.commit),
         request=RunRequest(only=local.paths, full=request.full),
         state="running",
     )
@@ -172,8 +173,8 @@ def _review_input(request: LocalRequest, local: LocalChange, has_model: bool) ->
         remedy = "Name a range with `--base`, such as `--base HEAD~1`, or review existing code with `--all`."
         notes.append(Noted(topic="warning", text="Nothing differs from the merge base.", remedy=remedy))
     return ReviewInput(
-        title=_valid_text(request.title),
-        description=_valid_text(request.description),
+        title=valid_text(request.title),
+        description=valid_text(request.description),
         commit_messages=() if request.audit else local.messages,
         merge_bases=local.merge_bases,
         only=local.paths,
@@ -189,6 +190,6 @@ def _without_model_names(report: Report) -> Report:
     return report.model_copy(update={"diagnostics": diagnostics})
 
 
-def _valid_text(argument: str) -> str:
+def valid_text(argument: str) -> str:
     """Returns a command-line argument with `?` for each byte that was not UTF-8."""
     return argument.encode(errors="replace").decode()

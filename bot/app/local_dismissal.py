@@ -3,7 +3,8 @@
 from pathlib import Path
 from uuid import uuid4
 
-from bot.app.local import local_repository_id
+from bot.app.local import local_repository_id, valid_text
+from bot.app.local_findings import clean_id, pulls_with_finding, unknown_finding
 from bot.app.settings import Settings
 from bot.app.storage import open_storage
 from bot.core.errors import UsageError
@@ -20,12 +21,12 @@ _MAX_REASON_LENGTH = 1000
 
 async def dismiss_locally(settings: Settings, repo: Path, repo_name: str, finding_id: str, reason: str) -> Finding:
     """Dismisses a finding with its further places, and returns it. Raises UsageError if no review here had it."""
-    reason = redact(reason.encode(errors="replace").decode()).strip()[:_MAX_REASON_LENGTH]
+    reason = redact(valid_text(reason)).strip()[:_MAX_REASON_LENGTH]
     if not reason:
         raise UsageError("A dismissal needs a reason.", "Write `diffproof dismiss ID REASON`.")
-    finding_id = finding_id.strip("`:, ").lower()
+    finding_id = clean_id(finding_id)
     git_folder, user = await find_clone(repo)
-    clone = repo_name.encode(errors="replace").decode() or git_folder
+    clone = valid_text(repo_name) or git_folder
     async with open_storage(settings) as database:
         store = Store(database)
         pull_key, tracker = await _latest_with(store, local_repository_id(clone), finding_id)
@@ -39,11 +40,6 @@ async def dismiss_locally(settings: Settings, repo: Path, repo_name: str, findin
 
 async def _latest_with(store: Store, repository: str, finding_id: str) -> tuple[PullRequestKey, FindingTracker]:
     """Returns the most recently reviewed branch that has this finding, and all of its findings."""
-    for pull_key in await store.runs.pulls_of(repository):
-        tracker = FindingTracker.of(entry.fact for entry in await store.facts.history(pull_key))
-        if finding_id in tracker.findings:
-            return pull_key, tracker
-    raise UsageError(
-        f"No review of this repository has a finding {finding_id!r}.",
-        "`diffproof review` prints each finding's id. Use the same repository and DIFFPROOF_DATA_DIR as it did.",
-    )
+    async for pull_key, _, tracker in pulls_with_finding(store, [repository], finding_id):
+        return pull_key, tracker
+    raise unknown_finding(finding_id)

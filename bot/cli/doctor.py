@@ -11,6 +11,7 @@ from bot.app.settings import Settings
 from bot.app.storage import ensure_job_queue_access, open_storage
 from bot.cli.doctor_policy import check_policy, check_settings
 from bot.cli.doctor_results import Result, Results
+from bot.cli.doctor_sandbox import check_sandbox
 from bot.core.config.effective import as_effective
 from bot.core.config.owner import is_policy_repository
 from bot.core.config.reader import parse_config
@@ -52,6 +53,7 @@ async def diagnose(settings: Settings, repository: str | None) -> int:
         "Database": _check_database(settings),
         "App": _check_app(settings, with_policies=repository is None),
         "Model": _check_models(settings),
+        "Sandbox": check_sandbox(settings),
         "Config": _check_local_config() if repository is None else _check_config_on_github(settings, repository),
     }
     for subject, check in checks.items():

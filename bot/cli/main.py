@@ -109,6 +109,23 @@ def dismiss(
     run_and_exit(lambda settings: dismiss_and_print(settings, repo, repo_name, finding, " ".join(reason)))
 
 
+@app.command()
+def reproduce(
+    finding: Annotated[str, typer.Argument(metavar="ID", help="As the review printed it.")],
+    repo: Annotated[Path, typer.Option(metavar="DIR", help="The repository, which may be bare.")] = Path(),
+    base: Annotated[str | None, typer.Option(metavar="REV", help="For the set-up; by default the review's.")] = None,
+    head: Annotated[str | None, typer.Option(metavar="REV", help="By default the working tree.")] = None,
+    repo_name: Annotated[str, typer.Option(metavar="NAME", help="As given to the review, or OWNER/NAME.")] = "",
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Take the script from a JSON report.")] = None,
+) -> None:
+    """Run a finding's script again, in a sandbox. Exits with 1 while it fails as predicted, and 0 once it passes."""
+    from bot.app.local_reproduction import ReproduceRequest
+    from bot.cli.reproduce import reproduce_and_print
+
+    request = ReproduceRequest(finding, repo, base, head, repo_name, report)
+    run_and_exit(lambda settings: reproduce_and_print(settings, request))
+
+
 def _load_secret_scanner_in_background() -> None:
     """Starts a thread that loads the secret scanner, which does not block the interpreter.
 
@@ -123,7 +140,7 @@ def _load_secret_scanner_in_background() -> None:
 def doctor(
     repository: Annotated[str | None, typer.Argument(metavar="[OWNER/NAME]", help="Check its config too.")] = None,
 ) -> None:
-    """Check git, the database, the App, recent deliveries, the model and a repository's config."""
+    """Check git, the database, the App, recent deliveries, the model, the sandbox and a repository's config."""
     from bot.cli.doctor import diagnose
 
     run_and_exit(lambda settings: diagnose(settings, repository))

@@ -114,6 +114,15 @@ async def find_clone(repo: Path) -> tuple[str, str]:
     return _printable(str((await git.rev_parse_path("--git-common-dir")).resolve())), _printable(user)
 
 
+async def has_commit(repo: Path, revision: str) -> bool:
+    return bool(revision) and await Git.as_user(repo).resolve_commit(revision) is not None
+
+
+async def remote_urls(repo: Path) -> list[str]:
+    settings = await Git.as_user(repo).output("config", "--get-regexp", r"^remote\..*\.url$", ok=(0, 1))
+    return [line.partition(" ")[2] for line in settings.splitlines()]
+
+
 async def _open_repository(repo: Path) -> tuple[Git, bool, str]:
     """Returns git at the top of the repository, whether that has a working tree, and `repo` relative to the top."""
     remedy = "Run the command inside a repository, or name one with --repo."
