@@ -33,6 +33,15 @@ def _web_address(url: str) -> str:
     return url.rstrip("/")
 
 
+def _repository_list(text: str) -> str:
+    """Returns the entries in lower case, separated by commas alone."""
+    entries = re.findall(r"[^\s,]+", text.lower())
+    for entry in entries:
+        if not re.fullmatch(r"[\w-]+/([\w.-]+|\*)", entry, re.ASCII):
+            raise ValueError(f"`{entry[:100]}` is neither OWNER/NAME nor OWNER/*")
+    return ",".join(entries)
+
+
 _Address = Annotated[str, AfterValidator(_web_address)]
 
 
@@ -92,8 +101,8 @@ class Settings(BaseSettings, Limits):
     max_stored_bytes: int = Field(default=5_000_000_000, ge=0, description="Facts and raw exchanges in the database")
     keep_days: float = Field(default=30, ge=0, description="How long closed pull requests and idle mirrors are kept")
 
-    reproduce_repositories: str = Field(
-        default="", description="`OWNER/NAME` of each repository whose code may run in the sandbox, separated by commas"
+    reproduce_repositories: Annotated[str, AfterValidator(_repository_list)] = Field(
+        default="", description="Repositories whose code may run in the sandbox, each `OWNER/NAME` or `OWNER/*`"
     )
     max_environment_bytes: int = Field(
         default=20_000_000_000, ge=0, description="All cached environments; the least used go first"
@@ -127,6 +136,11 @@ class Settings(BaseSettings, Limits):
     @property
     def environments(self) -> Path:
         return self.data_dir / "environments"
+
+    def allows_reproduction(self, full_name: str) -> bool:
+        """Whether the operator lets the code of this repository, `OWNER/NAME`, run in the sandbox."""
+        name, listed = full_name.lower(), self.reproduce_repositories.split(",")
+        return "/" in name and (name in listed or f"{name.partition('/')[0]}/*" in listed)
 
     def missing_app_variables(self) -> list[str]:
         """Returns the variables that the GitHub App needs and that are not set."""

@@ -24,6 +24,7 @@ COMMANDS = {
     "cancel": Usage("", "Stops the run", for_authors=True),
     "full": Usage("", "Takes a fresh look at everything, without repeating a comment"),
     "model": Usage("NAME", "Makes one run with another of the operator's models"),
+    "reproduce": Usage("", "Lets this head's code run in the sandbox, and tries again to reproduce its findings"),
     "pause": Usage("", "Turns automatic reviews off"),
     "resume": Usage("", "Turns automatic reviews on"),
     "dismiss": Usage("ID REASON", "Closes that finding; in its thread the id may be left out"),

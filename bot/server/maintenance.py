@@ -95,6 +95,7 @@ async def _prune(runtime: Runtime) -> None:
     await asyncio.to_thread(
         prune_mirrors, settings.mirrors, max_idle_days=settings.keep_days, max_bytes=settings.max_mirror_bytes
     )
+    await runtime.sandbox.prune(settings.keep_days)
 
 
 class _Redelivery:

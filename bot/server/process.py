@@ -16,6 +16,7 @@ from yarl import URL
 from bot.app.logs import log, log_as_json, log_context
 from bot.app.settings import Settings, load_settings
 from bot.core.errors import UsageError
+from bot.sandbox.interface import SandboxUnavailable
 from bot.server import maintenance, webhook
 from bot.server.own_command import full_command
 from bot.server.pages.routes import add_pages
@@ -46,6 +47,8 @@ async def serve(settings: Settings, host: str, port: int | None) -> None:
     async with AsyncExitStack() as stack:
         runtime = await stack.enter_async_context(open_runtime(settings))
         await asyncio.to_thread(redaction.warm_up)
+        if settings.reproduce_repositories:
+            await _check_sandbox(runtime)
         await stack.enter_async_context(running_jobs(runtime))
         setup, address = Setup(runtime), None
         try:
@@ -66,6 +69,15 @@ async def serve(settings: Settings, host: str, port: int | None) -> None:
         log.info("Ready")
         await stop.wait()
         log.info("Stopping")
+
+
+async def _check_sandbox(runtime: Runtime) -> None:
+    try:
+        await runtime.sandbox.check()
+    except SandboxUnavailable as error:
+        log.warning("No finding can be reproduced, so reviews only read. %s %s", error.message, error.remedy)
+    else:
+        log.info("The sandbox works")
 
 
 async def _warm_up(runtime: Runtime) -> None:

@@ -5,13 +5,14 @@ work.
 """
 
 import asyncio
+import math
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -32,10 +33,13 @@ from bot.server.batching import Batcher
 from bot.store.database import IDLE_TRANSACTION_SECONDS, Database, limit_idle_transactions, postgres_pool
 from bot.store.workers import LEASE_SECONDS
 from bot.workflow.jobs import Job
+from bot.workflow.places import Places
 
 # DBOS runs only the jobs of its own version. By default that is a hash of the source, so an upgrade would lose them.
 _VERSION = "1"
 _CONCURRENT_EVENTS = 16
+# How many more review jobs a process holds if runs can wait for the sandbox. One installation gets half of them.
+_SPARE_REVIEW_JOBS = 8
 _QUEUE_CONNECTIONS, _INTAKE_CONNECTIONS = 6, 1
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5, 600
@@ -53,10 +57,13 @@ Handler = Callable[[Job], Awaitable[Sequence[Job]]]
 class DurableQueue:
     """Stores jobs and runs them. A process has only one, since DBOS is global."""
 
-    def __init__(self, database: Database, worker_id: str, concurrent_runs: int) -> None:
+    def __init__(self, database: Database, worker_id: str, concurrent_runs: int, uses_sandbox: bool) -> None:
         self._database = database
         self._worker_id = worker_id
         self._concurrent_runs = concurrent_runs
+        # DBOS cannot leave a running job out of its count. So it starts spare jobs, and they wait here for a place.
+        self._spare_jobs = _SPARE_REVIEW_JOBS if uses_sandbox else 0
+        self.places = Places(concurrent_runs if uses_sandbox else math.inf)
         self._intake = Batcher(self._store_together)
         self._active: dict[asyncio.Task[Any] | None, str | None] = {}
         self._lease_end = None if database.file else time.monotonic() + LEASE_SECONDS
@@ -94,8 +101,8 @@ class DurableQueue:
         )
         await DBOS.register_queue_async(
             "reviews",
-            partition_worker_concurrency=self._concurrent_runs,
-            worker_concurrency=self._concurrent_runs,
+            partition_worker_concurrency=self._concurrent_runs + self._spare_jobs // 2,
+            worker_concurrency=self._concurrent_runs + self._spare_jobs,
             polling_interval_sec=_POLL_SECONDS,
         )
 
@@ -184,14 +191,13 @@ class DurableQueue:
 
     async def _run_job(self, handle: Handler, job: Job) -> Sequence[Job]:
         """Runs a job, and returns the jobs to follow. A job that raises is followed by another attempt at it."""
-        if self.stopping.is_set():
-            return [job.again(1)]
         # The job is cancelled when the heartbeats stop, so a frozen worker stops as it wakes, without asking anyone.
         lease = asyncio.timeout_at(self._lease_end)
         try:
             async with lease:
                 self._leases.add(lease)
-                return await handle(job)
+                async with self.places.take() if job.queue == "reviews" else nullcontext():
+                    return [job.again(1)] if self.stopping.is_set() else await handle(job)
         except Exception:  # noqa: BLE001 (DBOS takes any exception as final, which would lose the job)
             if lease.expired():
                 log.warning("A job was broken off, since this worker's heartbeat had lapsed")

@@ -17,6 +17,7 @@ from bot.core.errors import UsageError
 from bot.github.app import GitHubApp
 from bot.github.hosts import Hosts
 from bot.github.session import open_session
+from bot.sandbox.sandbox import Sandbox
 from bot.server.queue import DurableQueue
 from bot.store.database import Database
 from bot.store.store import Store
@@ -35,7 +36,9 @@ class Runtime:
         self.facts = self.store.facts
         # With SQLite a restarted server is the same worker, and recovers its own jobs at once.
         self.worker_id = "local" if database.file else uuid4().hex
-        self.queue = DurableQueue(database, self.worker_id, settings.max_concurrent_runs)
+        uses_sandbox = bool(settings.reproduce_repositories)
+        self.queue = DurableQueue(database, self.worker_id, settings.max_concurrent_runs, uses_sandbox)
+        self.sandbox = Sandbox(settings.environments, settings.max_environment_bytes)
         # What maintenance last saw: when the database and the queue both answered, and whether the queue is full.
         self.last_healthy = 0.0
         self.is_overloaded = False
@@ -50,7 +53,7 @@ class Runtime:
         self._sessions.append(session)
         app = None if settings.missing_app_variables() else connect_app(session, settings)
         self.settings, self.hosts, self.models, self.session = settings, hosts, models, session
-        self.services = Services(settings, self.store, self.queue, models, hosts, app)
+        self.services = Services(settings, self.store, self.queue, models, hosts, self.sandbox, app)
         self._pools.append(models)
 
     @property

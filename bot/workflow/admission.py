@@ -155,14 +155,23 @@ def was_head_at(
     moment: datetime | None, runs: Sequence[Run], history: Sequence[LedgerEntry], pull: PullRequest
 ) -> bool:
     """Whether the present head was already known at this moment, so that someone who wrote then could mean it."""
-    reviews = [run for run in runs if run.request.kind == "review"]
-    at_head = list(takewhile(lambda run: is_current(run, pull), reversed(reviews)))
+    at_head = reviews_at_head(runs, pull)
     if not at_head:
         return False
-    moves = [(push.before, push.head) for push in pushes_in(history)]
-    is_first_head = len(at_head) == len(reviews) and moves == [(None, pull.head)]
     # GitHub gives the time of a comment in whole seconds.
-    return is_first_head or moment is None or at_head[-1].created < moment.timestamp() + 1
+    return has_had_one_head(runs, history, pull) or moment is None or at_head[0].created < moment.timestamp() + 1
+
+
+def reviews_at_head(runs: Sequence[Run], pull: PullRequest) -> list[Run]:
+    """Returns the reviews since the pull request last got its present head and base, oldest first."""
+    reviews = [run for run in runs if run.request.kind == "review"]
+    return list(takewhile(lambda run: is_current(run, pull), reversed(reviews)))[::-1]
+
+
+def has_had_one_head(runs: Sequence[Run], history: Sequence[LedgerEntry], pull: PullRequest) -> bool:
+    """Whether the pull request was opened at its present head, and no other is known."""
+    moves = [(push.before, push.head) for push in pushes_in(history)]
+    return moves == [(None, pull.head)] and all(is_current(run, pull) for run in runs if run.request.kind == "review")
 
 
 def is_paused(history: Sequence[LedgerEntry]) -> bool:

@@ -61,8 +61,8 @@ async def waiting_review(context: EventContext) -> Run | None:
 
 
 def continuation_of(run: Run) -> RunRequest:
-    """Returns the request that finishes a run's work. It is never `full`, which would pay for that work again."""
-    return run.request.model_copy(update={"full": False, "comment_id": None})
+    """Returns the request that finishes a run's work. It asks for nothing afresh, which would be paid twice."""
+    return run.request.model_copy(update={"full": False, "reproduce": False, "comment_id": None})
 
 
 async def _is_to_be_continued(store: Store, run: Run) -> bool:

@@ -15,6 +15,7 @@ from bot.core.runs.run import PullRequestKey, Run
 from bot.core.value import Value
 from bot.github.events import Event
 from bot.store.runs import Runs
+from bot.workflow.places import Places
 
 _LONGEST_DELAY_SECONDS = 30
 
@@ -42,6 +43,7 @@ class Job(Value):
 class JobQueue(Protocol):
     # Set when the process is shutting down.
     stopping: asyncio.Event
+    places: Places
 
     async def add(self, job: Job) -> None:
         """Stores a job durably. One whose id is already known is not run again."""

@@ -28,6 +28,7 @@ from bot.workflow.checks import repository_of
 from bot.workflow.jobs import Job, recheck_job
 from bot.workflow.publisher import record_error
 from bot.workflow.repository_config import load_config
+from bot.workflow.reproducing import reproducing_for
 from bot.workflow.services import Services
 from bot.workflow.verdicts import assess, load_report
 
@@ -186,10 +187,11 @@ async def _task(
     run = await store.runs.apply(run, lifecycle.RecordBase(base))
 
     models = services.models.choose_models(comparison.messages, run.request.model)
-    review_input = await review_inputs.gather_input(services.app, store.facts, run, pull, history, branches.warnings)
+    calls_model, notes = admitted.action == "review", branches.warnings
+    reproducing = reproducing_for(services, run, pull, branches.config, history, notes) if calls_model else None
+    review_input = await review_inputs.gather_input(services.app, store.facts, run, pull, history, notes)
     if review_input.by_outsider:
         await store.runs.apply(run, lifecycle.RecordLinkedIssues(review_inputs.hash_of_issues(review_input.issues)))
-    calls_model = admitted.action == "review"
     if not calls_model:
         await store.runs.apply(run, lifecycle.GoWithoutModel())
 
@@ -202,7 +204,7 @@ async def _task(
         ),
         config=branches.config,
         limits=limits,
-        input=replace(review_input, commit_messages=comparison.messages),
+        input=replace(review_input, commit_messages=comparison.messages, reproducing=reproducing),
         models=models,
         ledger=ledger,
         mode=Review() if calls_model else WithoutModel(_NOT_SENT),

@@ -10,6 +10,7 @@ from bot.github.app import GitHubApp
 from bot.github.events import Event
 from bot.github.hosts import Hosts
 from bot.github.repository import Repository
+from bot.sandbox.sandbox import Sandbox
 from bot.source.git.mirror import Mirror
 from bot.store.policies import Policies
 from bot.store.store import Store
@@ -27,6 +28,7 @@ class Services:
     queue: JobQueue
     models: ModelPool
     hosts: Hosts
+    sandbox: Sandbox
     # None until the operator has set up the App.
     configured_app: GitHubApp | None
 

@@ -22,6 +22,8 @@ class EffectiveConfig(Config):
     owner_guide: str = ""
     # The policy is private and the repository is public.
     hides_policy: bool = False
+    # `reproduce` is off only because its set-up command is in a hidden policy.
+    hides_setup: bool = False
     # The repository is the owner's `.github`, so its config is the policy.
     is_policy: bool = False
 
@@ -50,6 +52,7 @@ def as_policy_repository(config: Config) -> EffectiveConfig:
 
 def combine(own: Config, policy: OwnerPolicy, *, hides_policy: bool = False) -> EffectiveConfig:
     """Returns the owner's settings, with each replaced by the repository's unless a lock covers it."""
+    hides_setup = hides_policy and policy.has_setup
     if hides_policy:
         policy = policy.without_texts()
     locks, inherited = policy.config.locked, _settings_of(policy.config)
@@ -70,6 +73,7 @@ def combine(own: Config, policy: OwnerPolicy, *, hides_policy: bool = False) -> 
         overruled=tuple(overruled),
         owner_guide=policy.guide,
         hides_policy=hides_policy,
+        hides_setup=hides_setup and "reproduce" not in allowed,
     )
 
 

@@ -29,13 +29,19 @@ class OwnerPolicy(Value):
 
     @property
     def has_texts(self) -> bool:
-        """Whether `without_texts` leaves anything out."""
+        """Whether it has advice for the reviewer, which `without_texts` leaves out."""
         config = self.config
         return any((self.guide, config.instructions, config.documents, *(rule.instructions for rule in config.paths)))
+
+    @property
+    def has_setup(self) -> bool:
+        return bool(self.config.reproduce and self.config.reproduce.setup)
 
     def without_texts(self) -> Self:
         """Returns the policy without what a model would be given, and so could repeat."""
         settings = self.config.model_dump(exclude_unset=True, exclude={"instructions", "documents"})
         for rule in settings.get("paths", ()):
             rule.pop("instructions", None)
+        if self.has_setup:
+            del settings["reproduce"]
         return self.model_copy(update={"config": Config.model_validate(settings), "guide": ""})

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from bot.core.config.limits import Limits
-from bot.core.config.schema import MAX_QUOTED_CHARACTERS, Config, ConfigError, PathRule
+from bot.core.config.schema import MAX_QUOTED_CHARACTERS, Config, ConfigError, PathRule, Reproduce
 
 MAX_CONFIG_BYTES = 64 * 1024
 MAX_DEPTH = 10
@@ -128,6 +128,9 @@ class _NodeReader:
                 raise ConfigError(f"{_describe((*key_path, key))} is set twice", line, f"Merge it with line {first}.")
             self._lines[*key_path, key] = line
             value = self.read(value_node, (*key_path, key))
+            if value is None and (*key_path, key) == ("reproduce",):
+                # It could mean on or off, and code must not run on a guess.
+                raise ConfigError("`reproduce` has no value", line, "Write true or false, or put `setup` under it.")
             # A key with nothing after it keeps its default, but must still be a known one.
             if value is not None or key not in _keys_at(key_path):
                 values[key] = value
@@ -140,6 +143,8 @@ def _keys_at(key_path: _KeyPath) -> list[str]:
         return list(Config.model_fields)
     if key_path[0] == "limits":
         return list(Limits.model_fields)
+    if key_path[0] == "reproduce":
+        return list(Reproduce.model_fields)
     return list(PathRule.model_fields)
 
 
@@ -160,6 +165,8 @@ def _explain(error: ErrorDetails) -> tuple[str, str]:
         key = str(key_path[-1])
         if not key_path[:-1] and key in Limits.model_fields:
             return f"{name} is not a known key; the nearest valid one is `limits.{key}`", "Move it under `limits`."
+        if not key_path[:-1] and key in Reproduce.model_fields:
+            return f"{name} is not a known key; the nearest valid one is `reproduce.{key}`", "Indent it under `reproduce`."
         keys = _keys_at(key_path[:-1])
         return f"{name} is not a known key{_suggest_nearest(key, keys)}", f"The keys here are {', '.join(keys)}."
     if kind == "literal_error":

@@ -8,7 +8,7 @@ import re
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, WithJsonSchema
 
 from bot.core.config.globs import matches
 from bot.core.config.limits import Limits
@@ -79,6 +79,27 @@ def _validate_language(name: str) -> str:
     return name
 
 
+def _validate_command(command: str) -> str:
+    if "\0" in command:
+        raise ValueError("has a NUL character, which no command can have")
+    return command.strip()
+
+
+def _switch_to_section(value: object) -> object:
+    """Reads `true` as a section with no keys, and `false` as no section."""
+    if not isinstance(value, str | bool | list):
+        return value
+    try:
+        return {} if TypeAdapter(bool).validate_python(value) else None
+    except ValidationError:
+        raise ValueError("should be true, false, or hold the key `setup` with a command") from None
+
+
+def _allow_switch_for_section(value: dict[str, Any]) -> None:
+    """Changes an optional section's JSON schema so that it accepts true and false in place of null."""
+    value["anyOf"][-1], value["default"] = {"type": "boolean"}, False
+
+
 def _validate_lock(key: str) -> str:
     keys = [name for name in Config.model_fields if name != "locked"] + [f"limits.{n}" for n in Limits.model_fields]
     if key not in keys:
@@ -124,7 +145,7 @@ class PathRule(_ClosedModel):
 class Reproduce(_ClosedModel):
     """How to prepare the repository, so that a script can show a finding. The operator must allow it too."""
 
-    setup: str = Field(default="", description="A shell command that installs the dependencies, inside the tree")
+    setup: Annotated[str, AfterValidator(_validate_command)] = Field(default="", description="A shell command that installs the dependencies, inside the tree")
 
 
 class Config(_ClosedModel):
@@ -163,7 +184,7 @@ class Config(_ClosedModel):
     language: Annotated[str, AfterValidator(_validate_language)] = Field(
         default="", description="The language of findings, answers and the summary, such as German or pt-BR"
     )
-    reproduce: Reproduce | None = Field(default=None, description="Proves findings by running scripts in a sandbox")
+    reproduce: Annotated[Reproduce | None, BeforeValidator(_switch_to_section)] = Field(default=None, description="Proves findings by running scripts in a sandbox", json_schema_extra=_allow_switch_for_section)
     locked: _Locks = Field(default=(), description="In an owner's policy, the keys that no repository may override")
     limits: Annotated[dict[str, int | float], BeforeValidator(_validate_limits), WithJsonSchema({"type": "object"})] = (
         Field(default={}, description="Lower ceilings for a run; none can pass the operator's")

@@ -41,6 +41,8 @@ class RunRequest(Value):
     by_writer: bool = False
     only: tuple[str, ...] = ()
     full: bool = False
+    # Findings that earlier runs could not reproduce get new attempts. This does not allow the head to run.
+    reproduce: bool = False
     model: str | None = None
     comment_id: int | None = None
     thread_id: int | None = None

@@ -3,19 +3,21 @@
 from bot.core.runs.run import RunRequest
 from bot.core.verdict.report import Problem
 from bot.render.sanitize import code
-from bot.workflow import admission, daily_room
+from bot.workflow import admission, consent, daily_room, review_inputs
 from bot.workflow.commands.invocation import Handler, Invocation, Reaction, Refused
+from bot.workflow.present_config import present_config
 from bot.workflow.scheduler import schedule_if_changed, schedule_run
 
 
 async def _review(given: Invocation) -> Reaction:
-    """Handles `/review`, and its forms `only`, `full` and `model`."""
+    """Handles `/review`, and its forms `only`, `full`, `model` and `reproduce`."""
     context, command = given.context, given.command
     request = RunRequest(
         by=given.by,
         by_writer=given.is_writer,
         only=command.words if command.name == "only" else (),
         full=command.name == "full",
+        reproduce=command.name == "reproduce",
         model=_named_model(given) if command.name == "model" else None,
         comment_id=context.event.comment_id,
     )
@@ -36,6 +38,33 @@ def _named_model(given: Invocation) -> str:
         return name
     choices = ", ".join(map(code, pool.names)) or "none"
     raise Refused(f"{code(given.command.argument)} is not one of this server's models, which are: {choices}.")
+
+
+async def _reproduce(given: Invocation) -> Reaction:
+    """Approves the head that the writer saw, if it needs that, and reviews it."""
+    context, pull = given.context, given.context.pull
+    history = await context.store.facts.history(context.pull_key)
+    if any(each.origin == context.origin and each.subject != pull.head for each in consent.approvals_in(history)):
+        # The comment has been delivered again, and was about an earlier head.
+        return "eyes"
+    decided = consent.decide(
+        pull,
+        await present_config(context),
+        history,
+        is_listed=context.services.settings.allows_reproduction(pull.repository),
+        by_insider=await review_inputs.is_insider(context.repository, pull),
+    )
+    if decided.state == "off":
+        raise Refused(f"Nothing can be reproduced here. {decided.reason}")
+    if decided.state == "needs_approval":
+        runs = await context.store.runs.of_pull(context.pull_key)
+        if not consent.could_have_seen_head(context.event.written, runs, history, pull):
+            await schedule_if_changed(context)
+            raise Refused(
+                "The head may have changed since that comment, so its code was not run. Look at it, and comment again."
+            )
+        await given.record("allow_scripts", pull.head)
+    return await _review(given)
 
 
 async def _cancel(given: Invocation) -> Reaction:
@@ -75,6 +104,7 @@ HANDLERS: dict[str, Handler] = {
     "only": _review,
     "full": _review,
     "model": _review,
+    "reproduce": _reproduce,
     "cancel": _cancel,
     "pause": _pause,
     "resume": _resume,
