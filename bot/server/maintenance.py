@@ -15,7 +15,7 @@ from bot.source.git.clones import prune_mirrors
 from bot.store import retention, workers
 from bot.workflow import daily_room, metrics
 from bot.workflow.jobs import event_job, internal_event
-from bot.workflow.uninstall import remove_orphaned_mirrors
+from bot.workflow.uninstall import remove_orphaned_caches
 
 _HEARTBEAT_SECONDS = 2
 _OUTCOMES_SECONDS = 2
@@ -33,7 +33,7 @@ def start_maintenance(runtime: Runtime, receives_deliveries: bool) -> list[async
     chores: list[tuple[float, Callable[[], Awaitable[None]]]] = [
         (_HEARTBEAT_SECONDS, partial(check_health, runtime)),
         (_HEARTBEAT_SECONDS, partial(_rescue_jobs, runtime)),
-        (_ORPHAN_SECONDS, partial(remove_orphaned_mirrors, runtime.runs, runtime.settings.mirrors)),
+        (_ORPHAN_SECONDS, lambda: remove_orphaned_caches(runtime.services)),
         (_OUTCOMES_SECONDS, partial(runtime.store.outcomes.catch_up, seconds=_OUTCOMES_SECONDS)),
         (_PRUNE_SECONDS, partial(_prune, runtime)),
     ]

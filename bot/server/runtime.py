@@ -38,7 +38,7 @@ class Runtime:
         self.worker_id = "local" if database.file else uuid4().hex
         uses_sandbox = bool(settings.reproduce_repositories)
         self.queue = DurableQueue(database, self.worker_id, settings.max_concurrent_runs, uses_sandbox)
-        self.sandbox = Sandbox(settings.environments, settings.max_environment_bytes)
+        self.sandbox = Sandbox(settings.environments, settings.max_environment_bytes, settings.private_key_file)
         # What maintenance last saw: when the database and the queue both answered, and whether the queue is full.
         self.last_healthy = 0.0
         self.is_overloaded = False

@@ -81,7 +81,7 @@ async def _dispatch(services: Services, job: Job, event: Event, origin: str) -> 
         case "installed":
             return await rollout.offer_jobs(services, job, event, origin)
         case "uninstalled" | "repositories_removed":
-            await forget_uninstalled(services.store, services.queue, services.settings.mirrors, event)
+            await forget_uninstalled(services, event)
         case "push":
             affected = await merge_base.reviews_affected_by(services.store, services.source_of, event)
             return [recheck_job(run, f"{origin}:{run.pull_number}") for run in affected]

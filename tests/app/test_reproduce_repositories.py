@@ -30,7 +30,9 @@ def test_a_star_stands_for_all_of_one_owners_repositories(allowed_by):
     assert allowed_by("") == allowed_by(" , ") == []
 
 
-@pytest.mark.parametrize("entry", ["shop", "*", "*/*", "acme/", "acme/shop*", "https://github.com/acme/shop", "a/b;c/d"])
+@pytest.mark.parametrize(
+    "entry", ["shop", "*", "*/*", "acme/", "acme/shop*", "https://github.com/acme/shop", "a/b;c/d"]
+)
 def test_a_malformed_entry_is_named(allowed_by, entry):
     with pytest.raises(UsageError) as raised:
         allowed_by(f"acme/shop, {entry}")

@@ -40,7 +40,10 @@ def test_it_has_the_obvious_meaning(text, setup):
         ("reproduce: null", "`reproduce` has no value"),
         ("reproduce: npm ci", "`reproduce` should be true, false, or hold the key `setup`"),
         ("reproduce: [npm ci]", "`reproduce` should be true, false, or hold the key `setup`"),
-        ("reproduce:\n  set-up: make", "line 2: `reproduce.set-up` is not a known key; the nearest valid one is `setup`"),
+        (
+            "reproduce:\n  set-up: make",
+            "line 2: `reproduce.set-up` is not a known key; the nearest valid one is `setup`",
+        ),
         ("reproduce: true\nsetup: make", "the nearest valid one is `reproduce.setup`"),
         ("reproduction: true", "the nearest valid one is `reproduce`"),
         ("reproduce:\n  setup: [a, b]", "line 2: `reproduce.setup` should be text"),

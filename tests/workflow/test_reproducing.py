@@ -1,6 +1,7 @@
 """Reproductions through the real server and the real sandbox."""
 
 import asyncio
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,11 +12,12 @@ import pytest_asyncio
 import yaml
 
 from bot.core.config.schema import CONFIG_PATH
+from bot.sandbox.cache import _prefix_of
 from testkit.harness import running_world, until
 from testkit.model import call, clean
 from testkit.sandbox import needs_sandbox
 from testkit.scripts import reviewer
-from tests.workflow.reading import answer_to, findings_on, reaction_to, said, settled, summary
+from tests.workflow.reading import answer_to, findings_on, reaction_to, said, summary
 
 pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module"), needs_sandbox]
 SHOP = "total() {\n  echo $(($1 + $2))\n}\n"
@@ -44,7 +46,7 @@ def new_repo(world, files=None, owner="listed", **options):
 
 
 def environments_of(world, repo):
-    return list((world.server.data_dir / "environments").glob(f"{repo.id}/*"))
+    return list((world.server.data_dir / "environments").glob(f"{_prefix_of(str(repo.id))}-*/"))
 
 
 async def reproduction_in(world, check):
@@ -150,22 +152,31 @@ async def test_a_push_that_overtakes_the_comment_is_not_approved(world, push_is_
     assert ("reproduction" in world.calls(), environments_of(world, repo)) == (False, [])
 
 
-async def test_an_approval_outlasts_a_cancelled_run_and_only_the_command_tries_again(world):
-    repo, sleeper = new_repo(world), Sleeper()
-    repo.grant("alice", "write")
-    pull = await repo.open_pull(BUG, fork=True)
-    await pull.wait_for_check()
-    world.model.script = with_script(sleeper.command)
-    await pull.comment("/review reproduce")
+async def test_an_approval_holds_for_later_runs_of_its_head_and_cancel_stops_set_up(world):
+    sleeper = Sleeper()
+    repo = new_repo(world, config(sleeper.command))
+    repo.grant("maria", "write")
+    pull = await repo.open_pull(BUG, author="stranger", fork=True)
+    await pull.comment("/review reproduce", user="maria")
     await until(sleeper.is_running)
-    world.model.script = with_script("true")
     await pull.comment("/review cancel")
     await until(lambda: not sleeper.is_running(), 10)
     await pull.wait_for_check(2)
 
-    sleeper = Sleeper()
+    repo.commit("main", config())
     await pull.comment("/review")
-    await until(lambda: len(pull.checks) == 3)
+    assert (await reproduction_in(world, await pull.wait_for_check(3)))["status"] == "reproduced"
+
+
+async def test_only_the_command_tries_again(world):
+    world.model.script = with_script("true")
+    pull = await new_repo(world).open_pull(BUG)
+    await pull.wait_for_check()
+    world.model.script = with_script()
+    await pull.comment("/review")
+    assert (await reproduction_in(world, await pull.wait_for_check(2)))["status"] == "not_reproduced"
+    await pull.comment("/review reproduce")
+    assert (await reproduction_in(world, await pull.wait_for_check(3)))["status"] == "reproduced"
 
 
 async def test_a_failed_set_up_is_shown_and_the_review_goes_on(world):
@@ -260,3 +271,37 @@ async def test_an_uninstall_removes_the_environments_of_that_owner_alone(world):
     await world.github.uninstall(leaving)
     await until(lambda: not environments_of(world, leaving))
     assert environments_of(world, staying)
+
+
+async def test_a_server_without_a_sandbox_says_so_and_reviews_by_reading(tmp_path):
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    (programs / "bwrap").write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2\nexit 1\n")
+    (programs / "bwrap").chmod(0o755)
+    settings = {"reproduce_repositories": "listed/*", "PATH": f"{programs}:{os.environ['PATH']}"}
+    async with running_world(tmp_path, **settings) as world:
+        assert "No finding can be reproduced" in world.server.log
+        world.model.script = with_script()
+        check = await (await new_repo(world).open_pull(BUG)).wait_for_check()
+        assert (check["conclusion"], world.calls()) == ("failure", ["review", "verdicts"])
+        assert "sandbox" in str(check["output"])
+
+
+async def test_a_server_that_lists_no_repository_only_prunes_what_an_earlier_one_left(tmp_path):
+    async with running_world(tmp_path) as world:
+        world.model.script = with_script()
+        repo = new_repo(world)
+        pull = await repo.open_pull(BUG)
+        await pull.wait_for_check()
+        assert (world.calls(), "sandbox" in world.server.log) == (["review", "verdicts"], False)
+        assert not (world.server.data_dir / "environments").exists()
+
+        await world.server.stop()
+        await world.server.start(reproduce_repositories=repo.full_name)
+        await pull.comment("/review")
+        await pull.wait_for_check(2)
+        assert environments_of(world, repo)
+
+        await world.server.stop()
+        await world.server.start(reproduce_repositories="", keep_days=0)
+        await until(lambda: not environments_of(world, repo))

@@ -166,7 +166,10 @@ def _explain(error: ErrorDetails) -> tuple[str, str]:
         if not key_path[:-1] and key in Limits.model_fields:
             return f"{name} is not a known key; the nearest valid one is `limits.{key}`", "Move it under `limits`."
         if not key_path[:-1] and key in Reproduce.model_fields:
-            return f"{name} is not a known key; the nearest valid one is `reproduce.{key}`", "Indent it under `reproduce`."
+            return (
+                f"{name} is not a known key; the nearest valid one is `reproduce.{key}`",
+                "Indent it under `reproduce`.",
+            )
         keys = _keys_at(key_path[:-1])
         return f"{name} is not a known key{_suggest_nearest(key, keys)}", f"The keys here are {', '.join(keys)}."
     if kind == "literal_error":

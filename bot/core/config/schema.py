@@ -145,7 +145,9 @@ class PathRule(_ClosedModel):
 class Reproduce(_ClosedModel):
     """How to prepare the repository, so that a script can show a finding. The operator must allow it too."""
 
-    setup: Annotated[str, AfterValidator(_validate_command)] = Field(default="", description="A shell command that installs the dependencies, inside the tree")
+    setup: Annotated[str, AfterValidator(_validate_command)] = Field(
+        default="", description="A shell command that installs the dependencies, inside the tree"
+    )
 
 
 class Config(_ClosedModel):
@@ -184,7 +186,11 @@ class Config(_ClosedModel):
     language: Annotated[str, AfterValidator(_validate_language)] = Field(
         default="", description="The language of findings, answers and the summary, such as German or pt-BR"
     )
-    reproduce: Annotated[Reproduce | None, BeforeValidator(_switch_to_section)] = Field(default=None, description="Proves findings by running scripts in a sandbox", json_schema_extra=_allow_switch_for_section)
+    reproduce: Annotated[Reproduce | None, BeforeValidator(_switch_to_section)] = Field(
+        default=None,
+        description="Proves findings by running scripts in a sandbox",
+        json_schema_extra=_allow_switch_for_section,
+    )
     locked: _Locks = Field(default=(), description="In an owner's policy, the keys that no repository may override")
     limits: Annotated[dict[str, int | float], BeforeValidator(_validate_limits), WithJsonSchema({"type": "object"})] = (
         Field(default={}, description="Lower ceilings for a run; none can pass the operator's")

@@ -373,7 +373,9 @@ class ThreadAnswered(Value):
     dependencies: Dependencies | None = None
 
 
-Action = Literal["dismiss", "withdraw", "reinstate", "accept", "pause", "resume", "cancel", "review", "refill", "allow_scripts"]
+Action = Literal[
+    "dismiss", "withdraw", "reinstate", "accept", "pause", "resume", "cancel", "review", "refill", "allow_scripts"
+]
 
 
 class Decided(Value):
