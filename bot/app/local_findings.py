@@ -14,12 +14,18 @@ from bot.core.config.policy import Policy
 from bot.core.errors import UsageError
 from bot.core.findings.tracker import FindingTracker
 from bot.core.ledger.facts import LedgerEntry, ReproductionTried
+from bot.core.outcomes.listing import Selection
 from bot.core.runs.run import PullRequestKey
 from bot.core.verdict.build import reported_finding
 from bot.core.verdict.report import Report, ReportedFinding
 from bot.source.decoding import as_utf8
 from bot.source.git.local import remote_urls
 from bot.store.store import Store
+
+_IF_REVIEWED_ELSEWHERE = (
+    "\nIf a server or a CI job found it, name that review's JSON report with --report, or copy the script from the "
+    "finding's comment."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +40,11 @@ def clean_id(typed: str) -> str:
     return typed.strip("`:, ").lower()
 
 
-def unknown_finding(finding_id: str) -> UsageError:
+def unknown_finding(finding_id: str, more_advice: str = "") -> UsageError:
     return UsageError(
         f"No review of this repository has a finding {finding_id!r}.",
-        "`diffproof review` prints each finding's id. Use the same repository and DIFFPROOF_DATA_DIR as it did.",
+        "`diffproof review` prints each finding's id. Use the same repository and DIFFPROOF_DATA_DIR as it did."
+        + more_advice,
     )
 
 
@@ -62,7 +69,7 @@ async def find_in_database(settings: Settings, repo: Path, clone: str, finding_i
     `clone` is the clone's name or its git folder. Raises UsageError if there is no such finding.
     """
     if not has_database(settings):
-        raise unknown_finding(finding_id)
+        raise unknown_finding(finding_id, _IF_REVIEWED_ELSEWHERE)
     without_script = None
     async with open_storage(settings) as database:
         store = Store(database)
@@ -73,7 +80,7 @@ async def find_in_database(settings: Settings, repo: Path, clone: str, finding_i
                 return FoundFinding(finding, await _base_of_attempt(store, history, finding))
             without_script = without_script or finding
     if without_script is None:
-        raise unknown_finding(finding_id)
+        raise unknown_finding(finding_id, _IF_REVIEWED_ELSEWHERE)
     return FoundFinding(without_script)
 
 
@@ -96,12 +103,9 @@ def find_in_report(file: Path, finding_id: str) -> FoundFinding:
 
 async def _served_repositories(store: Store, remotes: Sequence[str]) -> list[str]:
     """Returns the ids of the repositories that a server has reviewed, and that one of these addresses names."""
-    found = []
-    for repository in sorted(await store.runs.repository_ids()):
-        for run in await store.runs.recent(1, [repository]):
-            if run.installation and any(is_address_of(run.repository_name, url) for url in remotes):
-                found.append(repository)
-    return found
+    await store.outcomes.catch_up()
+    names = await store.outcomes.repository_names(Selection(None))
+    return [repository for repository, name in names.items() if any(_is_address_of(name, url) for url in remotes)]
 
 
 async def _base_of_attempt(store: Store, history: Sequence[LedgerEntry], finding: ReportedFinding) -> str:
@@ -112,7 +116,7 @@ async def _base_of_attempt(store: Store, history: Sequence[LedgerEntry], finding
     return ""
 
 
-def is_address_of(full_name: str, url: str) -> bool:
+def _is_address_of(full_name: str, url: str) -> bool:
     """Whether a remote's address, in the form for HTTPS or for SSH, ends with this OWNER/NAME."""
     path = url.lower().rstrip("/").removesuffix(".git").replace(":", "/")
     return f"/{path}".endswith(f"/{full_name.lower()}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bot.app.local import local_repository_id, read_base_config, valid_text
 from bot.app.local_findings import FoundFinding, clean_id, find_in_database, find_in_report
-from bot.app.local_sandbox import config_lacks_reproduce
+from bot.app.local_sandbox import config_lacks_reproduce, new_sandbox
 from bot.app.settings import Settings
 from bot.core.config.schema import Config
 from bot.core.errors import DiffproofError, Unavailable, UsageError
@@ -16,7 +16,6 @@ from bot.core.verdict.report import ReportedFinding
 from bot.review.change_source import ChangeSource
 from bot.review.execution import execute
 from bot.sandbox.interface import SetupFailed
-from bot.sandbox.sandbox import Sandbox
 from bot.source.git.local import find_clone, has_commit, open_local
 from bot.source.git.snapshot import Snapshot
 from bot.source.rules import read_rules
@@ -63,7 +62,7 @@ async def run_again(settings: Settings, request: ReproduceRequest, script: Scrip
     Raises UsageError for a mistake in the request or the config, and Unavailable if the script cannot be run.
     """
     repository = local_repository_id(await _clone_of(request))
-    sandbox = Sandbox(settings.environments, settings.max_environment_bytes)
+    sandbox = new_sandbox(settings)
     async with _open_change(settings, request, review_base) as (snapshot, config, setup):
         paths = [path for change in snapshot.changes for path in (change.path, change.old_path)]
         source = ChangeSource(snapshot, await read_rules(snapshot.rules, config, paths), has_scopes=lambda _: False)

@@ -15,25 +15,30 @@ from bot.sandbox.sandbox import Sandbox
 from bot.source.git.snapshot import Snapshot
 
 
+def new_sandbox(settings: Settings) -> Sandbox:
+    return Sandbox(settings.environments, settings.max_environment_bytes, settings.private_key_file)
+
+
 @asynccontextmanager
 async def with_reproduction(
     settings: Settings, task: ReviewTask, snapshot: Snapshot, repository: str
 ) -> AsyncIterator[ReviewTask]:
     """Yields the task with a sandbox, or with a warning that says why it has none. Then prunes the environments."""
-    if task.config.reproduce is None:
+    wanted = task.config.reproduce
+    if wanted is None:
         yield _with_warning(task, config_lacks_reproduce(snapshot))
         return
     if isinstance(task.mode, DryRun) or not snapshot.changes:
         yield task
         return
-    sandbox = Sandbox(settings.environments, settings.max_environment_bytes)
+    sandbox = new_sandbox(settings)
     try:
         await sandbox.check()
     except SandboxUnavailable as error:
         task = _with_warning(task, error)
         reproducing = Reproducing(error.message)
     else:
-        reproducing = Reproducing(sandbox.environments_of(repository, task.config.reproduce.setup), task.input.full)
+        reproducing = Reproducing(sandbox.environments_of(repository, wanted.setup))
     yield replace(task, input=replace(task.input, reproducing=reproducing))
     await sandbox.prune(settings.keep_days)
 

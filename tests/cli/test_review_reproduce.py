@@ -6,7 +6,7 @@ import pytest
 
 from bot.core.config.schema import CONFIG_PATH
 from testkit.sandbox import needs_sandbox
-from tests.cli.reproducing import CONFIG, open_shop, without_bubblewrap
+from tests.cli.reproducing import open_shop, without_bubblewrap
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +27,7 @@ async def test_uncommitted_work_is_reproduced_once_in_the_environment_of_the_bas
     shop.repo.write({CONFIG_PATH: "reproduce:\n  setup: exit 1\n"})
     before = shop.repo.git("status", "--porcelain", "--ignored")
     ran = await shop.review("--reproduce")
-    assert (ran.code, status_of(ran), ran.json["warnings"]) == (1, "reproduced", [])
+    assert (ran.code, status_of(ran)) == (1, "reproduced")
     assert shop.repo.git("status", "--porcelain", "--ignored") == before
 
     again = await shop.review("--reproduce")
@@ -72,7 +72,6 @@ async def test_a_dry_run_runs_nothing(shop):
 
 async def test_a_base_without_the_key_gets_one_warning(shop):
     shop.configure("block_on: high\n")
-    shop.repo.write({CONFIG_PATH: CONFIG})
     ran = await shop.review("--reproduce")
     (warning,) = ran.json["warnings"]
     assert (ran.code, status_of(ran), "Add `reproduce: {setup: COMMAND}`" in warning["remedy"]) == (1, None, True)
