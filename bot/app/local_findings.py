@@ -103,9 +103,12 @@ def find_in_report(file: Path, finding_id: str) -> FoundFinding:
 
 async def _served_repositories(store: Store, remotes: Sequence[str]) -> list[str]:
     """Returns the ids of the repositories that a server has reviewed, and that one of these addresses names."""
-    await store.outcomes.catch_up()
-    names = await store.outcomes.repository_names(Selection(None))
-    return [repository for repository, name in names.items() if any(_is_address_of(name, url) for url in remotes)]
+    found = []
+    for repository in sorted(await store.runs.repository_ids()):
+        latest = [run for pull in (await store.runs.pulls_of(repository))[:1] for run in await store.runs.of_pull(pull)]
+        if any(run.installation and _is_address_of(run.repository_name, url) for run in latest for url in remotes):
+            found.append(repository)
+    return found
 
 
 async def _base_of_attempt(store: Store, history: Sequence[LedgerEntry], finding: ReportedFinding) -> str:
