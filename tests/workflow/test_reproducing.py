@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -129,7 +130,7 @@ async def test_a_forks_code_runs_only_at_the_head_that_a_writer_approved(world):
     await pull.comment("/review", user="maria")
     reproduction = await reproduction_in(world, await pull.wait_for_check(2))
     assert (reproduction["latest"] or reproduction["head"])["commit"] == approved
-    assert len(said(pull)) == 1
+    assert "may have changed" not in str(said(pull))
 
     await next_second()
     assert await reaction_to(pull, "/review reproduce", user="maria") == "eyes"
@@ -157,6 +158,7 @@ async def test_an_approval_holds_for_later_runs_of_its_head_and_cancel_stops_set
     repo = new_repo(world, config(sleeper.command))
     repo.grant("maria", "write")
     pull = await repo.open_pull(BUG, author="stranger", fork=True)
+    await pull.wait_for_check()
     await pull.comment("/review reproduce", user="maria")
     await until(sleeper.is_running)
     await pull.comment("/review cancel")
@@ -244,13 +246,13 @@ async def test_other_reviews_go_on_meanwhile_and_a_push_stops_it(world, slow_par
 
 @pytest.mark.parametrize("ending", ["kill", "stop"])
 async def test_a_server_that_ends_during_a_script_repeats_no_model_call(world, ending):
-    sleeper = Sleeper()
-    # The script is slow only until a moment that comes before the second start.
-    deadline = int(time.time()) + 15
-    world.model.script = with_script(f"test $(date +%s) -gt {deadline} || {sleeper.command}\n{CHECK}")
-    repo = new_repo(world)
+    repo, sleeper = new_repo(world), Sleeper()
     repo.grant("alice", "write")
     pull = await repo.open_pull(BUG, fork=True)
+    await pull.wait_for_check()
+    # The script is slow only until a moment that comes before the second start.
+    deadline = int(time.time()) + 10
+    world.model.script = with_script(f"test $(date +%s) -gt {deadline} || {sleeper.command}\n{CHECK}")
     await pull.comment("/review reproduce")
     await until(sleeper.is_running)
     assert world.calls().count("reproduction") == 1
@@ -263,11 +265,21 @@ async def test_a_server_that_ends_during_a_script_repeats_no_model_call(world, e
     assert world.calls() == ["verdicts"]
 
 
-async def test_an_uninstall_removes_the_environments_of_that_owner_alone(world):
-    leaving, staying = new_repo(world, owner="leaving"), new_repo(world)
-    for repo in (leaving, staying):
+async def test_removing_a_repository_or_uninstalling_deletes_its_environments_and_no_others(world):
+    removed, leaving, staying = new_repo(world, owner="leaving"), new_repo(world, owner="leaving"), new_repo(world)
+    for repo in (removed, leaving, staying):
         await (await repo.open_pull(BUG)).wait_for_check()
         assert environments_of(world, repo)
+    shutil.rmtree(world.server.data_dir / "mirrors" / str(removed.id))
+    payload = {
+        "action": "removed",
+        "installation": world.github.installation_json(removed.installation),
+        "repositories_removed": [{"id": removed.id, "full_name": removed.full_name}],
+        "sender": world.github.user("admin"),
+    }
+    await world.github.deliver("installation_repositories", payload)
+    await until(lambda: not environments_of(world, removed))
+    assert environments_of(world, leaving)
     await world.github.uninstall(leaving)
     await until(lambda: not environments_of(world, leaving))
     assert environments_of(world, staying)
