@@ -14,7 +14,6 @@ from bot.core.config.policy import Policy
 from bot.core.errors import UsageError
 from bot.core.findings.tracker import FindingTracker
 from bot.core.ledger.facts import LedgerEntry, ReproductionTried
-from bot.core.outcomes.listing import Selection
 from bot.core.runs.run import PullRequestKey
 from bot.core.verdict.build import reported_finding
 from bot.core.verdict.report import Report, ReportedFinding

@@ -93,10 +93,11 @@ async def test_a_review_with_a_sandbox_makes_up_for_one_without(shop, tmp_path):
 
 @needs_sandbox
 async def test_what_a_failed_set_up_prints_is_no_workflow_command(shop):
-    shop.configure("reproduce:\n  setup: echo; echo '::add-mask::x ##[error]y'; exit 7\n")
+    shop.configure("reproduce:\n  setup: |\n    echo; echo '::add-mask::x ##[error]y'; exit 7\n")
     ran = await shop.review("--reproduce", "--format=github")
     assert (ran.code, ran.err, "##[" in ran.out) == (1, "", False)
-    assert re.findall(r"^\s*::([\w-]+)", ran.out, re.MULTILINE) == ["error", "warning"]
+    assert set(re.findall(r"^\s*::([\w-]+)", ran.out, re.MULTILINE)) == {"error", "warning"}
+    assert "%0A::add-mask::x" in ran.out
 
 
 async def sandbox_line(shop, **settings):
