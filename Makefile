@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: run test test-fast lint demo bench campaign install
+.PHONY: run test test-fast lint demo bench bench-reproduction campaign install
 
 run: install
 	$(BIN)/diffproof serve $(ARGS)
@@ -25,6 +25,9 @@ demo: install
 
 bench: install
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-reproduction: install
+	$(BIN)/python -m benchmarks.reproduction $(ARGS)
 
 campaign: install
 	$(BIN)/python -m benchmarks.campaign $(ARGS)
