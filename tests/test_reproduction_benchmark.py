@@ -9,9 +9,9 @@ def finding(name, status=None, attempts=1, severity="high", seconds=1):
     return ReportedFinding.model_construct(id=name, origin="model", severity=severity, reproduction=tried)
 
 
-def run(seconds, *calls):
-    records = [CallRecord.model_construct(stage=stage, started=at, request_bytes=size) for stage, at, size in calls]
-    return Diagnostics.model_construct(seconds=seconds, calls=records)
+def run(*calls):
+    records = [CallRecord.model_construct(stage=stage, started=at, seconds=10, request_bytes=size) for stage, at, size in calls]
+    return Diagnostics.model_construct(calls=records)
 
 
 def test_the_table_counts_outcomes_and_what_the_stage_adds():
@@ -23,8 +23,8 @@ def test_the_table_counts_outcomes_and_what_the_stage_adds():
         finding("slight", severity="low"),
         finding("doubted", "reproduced", seconds=4),
     ]
-    interrupted = run(5, ("review", 1, 1000))
-    resumed = run(50, ("verify", 2, 200), ("reproduce", 20, 30), ("verify", 40, 4))
+    interrupted = run(("review", 1, 1000))
+    resumed = run(("verify", 2, 200), ("reproduce", 20, 30), ("verify", 40, 4))
     reviewed = Reviewed(findings, {"doubted"}, [interrupted, resumed])
 
     assert count(reviewed) == {
@@ -38,11 +38,11 @@ def test_the_table_counts_outcomes_and_what_the_stage_adds():
         "calls with": 4,
         "bytes without": 1200,
         "bytes with": 1234,
-        "seconds without": 25,
-        "seconds with": 55,
+        "seconds without": 23,
+        "seconds with": 61,
     }
     text = " ".join(real_tables({"a": reviewed, "b": reviewed}, {"a": {"cold": 30, "cached": 0.5}}).split())
     assert "| all | 8 | 4 | 2 | 2 | 2 | 2 |" in text
-    assert "| all | 4 | 8 | 2,400 | 2,468 | 50 | 110 |" in text
+    assert "| all | 4 | 8 | 2,400 | 2,468 | 46 | 122 |" in text
     assert "on one commit | 3.0 | 9.0 |" in text
     assert "4 of 8 (50%)" in text

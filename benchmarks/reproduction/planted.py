@@ -15,6 +15,7 @@ from bot.core.ledger.facts import Fact, LedgerEntry
 from bot.core.model import Call, Json, Model, Reply, Request, Usage
 from bot.core.verdict.report import Report
 from bot.review.inputs import Models, Reproducing, ReviewInput
+from bot.review.prompting import prompt
 from bot.source.config_file import read_local_config
 
 PLANTED = tomllib.loads(Path(__file__).with_name("planted.toml").read_text(encoding="utf-8"))
@@ -64,10 +65,10 @@ class _Planting:
 
     async def send(self, request: Request, *, max_bytes: int, timeout: float) -> Reply:
         tool = next(tool.name for tool in request.tools if tool.name.startswith("record_"))
-        opening = request.turns[0].text
-        if tool == "record_reproduction" or (tool == "record_verdicts" and "<script" in opening):
+        if tool == "record_reproduction" or prompt("judge_script") in request.system:
             return await self.real.send(request, max_bytes=max_bytes, timeout=timeout)
-        return Reply((Call(tool, self._arguments(tool, opening), id="planted"),), "", "whole", Usage(), 0)
+        call = Call(tool, self._arguments(tool, request.turns[0].text), id="planted")
+        return Reply((call,), "", "whole", Usage(), 0)
 
     def _arguments(self, tool: str, opening: str) -> Json:
         paths = dict(re.findall(r'<(?:scope|candidate) id="([^"]*)"(?: path="([^"]*)")?', opening))

@@ -42,7 +42,7 @@ async def with_history(case: str, report: Report, settings: Settings) -> Reviewe
     async with open_storage(settings) as database:
         store = Store(database)
         runs = await store.runs.of_pull(PullRequestKey(repository=local_repository_id(case), pull=BRANCH))
-        entries = [await store.facts.of_run(run.id) for run in runs]
-    verdicts = [entry.fact for of_run in entries for entry in of_run if isinstance(entry.fact, VerdictGiven)]
+        facts = [await store.facts.of_run(run.id) for run in runs]
+    verdicts = [fact for of_run in facts for fact in of_run if isinstance(fact, VerdictGiven)]
     uncertain = {verdict.finding for verdict in verdicts if verdict.verdict == "uncertain"}
-    return Reviewed(report.findings, uncertain, [diagnostics(ReviewState.of(of_run)) for of_run in entries])
+    return Reviewed(report.findings, uncertain, [diagnostics(ReviewState.of(of_run)) for of_run in facts])

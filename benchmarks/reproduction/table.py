@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from statistics import median
+from textwrap import shorten
 
 from bot.core.findings.finding import reaches
+from bot.core.findings.reproduction import Reproduction
 from bot.core.verdict.report import Diagnostics, Report, ReportedFinding
 
 OUTCOMES = ("eligible", "reproduced", "first attempt", "not reproduced", "unavailable", "uncertain confirmed")
@@ -34,14 +37,13 @@ def count(reviewed: Reviewed) -> Counter[str]:
             if tried and status == "reproduced" and tried.attempts == 1:
                 counts["first attempt"] += 1
     for run in reviewed.runs:
-        # The stage is the last, so all from its first call on belongs to it.
-        seconds = run.seconds or 0
-        start = min((call.started for call in run.calls if call.stage == "reproduce"), default=seconds)
-        before = [call for call in run.calls if call.started < start]
-        for side, calls, elapsed in (("without", before, start), ("with", run.calls, seconds)):
+        # The stage is the last, so every call from its first on belongs to it.
+        before = list(takewhile(lambda call: call.stage != "reproduce", run.calls))
+        for side, calls in (("without", before), ("with", run.calls)):
             counts[f"calls {side}"] += len(calls)
             counts[f"bytes {side}"] += sum(call.request_bytes for call in calls)
-            counts[f"seconds {side}"] += round(elapsed)
+            # From the start of the run to the last of these replies.
+            counts[f"seconds {side}"] += round(max((call.started + (call.seconds or 0) for call in calls), default=0))
     return counts
 
 
@@ -71,11 +73,12 @@ def planted_table(reports: Mapping[str, Report]) -> str:
     rows = []
     for name, report in reports.items():
         tried = next((each.reproduction for each in report.findings + report.other_findings if each.reproduction), None)
-        rows.append([name, tried.status, str(tried.attempts)] if tried else [name, "never tried", "0"])
-    statuses = Counter(status for _, status, _ in rows)
+        tried = tried or Reproduction(status="unavailable", reason="It never reached the stage.")
+        rows.append([name, tried.status, str(tried.attempts), shorten(tried.reason, 80, placeholder="…")])
+    statuses = Counter(row[1] for row in rows)
     tested = statuses["reproduced"] + statuses["not_reproduced"]
     summary = f"Planted and reproduced: {statuses['reproduced']} of {tested} tried to the end. The target is none."
-    return f"{_table(['Planted', 'status', 'attempts'], rows)}\n\n{summary}"
+    return f"{_table(['Planted', 'status', 'attempts', 'reason'], rows)}\n\n{summary}"
 
 
 def _script_seconds(reviews: Collection[Reviewed]) -> list[float]:
