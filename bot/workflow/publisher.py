@@ -83,7 +83,7 @@ class Publisher:
             each.head_and_base == run.head_and_base and each.outcome in _VERDICTS for each in runs
         )
         is_repeat = has_verdict_already and report.complete and not report.diagnostics.model_calls
-        if is_repeat and run.request.comment_id and not run.request.full:
+        if is_repeat and run.request.comment_id and not (run.request.full or run.request.reproduce):
             say = partial(repository_of(self.app, run).comment_once, run.pull_number, _NOTHING_NEW, once=run.id)
             await self.comments.attempt(run, say)
         return await self._conclude(run, review_run=run, warnings=warnings or summary_warnings)

@@ -130,11 +130,13 @@ async def test_a_forks_code_runs_only_at_the_head_that_a_writer_approved(world):
     await pull.comment("/review", user="maria")
     reproduction = await reproduction_in(world, await pull.wait_for_check(2))
     assert (reproduction["latest"] or reproduction["head"])["commit"] == approved
-    assert "may have changed" not in str(said(pull))
+    answers = said(pull)
+    assert "may have changed" not in str(answers)
 
     await next_second()
     assert await reaction_to(pull, "/review reproduce", user="maria") == "eyes"
     assert (await reproduction_in(world, await pull.wait_for_check(3)))["latest"]["commit"] == pull.head
+    assert said(pull) == answers
 
 
 @pytest.mark.parametrize("push_is_delivered", [True, False])
