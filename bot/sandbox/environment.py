@@ -29,7 +29,6 @@ _MAX_NAMES = 30
 class CachedEnvironment:
     """Implements `Environment`. Each commit is exported once, into `scratch`, and scripts only read it."""
 
-    key: str
     description: str
     folder: Path
     scratch: Path

@@ -38,10 +38,6 @@ class Environment(Protocol):
     """A tree after its set-up command. It is not pruned while it is open."""
 
     @property
-    def key(self) -> str:
-        """A hash of the command and the dependency files."""
-
-    @property
     def installed(self) -> Path:
         """The folder with the untracked files that the command left in the tree. Its links may point anywhere."""
 

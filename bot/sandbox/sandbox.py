@@ -98,7 +98,7 @@ class Sandbox:
                     ) from None
                 scratch = await stack.enter_async_context(self._cache.new_folder())
                 description = await asyncio.to_thread(describe, setup, folder)
-            yield CachedEnvironment(key, description, folder, scratch, self._private, self._script_turns)
+            yield CachedEnvironment(description, folder, scratch, self._private, self._script_turns)
 
     @contextmanager
     def _reporting_disk_errors(self) -> Iterator[None]:

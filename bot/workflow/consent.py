@@ -59,11 +59,11 @@ def could_have_seen_head(
     GitHub's times are in whole seconds, so a push in the comment's own second counts as later. GitHub's time for the
     push is used, since our clock may be behind.
     """
-    if written is None or not admission.was_head_at(written, runs, history, pull):
+    if not admission.was_head_at(written, runs, history, pull):
         return False
     if admission.has_had_one_head(runs, history, pull):
         return True
-    return admission.reviews_at_head(runs, pull)[0].pull_updated < written.timestamp()
+    return written is not None and admission.reviews_at_head(runs, pull)[0].pull_updated < written.timestamp()
 
 
 def _why_not_configured(config: Config) -> str:

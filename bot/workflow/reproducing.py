@@ -57,10 +57,6 @@ class _EnvironmentWithoutPlace:
     give_up_place: _GiveUpPlace
 
     @property
-    def key(self) -> str:
-        return self.inner.key
-
-    @property
     def installed(self) -> Path:
         return self.inner.installed
 
