@@ -10,7 +10,9 @@ def finding(name, status=None, attempts=1, severity="high", seconds=1):
 
 
 def run(*calls):
-    records = [CallRecord.model_construct(stage=stage, started=at, seconds=10, request_bytes=size) for stage, at, size in calls]
+    records = [
+        CallRecord.model_construct(stage=stage, started=at, seconds=10, request_bytes=size) for stage, at, size in calls
+    ]
     return Diagnostics.model_construct(calls=records)
 
 

@@ -88,7 +88,9 @@ def find_in_report(file: Path, finding_id: str) -> FoundFinding:
         raise UsageError(f"{file} is not a JSON report.", remedy) from None
     findings = {finding.id: finding for finding in (*report.other_findings, *report.findings)}
     if finding_id not in findings:
-        raise UsageError(f"{file} has no finding {finding_id!r}.", f"Its findings are: {', '.join(findings) or 'none'}.")
+        raise UsageError(
+            f"{file} has no finding {finding_id!r}.", f"Its findings are: {', '.join(findings) or 'none'}."
+        )
     return FoundFinding(findings[finding_id], report.base)
 
 

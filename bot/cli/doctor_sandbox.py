@@ -19,4 +19,6 @@ async def check_sandbox(settings: Settings) -> Results:
         text = f"{error.message} Only the command line's reproductions need it, as {_NONE_LISTED}."
         yield Result("Sandbox", text, error.remedy, is_warning=True)
     else:
-        yield Result("Sandbox", f"It works, and may run the code of {listed}." if listed else f"It works. {_NONE_LISTED}.")
+        yield Result(
+            "Sandbox", f"It works, and may run the code of {listed}." if listed else f"It works. {_NONE_LISTED}."
+        )
