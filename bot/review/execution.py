@@ -1,5 +1,7 @@
 """Runs a script on one side of a change, and says what that shows."""
 
+from bot.core.diff.names import is_prose
+from bot.core.diff.paths import is_test
 from bot.core.findings.reproduction import Execution, Script
 from bot.core.findings.script_results import result_of, unknown_names, words_in
 from bot.review.change_source import ChangeSource
@@ -40,7 +42,9 @@ async def lacks_the_code(source: ChangeSource, path: str, script: Script, base: 
     if path in source.changes and source.changes[path].status == "added":
         return True
     unknown = unknown_names(script, base.output)
-    for change in list(source.changes.values())[: _MOST_FILES_COMPARED if unknown else 0]:
+    # A test or a note mentions names that the base has always had.
+    code = [change for change in source.changes.values() if not (is_test(change.path) or is_prose(change.path))]
+    for change in code[: _MOST_FILES_COMPARED if unknown else 0]:
         new, old = await source.text(change.path, "new"), await source.text(change.path, "old")
         words_before = words_in(change.old_path, *old.lines) if old else set()
         if new and unknown & (words_in(change.path, *new.lines) - words_before):

@@ -1,13 +1,16 @@
 """What a script's output proves, and the steps of a reproduction."""
 
 import random
+import time
 
 import pytest
 
+from bot.core.config.limits import Limits
 from bot.core.findings import attempts
 from bot.core.findings.finding import Finding
 from bot.core.findings.reproduction import MAX_ATTEMPTS, Execution, Script
 from bot.core.findings.script_results import result_of, unknown_names
+from bot.core.ledger.budget import max_seconds_for
 from testkit.scripts import finding
 
 LINE = 'assert gross(10) == 12, "wrong total"'
@@ -41,6 +44,7 @@ def test_only_the_predicted_failure_counts(exit_code, limit, output, result):
 def test_unknown_names_are_those_that_an_error_says_are_missing():
     assert "gross" in unknown_names(SCRIPT, "ImportError: cannot import name 'gross' from 'shop'")
     assert "gross" in unknown_names(SCRIPT, "TypeError: shop.gross is not a function")
+    assert "gross" in unknown_names(SCRIPT, "shop: error: argument command: invalid choice: 'gross'")
     assert not unknown_names(SCRIPT, f"{LINE}\nValueError: gross must be positive")
 
 
@@ -71,3 +75,20 @@ def test_no_sequence_of_steps_reproduces_a_finding_without_the_proof(seed):
         is_proved = proof.head.result == "failed_as_predicted" and base_allows and was_accepted
         assert proof.status == ("reproduced" if is_proved else "not_reproduced")
         assert 1 <= proof.attempts <= MAX_ATTEMPTS
+
+
+def test_a_message_on_a_line_of_its_own_counts_where_a_runner_reports_it_in_quotes():
+    script = SCRIPT.model_copy(update={"text": "assert.equal(\n  gross(10),\n  12,\n  'wrong total'\n)"})
+    assert result_of(script, 1, None, "not ok 1 - gross\n  error: 'wrong total'") == "failed_as_predicted"
+    assert result_of(script, 1, None, "TypeError: no\n  4|   'wrong total'") == "other"
+
+
+def test_blank_lines_take_no_time():
+    started = time.process_time()
+    script = SCRIPT.model_copy(update={"text": LINE})
+    assert result_of(script, 1, None, "\n" * 30_000 + "wrong total") == "failed_as_predicted"
+    assert time.process_time() - started < 1
+
+
+def test_the_stages_calls_leave_time_to_close_the_environment():
+    assert max_seconds_for("reproduce", Limits(max_seconds=1200)) <= 1200 - 60

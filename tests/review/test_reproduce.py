@@ -335,3 +335,75 @@ async def test_a_failed_set_up_is_shown_without_secrets_and_the_review_goes_on(p
     assert ("exit code 7" in warning.text, warning.output) == (True, "got [REDACTED]")
     assert (report.verdict, report.complete) == ("blocked", True)
     assert (project.stages, report.findings[0].reproduction.status) == (["review", "verdicts"], "unavailable")
+
+
+async def test_a_script_does_not_settle_a_lowered_severity_that_the_verifier_is_unsure_of(shop):
+    shop.model.script = model(verdict={"severity": "medium"})
+    assert (await shop.review(reproduce=True)).verdict == "pass"
+    shop.repo.commit({"shop.py": EDITED})
+    shop.model.script = model(verdict={"verdict": "uncertain"})
+
+    assert (await shop.review(reproduce=True)).verdict == "incomplete"
+
+
+@pytest.mark.parametrize(
+    ("on_main", "on_branch", "reason"),
+    [({}, {"rates.py": "ON = False\n"}, "passes on the head"), ({"rates.py": "ON = None\n"}, {}, "on the base too")],
+)
+async def test_another_branchs_script_must_prove_the_finding_on_this_one(project, on_main, on_branch, reason):
+    script = f"from rates import ON\nassert ON is not None, 'tax is not added'\nif not ON:\n    exit()\n{PROOF}"
+    project.change(BASE | {"rates.py": "ON = True\n"}, {"shop.py": BUGGY_SHOP})
+    project.model.script = model(reproduction(script))
+    assert (await project.review(reproduce=True)).findings[0].reproduction.status == "reproduced"
+    project.rebase_onto({"other.py": "NAME = 'other'\n"} | on_main)
+    project.repo.commit({"notes.txt": "More.\n"} | on_branch)
+
+    proof = (await project.review(reproduce=True, branch="again")).findings[0].reproduction
+
+    assert (proof.status, reason in proof.reason) == ("not_reproduced", True)
+
+
+async def test_another_branchs_script_is_shown_with_this_ones_commits(shop):
+    first = (await shop.review(reproduce=True)).findings[0].reproduction
+    shop.rebase_onto({"other.py": "NAME = 'other'\n"})
+    await shop.review(reproduce=True, branch="again")
+
+    report = await shop.review(reproduce=True, branch="third")
+
+    proof = report.findings[0].reproduction
+    assert (shop.stages, proof.status, proof.reason) == ([], "reproduced", first.reason)
+    assert (proof.base.commit, proof.head.commit) == (report.base, report.head)
+
+
+async def test_a_name_in_a_new_test_file_does_not_make_the_code_new(project):
+    project.change(BASE, {"shop.py": BUGGY_SHOP, "test_shop.py": "def test_item(item):\n    assert item.cost\n"})
+    script = "import shop\nassert shop.total([type('I', (), {'price': 10})]) == 12, 'tax is not added'\nshop.TAX.cost"
+    project.model.script = model(reproduction(script))
+
+    proof = (await project.review(reproduce=True)).findings[0].reproduction
+
+    assert (proof.status, proof.code_is_new) == ("not_reproduced", False)
+
+
+async def test_a_script_that_reaches_a_limit_after_a_push_runs_once(shop, monkeypatch):
+    shop.model.script = model(reproduction(f"import os, time\ntime.sleep(20 * os.path.exists('slow'))\n{PROOF}"))
+    await shop.review(reproduce=True)
+    shop.repo.commit({"slow": "x\n"})
+    runs, execute = [], script_runner.execute
+    monkeypatch.setattr(script_runner, "MAX_SCRIPT_SECONDS", 0.5)
+    monkeypatch.setattr(script_runner, "execute", lambda *given: runs.append(given) or execute(*given))
+
+    proof = (await shop.review(reproduce=True)).findings[0].reproduction
+
+    assert (proof.latest.limit, len(runs)) == ("time", 1)
+
+
+async def test_the_smallest_request_has_room_for_a_long_reason_and_long_outputs(shop):
+    noise = "print('ошибка ' * 600)\n"
+    scripts = reproduction(noise), reproduction(noise + PROOF)
+    shop.model.script = model(*scripts, verdict={"reason": "Налог вычитается. " * 100})
+
+    report = await shop.review(reproduce=True, max_request_bytes=12 * 1024)
+
+    proof = report.findings[0].reproduction
+    assert (proof.status, proof.attempts) == ("reproduced", 2), proof.reason

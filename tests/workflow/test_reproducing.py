@@ -17,7 +17,7 @@ from bot.sandbox.cache import _prefix_of
 from testkit.harness import running_world, until
 from testkit.model import call, clean
 from testkit.sandbox import needs_sandbox
-from testkit.scripts import reviewer
+from testkit.scripts import reviewer, verdicts
 from tests.workflow.reading import answer_to, findings_on, reaction_to, said, summary
 
 pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module"), needs_sandbox]
@@ -319,3 +319,19 @@ async def test_a_server_that_lists_no_repository_only_prunes_what_an_earlier_one
         await world.server.stop()
         await world.server.start(reproduce_repositories="", keep_days=0)
         await until(lambda: not environments_of(world, repo))
+
+
+async def test_a_waiver_is_judged_again_when_the_code_changes_although_the_script_fails(world):
+    world.model.script = answer = with_script()
+    pull = await new_repo(world).open_pull(BUG)
+    await world.server.wait_until_idle()
+    world.model.script = lambda seen: verdicts(seen, waived_by="L1") if seen.candidates else answer(seen)
+    await answer_to(pull, "/review remember A rebate may be taken off.")
+    await world.server.wait_until_idle()
+    assert pull.checks[-1]["conclusion"] == "success"
+
+    world.model.script = answer
+    await pull.push({"shop.sh": BUG["shop.sh"].replace("- $2", "- 9 * $2")})
+    await world.server.wait_until_idle()
+
+    assert pull.checks[-1]["conclusion"] == "failure"

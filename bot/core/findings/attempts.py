@@ -42,6 +42,15 @@ def start(finding: Finding, earlier: ReproductionTried | None, head: str, try_ag
     return earlier.model_copy(update={"reused": True, "next_step": "run" if is_outdated else earlier.next_step})
 
 
+def borrow(tried: ReproductionTried) -> ReproductionTried:
+    """Takes over another pull request's reproduction. An accepted script must still prove the fault in this one."""
+    proof = tried.reproduction
+    if proof.status != "reproduced" or proof.script is None:
+        return tried
+    reproduction = Reproduction(status="unavailable", reason=_UNFINISHED, attempts=1, script=proof.script)
+    return _next(tried, reproduction, "run").model_copy(update={"acceptance": proof.reason})
+
+
 def record_script(tried: ReproductionTried, script: Script) -> ReproductionTried:
     attempts = tried.reproduction.attempts + 1
     return _next(tried, Reproduction(status="unavailable", reason=_UNFINISHED, attempts=attempts, script=script), "run")
@@ -59,6 +68,8 @@ def record_executions(
     if reason := why_not_proved(tried.reproduction.script, base, head, code_is_new):
         has_attempts_left = tried.reproduction.attempts < MAX_ATTEMPTS
         return _update(tried, "write" if has_attempts_left else None, status="not_reproduced", reason=reason, **results)
+    if tried.acceptance is not None:
+        return _update(tried, None, status="reproduced", reason=tried.acceptance, **results)
     return _update(tried, "confirm", status="unavailable", reason=_UNFINISHED, **results)
 
 
@@ -76,7 +87,7 @@ def interrupt(tried: ReproductionTried, cause: str) -> ReproductionTried:
     """Says why the next step cannot be taken now. One that has a result so far keeps it."""
     if tried.reproduction.status != "unavailable":
         return tried
-    return _update(tried, tried.next_step, reason=cause)
+    return _update(tried, tried.next_step, reason=cause).model_copy(update={"acceptance": tried.acceptance})
 
 
 def _update(tried: ReproductionTried, step: ReproductionStep | None, **changes: object) -> ReproductionTried:

@@ -6,7 +6,7 @@ from bot.core.findings.reproduction import Execution, Result, SandboxLimit, Scri
 
 # The environment has the default branch's dependencies. So a module that is missing says nothing about a change.
 _IMPORT_ERROR = re.compile(
-    r"^[E\s]*(?:ModuleNotFoundError|ImportError)\b"
+    r"^[E \t]*(?:ModuleNotFoundError|ImportError)\b"
     r"|Cannot find (?:module|package)\b|MODULE_NOT_FOUND|does not provide an export named|Failed to resolve import"
     r"|cannot load such file|NoClassDefFoundError|ClassNotFoundException",
     re.MULTILINE,
@@ -14,7 +14,7 @@ _IMPORT_ERROR = re.compile(
 # How interpreters and argument parsers say that they do not know a name.
 _UNKNOWN_NAME = re.compile(
     r"no (?:attribute|module|such)|not (?:defined|found|provide|a function|a constructor)|cannot (?:import|find|load)"
-    r"|unexpected keyword|unrecognized|unknown|undefined|uninitialized constant",
+    r"|unexpected keyword|unrecognized|invalid choice|unknown|undefined|uninitialized constant",
     re.IGNORECASE,
 )
 # A shell's exit codes for a program that cannot be started or found.
@@ -42,10 +42,10 @@ def without_echo(script: Script, output: str) -> str:
     output = _COLOUR.sub("", output)
     own_lines = {line.strip() for line in script.text.splitlines()} - {script.expected}
     output = "\n".join(line for line in output.splitlines() if line.strip() not in own_lines)
-    # Test runners put line numbers and marks before what they quote.
+    # Test runners put line numbers and marks before what they quote. Node's puts `error: ` before a message in quotes.
     for line in sorted({*own_lines, *script.command} - {script.expected}, key=len, reverse=True):
         if script.expected in line:
-            output = output.replace(line, "")
+            output = re.sub(f"(?<!error: ){re.escape(line)}", "", output)
     return output
 
 

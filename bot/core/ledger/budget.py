@@ -19,6 +19,8 @@ from bot.core.ledger.state import ReviewState
 # These stages may use all of the budget. The others leave one of `_PARTS` equal parts of it for them.
 _LAST_STAGES = ("verify", "requirements", "reproduce", "reply")
 _PARTS = 5
+# The rest of a run's time is for closing the environment, so that this cannot leave a review incomplete.
+_REPRODUCE_TIME_SHARE = 0.95
 # People without write permission together get one of this many equal parts of a daily limit.
 _OUTSIDER_PARTS = 5
 # A repository may spend this much of what the installation's other repositories have left of a daily limit.
@@ -64,6 +66,8 @@ def spent_since_last_result(facts: Sequence[Fact]) -> BudgetUsage:
 
 def max_seconds_for(stage: StageName, limits: Limits) -> float:
     """Returns the running time after which this stage makes no more calls."""
+    if stage == "reproduce":
+        return limits.max_seconds * _REPRODUCE_TIME_SHARE
     if stage in _LAST_STAGES:
         return limits.max_seconds
     return limits.max_seconds * (1 - 1 / _PARTS)

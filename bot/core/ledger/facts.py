@@ -289,6 +289,8 @@ class ReproductionTried(Keyed):
     reproduction: Reproduction
     # None once it is finished.
     next_step: ReproductionStep | None = None
+    # For another pull request's script that has yet to run here: the verifier's reason for accepting it.
+    acceptance: str | None = None
 
 
 class ItemUnfinished(Value):

@@ -48,7 +48,7 @@ async def reproduce(review: ReviewContext, models: Models, runner: ScriptRunner 
             await review.journal.commit(await _run_on_both_sides(review, runner, tried[tracked.finding.id]))
     await judge_scripts(review, models.verifier, waiting_to("confirm"))
     await _record_interruptions(review, waiting_to("confirm"), set())
-    # A script may have come from another pull request with the same finding.
+    # A finding may have come back during the review, with the script that it had.
     await rerun_scripts(review, runner, _TIME_SHARE)
     await _confirm_uncertain(review, wanted)
 
@@ -57,11 +57,12 @@ async def _start(review: ReviewContext, wanted: list[TrackedFinding], try_again:
     """Gives each finding a reproduction in this run: the pull request's, another's for the same claim, or a new one."""
     new = [each.finding for each in wanted if each.finding.id not in review.state.tracker.reproductions]
     cached = await review.cache.load_latest(ReproductionTried, {finding.claim_hash for finding in new})
+    borrowed = {key: attempts.borrow(tried) for key, tried in cached.items()}
     await review.journal.commit(
         *(
             attempts.start(
                 finding,
-                review.reproduction_of(finding.id) or cached.get(finding.claim_hash),
+                review.reproduction_of(finding.id) or borrowed.get(finding.claim_hash),
                 review.source.head,
                 try_again,
             )
@@ -97,8 +98,12 @@ async def _record_interruptions(review: ReviewContext, unanswered: list[TrackedF
 
 
 async def _confirm_uncertain(review: ReviewContext, wanted: list[TrackedFinding]) -> None:
-    """Replaces each uncertain verdict by a supporting one, where an accepted script fails on this head."""
-    for tracked in wanted:
+    """Replaces each uncertain verdict by a supporting one, where an accepted script fails on this head.
+
+    A script says nothing of the harm, so it does not support a severity that keeps a finding from blocking.
+    """
+    policy = review.source.rules.config.policy()
+    for tracked in (each for each in wanted if policy.blocks(each.judged)):
         if tracked.verdict and tracked.verdict.verdict == "uncertain" and review.still_fails(tracked.finding.id):
             reason = review.state.tracker.reproductions[tracked.finding.id].reproduction.reason
             confirmed = {"verdict": "supported", "introduced": True, "severity": tracked.severity, "reason": reason}

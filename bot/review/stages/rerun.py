@@ -25,7 +25,7 @@ async def rerun_scripts(review: ReviewContext, runner: ScriptRunner, time_share:
         if tried is None or tried.reproduction.status != "reproduced" or tried.reproduction.script is None:
             continue
         known = tried.reproduction.execution_at(review.source.head)
-        if known is None or known.limit:
+        if known is None or (known.limit and finding_id not in tracker.reproductions):
             with suppress(DiffproofError):
                 execution = await runner.run(tried.reproduction.script, review.source.snapshot.new, time_share)
                 await review.journal.commit(attempts.record_rerun(tried, execution))
@@ -59,6 +59,8 @@ def _verdict_to_renew(review: ReviewContext, tracked: TrackedFinding) -> Verdict
     needs_verifier = (
         # A guide or a lesson may now accept the fault.
         former.verdict.rules != rules_hash(review, finding)
+        # The code may no longer be what a lesson or a dismissal accepted.
+        or bool(former.verdict.waived_by or former.verdict.dismissed_as)
         # The fault may now belong to the base.
         or not is_about(finding, review.source.changes)
         # The reviewer now claims more harm, or only an outdated verdict keeps it from blocking.
