@@ -28,7 +28,7 @@ blockquote { margin: 12px 0; padding: 0 14px; border-left: 4px solid #d1d9e0; co
 
 
 async def take_pictures(review, folder):
-    """Writes screenshots of the run page, the front page, the check and the first comment, and returns their paths."""
+    """Writes screenshots of the run page, the front page, the check and the first comment with its script, in a folder."""
     folder.mkdir(parents=True, exist_ok=True)
     output = review.check["output"]
     cards = {"check": (f"<b>{escape(review.check['name'])}</b> · {escape(output['title'])}", output["summary"])}
@@ -48,6 +48,7 @@ async def take_pictures(review, folder):
         await page.goto("about:blank")
         for name, (heading, markdown) in cards.items():
             body = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown)
+            body = body.replace("<details>", "<details open>", 1) if name == "comment" else body
             card = f"<article><header>{heading}</header><section>{body}</section></article>"
             await page.set_content(f"<!doctype html><style>{_STYLE}</style><main>{card}</main>")
             await page.locator("main").screenshot(path=folder / f"{name}.png")

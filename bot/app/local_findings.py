@@ -12,6 +12,7 @@ from bot.app.settings import Settings
 from bot.app.storage import open_storage
 from bot.core.config.policy import Policy
 from bot.core.errors import UsageError
+from bot.core.findings.reproduction import Script
 from bot.core.findings.tracker import FindingTracker
 from bot.core.ledger.facts import LedgerEntry, ReproductionTried
 from bot.core.runs.run import PullRequestKey
@@ -63,24 +64,25 @@ async def pulls_with_finding(
 
 
 async def find_in_database(settings: Settings, repo: Path, clone: str, finding_id: str) -> FoundFinding:
-    """Looks among the clone's own findings, and then among a server's. Prefers one that has a script.
+    """Looks among the clone's own findings, and then among a server's. Prefers one that is reproduced, or has a script.
 
     `clone` is the clone's name or its git folder. Raises UsageError if there is no such finding.
     """
     if not has_database(settings):
         raise unknown_finding(finding_id, _IF_REVIEWED_ELSEWHERE)
-    without_script = None
+    unproved = []
     async with open_storage(settings) as database:
         store = Store(database)
         served = await _served_repositories(store, [clone, *await remote_urls(repo)])
         async for _, history, tracker in pulls_with_finding(store, [local_repository_id(clone), *served], finding_id):
             finding = reported_finding(finding_id, tracker, Policy())
-            if finding.reproduction and finding.reproduction.script:
-                return FoundFinding(finding, await _base_of_attempt(store, history, finding))
-            without_script = without_script or finding
-    if without_script is None:
+            found = FoundFinding(finding, await _base_of_attempt(store, history, _script_of(finding)))
+            if finding.reproduction and finding.reproduction.status == "reproduced":
+                return found
+            unproved.append(found)
+    if not unproved:
         raise unknown_finding(finding_id, _IF_REVIEWED_ELSEWHERE)
-    return FoundFinding(without_script)
+    return next((each for each in unproved if _script_of(each.finding)), unproved[0])
 
 
 def find_in_report(file: Path, finding_id: str) -> FoundFinding:
@@ -110,9 +112,13 @@ async def _served_repositories(store: Store, remotes: Sequence[str]) -> list[str
     return found
 
 
-async def _base_of_attempt(store: Store, history: Sequence[LedgerEntry], finding: ReportedFinding) -> str:
+def _script_of(finding: ReportedFinding) -> Script | None:
+    return finding.reproduction.script if finding.reproduction else None
+
+
+async def _base_of_attempt(store: Store, history: Sequence[LedgerEntry], script: Script | None) -> str:
     for entry in reversed(history):
-        if isinstance(entry.fact, ReproductionTried) and entry.fact.reproduction == finding.reproduction:
+        if isinstance(entry.fact, ReproductionTried) and entry.fact.reproduction.script == script:
             run = await store.runs.get(entry.run)
             return run.base.tip if run else ""
     return ""

@@ -6,6 +6,7 @@ from bot.app.local_reproduction import ReproduceRequest, find_finding, run_again
 from bot.app.settings import Settings
 from bot.core.findings.reproduction import Execution, Result, Script
 from bot.core.findings.script_results import why_not_proved
+from bot.render.reproduction import is_reproduced
 from bot.render.sanitize import escape_invisible, escape_to_one_line
 
 _EXIT_CODES: dict[Result, int] = {"passed": 0, "failed_as_predicted": 1, "other": 3}
@@ -24,6 +25,9 @@ async def reproduce_and_print(settings: Settings, request: ReproduceRequest) -> 
     _print_block("Output", execution.output.rstrip() or "(none)")
     print()
     print(escape_to_one_line(_outcome(script, execution, request.head or "the working tree")))
+    if not is_reproduced(finding):
+        print("This script never proved the fault, so that says nothing about the finding.")
+        return _EXIT_CODES["other"]
     return _EXIT_CODES[execution.result]
 
 

@@ -123,7 +123,7 @@ def _proof(script: Script, reproduction: Reproduction, links: Links | None) -> t
     if not stays_exact(script.text):
         proof.append(Paragraph(("Some of the script's characters are escaped here, so a copy may not work.",), "small"))
     if links and links.run_url:
-        proof.append(Paragraph((NEEDS_REPORT, Link("the run's JSON", links.run_url)), "small"))
+        proof.append(Paragraph((NEEDS_REPORT, Link("the run's JSON", f"{links.run_url}.json")), "small"))
     return tuple(proof)
 
 

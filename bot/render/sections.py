@@ -135,6 +135,8 @@ def decision_line(decision: Decision) -> Line:
     """Returns who decided what, when and why."""
     action = wording.ACTION_LABELS.get(decision.action, decision.action)
     subject = Name(decision.subject) if decision.action in ("dismiss", "withdraw", "reinstate") else ""
+    if decision.action == "allow_scripts":
+        subject = Name(short_sha(decision.subject))
     return join_with_dots((Name(decision.by), action, subject), format_time(decision.at), decision.reason)
 
 

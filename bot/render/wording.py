@@ -57,7 +57,7 @@ ACTION_LABELS = {
     "cancel": "cancelled a review",
     "review": "asked for a review",
     "refill": "allowed more rounds",
-    "allow_scripts": "allowed a head's code to run",
+    "allow_scripts": "approved running the code of",
 }
 
 

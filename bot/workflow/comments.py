@@ -118,7 +118,7 @@ class CommentWriter:
         changed = []
         for name, comment in tracker.comments.items():
             if name in tracker.findings:
-                finding = reported_finding(name, tracker, Policy())
+                finding = reported_finding(name, tracker, Policy(), run.head)
                 if finding.status == "open" and name in in_report:
                     # Only the report knows the policy, and so whether the finding blocks.
                     finding = finding.model_copy(update={"serious": in_report[name].serious})

@@ -30,7 +30,8 @@ def reproducing_for(
         return Reproducing(decided.reason)
     if decided.state == "off":
         if decided.reason == consent.HIDDEN_SETUP:
-            remedy = f"To have findings reproduced, put `reproduce` in this repository's `{CONFIG_PATH}`."
+            unlock = "take `reproduce` out of the policy's `locked`, and " if "reproduce" in config.locked else ""
+            remedy = f"To have findings reproduced, {unlock}put `reproduce` in this repository's `{CONFIG_PATH}`."
             notes.append(Noted(topic="warning", text=decided.reason, remedy=remedy))
         return None
     assert config.reproduce is not None

@@ -13,7 +13,7 @@ from bot.core.config.schema import CONFIG_PATH
 from testkit.harness import COMMAND, diffproof, environment, running_world, until
 from testkit.repo import GitRepo
 from testkit.sandbox import needs_sandbox
-from testkit.scripts import BUGGY_SHOP, SHOP
+from testkit.scripts import BUGGY_SHOP, SHOP, reproduction
 from tests.cli.reproducing import CONFIG, open_shop, reproducer, without_bubblewrap
 from tests.source.helpers import github_token
 from tests.workflow.reading import id_of
@@ -80,6 +80,26 @@ async def test_the_base_is_that_of_the_review_unless_another_is_named(shop, tmp_
 async def test_a_later_review_without_a_script_does_not_hide_one(shop):
     name = await shop.reproduced_id()
     assert (await shop.review("--branch", "other", "--full")).json["findings"][0]["id"] == name
+    assert (await shop.run("reproduce", name)).code == 1
+
+
+def write_a_script_that_always_passes(request):
+    return reproduction("pass") if request.stage == "reproduction" else reproducer(request)
+
+
+async def test_a_script_that_never_showed_the_fault_cannot_show_a_fix(shop):
+    shop.model.script = write_a_script_that_always_passes
+    (finding,) = (await shop.review("--reproduce")).json["findings"]
+    ran = await shop.run("reproduce", finding["id"])
+    assert (ran.code, ran.out.endswith("says nothing about the finding.\n")) == (3, True)
+
+
+async def test_a_later_script_that_proved_nothing_does_not_hide_a_proof(shop):
+    shop.model.script = write_a_script_that_always_passes
+    await shop.review("--reproduce", "--branch", "other")
+    shop.model.script = reproducer
+    name = await shop.reproduced_id("--full")
+    await shop.review("--branch", "other")
     assert (await shop.run("reproduce", name)).code == 1
 
 

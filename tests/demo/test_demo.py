@@ -9,6 +9,7 @@ from testkit.browser import CHROMIUM
 from testkit.harness import ROOT, CommandResult, diffproof, environment
 from testkit.model import PROTOCOLS, FakeModel, call, clean, text
 from testkit.repo import GitRepo
+from testkit.sandbox import needs_sandbox
 from testkit.scripts import finding, record
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
@@ -93,3 +94,10 @@ async def test_the_recording_still_replays_to_a_blocked_pull_request(tmp_path):
     assert json.loads(RECORDING.read_text())["model"] in result.out
     assert "Comment on store/" in result.out
     assert "Check: failure" in result.out
+
+
+@needs_sandbox
+async def test_the_recorded_scripts_really_run_and_reproduce_both_findings(tmp_path):
+    result = await run_demo(tmp_path)
+    assert result.out.count("Reproduced: A script passes before") == 2, result.out + result.err
+    assert "paid back 25 cents instead of 2500" in result.out

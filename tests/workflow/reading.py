@@ -1,6 +1,8 @@
 """What a person sees on a pull request."""
 
+import asyncio
 import re
+import time
 
 from testkit.harness import until
 
@@ -42,3 +44,8 @@ async def reaction_to(pull, text, **options):
 async def settled(pull):
     """Events of a pull request are handled in order, so once this one is answered, so are the earlier ones."""
     assert await reaction_to(pull, "/review", user="passer-by") == "confused"
+
+
+async def next_second():
+    """GitHub's times are in whole seconds."""
+    await asyncio.sleep(1.05 - time.time() % 1)

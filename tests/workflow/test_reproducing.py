@@ -1,6 +1,5 @@
 """Reproductions through the real server and the real sandbox."""
 
-import asyncio
 import os
 import shutil
 import time
@@ -18,7 +17,7 @@ from testkit.harness import running_world, until
 from testkit.model import call, clean
 from testkit.sandbox import needs_sandbox
 from testkit.scripts import reviewer, verdicts
-from tests.workflow.reading import answer_to, findings_on, reaction_to, said, summary
+from tests.workflow.reading import answer_to, findings_on, next_second, reaction_to, said, summary
 
 pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module"), needs_sandbox]
 SHOP = "total() {\n  echo $(($1 + $2))\n}\n"
@@ -73,14 +72,9 @@ class Sleeper:
         return False
 
 
-async def next_second():
-    """GitHub's times are in whole seconds."""
-    await asyncio.sleep(1.05 - time.time() % 1)
-
-
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def shared_world(tmp_path_factory):
-    settings = {"reproduce_repositories": "Listed/*, leaving/* private/*", "public_url": "https://diffproof.example"}
+    settings = {"reproduce_repositories": "Listed/*, leaving/* private/* locking/*", "public_url": "https://d.example"}
     async with running_world(tmp_path_factory.mktemp("world"), max_concurrent_runs=1, **settings) as world:
         yield world
 
@@ -206,6 +200,13 @@ async def test_a_private_policys_set_up_command_serves_only_private_repositories
     assert "confidential" not in str([check, [each.body for each in world.model.requests]])
     pull = await new_repo(world, {}, "private").open_pull(BUG)
     assert "confidential" in (await reproduction_in(world, await pull.wait_for_check()))["head"]["output"]
+
+
+async def test_a_locked_private_set_up_command_is_not_for_the_repository_to_replace(world):
+    policy = {CONFIG_PATH: "reproduce: {setup: make}\nlocked: [reproduce]\n"}
+    world.github.create_repo("locking/.github", policy)
+    check = await (await new_repo(world, {}, "locking", private=False).open_pull(BUG)).wait_for_check()
+    assert "take `reproduce` out of the policy's `locked`" in summary(check)
 
 
 async def test_a_rebase_and_a_push_that_still_fails_cost_no_call_about_the_finding(world):

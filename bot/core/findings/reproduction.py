@@ -4,7 +4,7 @@ The fields are stored, and published in the report, under these names.
 """
 
 import shlex
-from typing import Literal
+from typing import Literal, Self
 
 from bot.core.value import Value
 
@@ -62,6 +62,10 @@ class Reproduction(Value):
         """Returns the script's last run, if that was on this commit."""
         last = self.latest or self.head
         return last if last and last.commit == commit else None
+
+    def as_of(self, head: str) -> Self:
+        """Returns it without a later run on any other head, which says nothing about this one."""
+        return self.model_copy(update={"latest": None}) if self.latest and self.latest.commit != head else self
 
     @property
     def passes_now(self) -> bool:

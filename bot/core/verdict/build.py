@@ -37,8 +37,9 @@ def build_report(state: ReviewState, history: Sequence[LedgerEntry], policy: Pol
     prepared = state.prepared
     policy = prepared.policy if prepared else policy or Policy()
     tracker = state.tracker.with_history(FindingTracker.of(entry.fact for entry in history))
+    head = prepared.head if prepared else ""
     findings = sorted(
-        (reported_finding(finding_id, tracker, policy) for finding_id in tracker.findings), key=most_severe_first
+        (reported_finding(finding_id, tracker, policy, head) for finding_id in tracker.findings), key=most_severe_first
     )
     files = file_coverage(state)
     problems = _problems(state, files, findings)
@@ -46,7 +47,7 @@ def build_report(state: ReviewState, history: Sequence[LedgerEntry], policy: Pol
         verdict=_verdict(findings, problems),
         complete=not problems,
         base=prepared.base if prepared else "",
-        head=prepared.head if prepared else "",
+        head=head,
         advisory=policy.advisory,
         summary=state.summary.summary if state.summary else None,
         files=files,
@@ -73,8 +74,8 @@ def decisions(history: Sequence[LedgerEntry]) -> list[Decision]:
     ]
 
 
-def reported_finding(finding_id: str, tracker: FindingTracker, policy: Policy) -> ReportedFinding:
-    """Returns a finding as a report shows it, with the further places of its fault."""
+def reported_finding(finding_id: str, tracker: FindingTracker, policy: Policy, head: str = "") -> ReportedFinding:
+    """Returns a finding as a report of this head shows it, with the further places of its fault."""
     own, status = tracker.findings[finding_id], tracker.status(finding_id)
     places = tracker.further_places(finding_id)
     first_place_fixed = status == "open" and own.own_status == "fixed"
@@ -100,7 +101,7 @@ def reported_finding(finding_id: str, tracker: FindingTracker, policy: Policy) -
         dismissed_in=inherited.pull if inherited else None,
         lesson=tracker.waiver_of(finding_id) if status == "waived" else None,
         fixed_in=verdict.head if verdict and verdict.verdict == "fixed" else None,
-        reproduction=tried.reproduction if tried else None,
+        reproduction=tried.reproduction.as_of(head) if tried else None,
     )
 
 
