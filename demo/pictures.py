@@ -28,7 +28,7 @@ blockquote { margin: 12px 0; padding: 0 14px; border-left: 4px solid #d1d9e0; co
 
 
 async def take_pictures(review, folder):
-    """Writes screenshots of the run page, the front page, the check and the first comment with its script, in a folder."""
+    """Writes screenshots of the run page, the front page, the check and the first comment, and returns their paths."""
     folder.mkdir(parents=True, exist_ok=True)
     output = review.check["output"]
     cards = {"check": (f"<b>{escape(review.check['name'])}</b> · {escape(output['title'])}", output["summary"])}
