@@ -407,3 +407,28 @@ async def test_the_smallest_request_has_room_for_a_long_reason_and_long_outputs(
 
     proof = report.findings[0].reproduction
     assert (proof.status, proof.attempts) == ("reproduced", 2), proof.reason
+
+
+async def test_a_fault_whose_first_place_is_fixed_is_reproduced_at_its_next_one(project):
+    cart = "# A cart.\n"
+    project.change(BASE | {"cart.py": cart + SHOP}, {"shop.py": BUGGY_SHOP, "cart.py": cart + BUGGY_SHOP})
+
+    def answer(seen):
+        if seen.stage != "review":
+            return reviewer(seen)
+        first, second = sorted(marked_findings(seen), key=lambda each: each["path"])
+        return record(seen, [first | {"also_at": [second]}])
+
+    project.model.script = answer
+    (finding,) = (await project.review(reproduce=True)).findings
+    assert finding.reproduction.script.text == TAX_SCRIPT.format(path="cart.py")
+    project.repo.commit({"cart.py": cart + SHOP})
+    project.model.script = lambda seen: record(seen) if seen.stage == "review" else reviewer(seen)
+
+    (finding,) = (await project.review(reproduce=True)).findings
+
+    assert (finding.path, finding.reproduction.status, finding.reproduction.script.text) == (
+        "shop.py",
+        "reproduced",
+        PROOF,
+    )

@@ -24,9 +24,14 @@ _UNFINISHED = "The review ended before the reproduction did."
 
 def findings_to_reproduce(tracker: FindingTracker, policy: Policy) -> list[TrackedFinding]:
     """Returns the model's confirmed findings of medium or more, and its uncertain ones that would block."""
-    confirmed = [each for each in tracker.with_status("open") if reaches(each.severity, "medium")]
+    # A fault whose first place is fixed is reported at its next one.
+    shown = [
+        tracker.further_places(each.finding.id)[0] if each.own_status == "fixed" else each
+        for each in tracker.with_status("open")
+    ]
+    confirmed = [each for each in shown if reaches(each.severity, "medium")]
     uncertain = [each for each in tracker.with_status("uncertain") if policy.blocks(each.judged)]
-    return [each for each in (*confirmed, *uncertain) if each.finding.is_from_model and each.own_status != "fixed"]
+    return [each for each in (*confirmed, *uncertain) if each.finding.is_from_model]
 
 
 def start(finding: Finding, earlier: ReproductionTried | None, head: str, try_again: bool) -> ReproductionTried:
