@@ -44,7 +44,7 @@ def outcome(finding: ReportedFinding, reproduction: Reproduction) -> tuple[str, 
     """Returns the sentences that follow the label: what the script showed, and what follows from that."""
     if reproduction.status == "not_reproduced":
         attempts = format_count(reproduction.attempts, "attempt")
-        tried = f"No script showed the fault in {attempts}." if reproduction.attempts else "No attempt was made."
+        tried = f"No script showed the fault in {attempts}." if reproduction.attempts else "The model wrote no script."
         return tried, with_full_stop(reproduction.reason), "This clears nothing: a true finding can be hard to prove."
     if reproduction.code_is_new:
         proof = "A script fails with this change. The code is new, so there was no base to run."
