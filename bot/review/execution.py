@@ -24,7 +24,8 @@ async def execute(
     output = await fit_to_show(raw.output, source)
     return Execution(
         commit=tree.commit,
-        result=result_of(script, raw.exit_code, raw.limit, output),
+        # Once redacted, a line that a traceback quotes would no longer be known as the script's own.
+        result=result_of(script, raw.exit_code, raw.limit, raw.output),
         exit_code=raw.exit_code,
         limit=raw.limit,
         output=_shorten(output.rstrip()),

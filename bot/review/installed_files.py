@@ -16,6 +16,8 @@ from bot.source.installed import InstalledTree
 
 # What follows the last of these folders starts with a package's name.
 _PACKAGE_FOLDER = re.compile(r"(?:.*/)?(?:site-packages|node_modules|vendor)/")
+# Setuptools first copies a project's packages to here.
+_BUILD_FOLDER = re.compile(r"(?:.*/)?build/lib(?:\.[^/]+)?/")
 
 
 class InstalledFiles:
@@ -65,8 +67,9 @@ class InstalledFiles:
 
     def _is_ignored(self, path: str) -> bool:
         """Whether a path is ignored, or is where `pip install .` would copy an ignored file of the repository."""
-        folder = _PACKAGE_FOLDER.match(path)
-        return self._source.rules.is_ignored(path) or bool(folder and path[folder.end() :] in self._ignored_endings)
+        folders = filter(None, (_PACKAGE_FOLDER.match(path), _BUILD_FOLDER.match(path)))
+        is_copy = any(path[folder.end() :] in self._ignored_endings for folder in folders)
+        return is_copy or self._source.rules.is_ignored(path)
 
     @cached_property
     def _ignored_endings(self) -> set[str]:

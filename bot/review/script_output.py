@@ -63,7 +63,9 @@ def _without_controls(output: str) -> bytes:
 async def _scan_for(output: bytes, source: ChangeSource) -> tuple[list[Withheld], Collection[bytes]]:
     """Scans the files from which an output may have something. Also returns the words that it could not check."""
     old, new = source.snapshot.old, source.snapshot.new
-    everything = await asyncio.to_thread(lambda: {**_versions(old, old.entries), **_versions(new, new.entries)})
+    everything = await asyncio.to_thread(
+        lambda: {version: tree for tree in _trees(source) for version in _versions(tree, tree.entries)}
+    )
     if len(await asyncio.to_thread(_smallest, everything)) == len(everything):
         return await _scan(everything, source), ()
 
@@ -86,6 +88,12 @@ async def _scan_for(output: bytes, source: ChangeSource) -> tuple[list[Withheld]
     return found, [*unchecked, *words]
 
 
+def _trees(source: ChangeSource) -> Collection[Tree]:
+    """Returns both sides, and the tree that set-up has read and may have copied from."""
+    snapshot = source.snapshot
+    return {tree.commit: tree for tree in (snapshot.rules, snapshot.old, snapshot.new)}.values()
+
+
 def _versions(tree: Tree, paths: Iterable[str]) -> dict[_Version, Tree]:
     """Returns those of a tree's files at these paths that can be read."""
     entries = ((path, tree.entries.get(path)) for path in paths)
@@ -105,10 +113,10 @@ def _smallest(files: _Files) -> _Files:
 
 
 async def _containing(needles: Sequence[bytes], source: ChangeSource) -> _Files:
-    """Returns the files of either side that have any of these texts. Raises DiffproofError if that takes too long."""
+    """Returns the files of any tree that have any of these texts. Raises DiffproofError if that takes too long."""
     texts = [needle.decode(errors="replace") for needle in needles]
     files: dict[_Version, Tree] = {}
-    for tree in (source.snapshot.old, source.snapshot.new):
+    for tree in _trees(source):
         files |= _versions(tree, await tree.files_containing(texts))
     return files
 

@@ -21,8 +21,10 @@ STARTED = b"\0"
 # Where the outer bubblewrap has the folders `tree`, `home`, `tmp` and `shm` that the command writes in.
 WRITABLE = "writable"
 _MAX_FILES = 100_000
+# Our pipe is opened to all, or `nobody` could not write to /dev/stderr when we are root.
 _PREPARE = """set -e
 mount -t proc proc /proc
+chmod a+w /proc/self/fd/1
 echo 1000 > /proc/self/oom_score_adj
 {mounts}
 nice -n 10 "$@" || exit

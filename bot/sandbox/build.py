@@ -4,10 +4,11 @@ import asyncio
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from bot.core.diff.change import SUBMODULE_MODE
 from bot.sandbox import folders, limits
 from bot.sandbox.bubblewrap import Job
 from bot.sandbox.interface import RawResult, SetupFailed
@@ -21,8 +22,10 @@ _SHOWN_LINES = 40
 _SHOWN_CHARACTERS = 4000
 _COMMAND_FILE = "/tmp/setup.sh"
 # Installers such as husky and setuptools-scm fail outside a repository. This one has one commit, and is not kept.
+# The arguments are its submodules, which `git add` would take for empty folders.
 _RUN_IN_A_REPOSITORY = f"""{{
-    git init && git add --all --force &&
+    git init && git add --all --force
+    for submodule; do git update-index --add --cacheinfo "$submodule"; done
     git -c user.name=sandbox -c user.email=sandbox@localhost -c maintenance.auto=false commit --quiet --message Set-up
 }} > /dev/null 2>&1
 exec "$(command -v bash || echo sh)" -e {_COMMAND_FILE}
@@ -40,7 +43,8 @@ async def set_up(folder: Path, setup: str, tree: Tree, private: Sequence[Path], 
     for name in ("home", "tmp", "shm"):
         (folder / name).mkdir()
     await folders.hand_over(*folder.iterdir())
-    command = ("sh", "-c", _RUN_IN_A_REPOSITORY) if setup.strip() else ("true",)
+    submodules = [f"{each.mode},{each.blob},{path}" for path, each in tracked.items() if each.mode == SUBMODULE_MODE]
+    command = ("sh", "-c", _RUN_IN_A_REPOSITORY, "sh", *submodules) if setup.strip() else ("true",)
     job = Job(command, _COMMAND_FILE, setup, limits.SETUP, folder, tracked=None)
     result = await run_job(job, private, deadline - time.monotonic())
     if result.exit_code != 0:
@@ -60,7 +64,7 @@ def _failure(result: RawResult) -> SetupFailed:
     return SetupFailed(f"The set-up command failed with exit code {result.exit_code}.", _REMEDY, output)
 
 
-def _remove_tracked(root: Path, tracked: Sequence[Path]) -> None:
+def _remove_tracked(root: Path, tracked: Collection[Path]) -> None:
     """Removes the tracked files, Python's compiled copies of them, and the folders that are then empty.
 
     Each side brings its own files, so one that it has deleted must not show from below.

@@ -46,7 +46,8 @@ class Cache:
     @asynccontextmanager
     async def open(self, repository: str, key: str, build: Callable[[Path], Awaitable[None]]) -> AsyncIterator[Path]:
         """Gives an environment's folder. If there is none, one caller builds it while the others wait."""
-        name = f"{_prefix_of(repository)}-{key[:32]}"
+        # One user's files are of no use to another's sandbox, as after a run under `sudo`.
+        name = f"{_prefix_of(repository)}-{os.geteuid()}-{key[:32]}"
         try:
             async with AsyncExitStack() as stack:
                 async with _locked(self._folder / name):
@@ -80,13 +81,15 @@ class Cache:
         for folder, usable in sorted(found.items(), key=lambda item: item[1] or (0, 0)):
             if usable and total <= self._max_bytes and time.time() - usable.used_at < keep_days * _DAY:
                 continue
-            if await _delete_unless_used(folder, usable) and usable:
-                total -= usable.size
+            with suppress(PermissionError):  # It is another user's.
+                if await _delete_unless_used(folder, usable) and usable:
+                    total -= usable.size
 
     async def remove(self, repository: str) -> None:
         """Deletes a repository's environments. One that is open goes when it is closed."""
         for record in self._folder.glob(f"{_prefix_of(repository)}-*/{_RECORD}"):
-            record.unlink(missing_ok=True)
+            with suppress(PermissionError):
+                record.unlink(missing_ok=True)
         await self.prune()
 
     def _find(self, name: str, stack: AsyncExitStack) -> Path | None:

@@ -5,13 +5,14 @@ import posixpath
 import re
 from collections.abc import Mapping
 
+from bot.core.diff.change import SUBMODULE_MODE
 from bot.core.value import digest
 from bot.sandbox.host import TREE
 from bot.source.git.tree import TreeEntry
 
 # Each is matched against the end of a path, so it counts at any depth.
 _DEPENDENCY_FILES = """
-    *.lock *.lockb *.lockfile *-lock.json *-lock.yaml *.lock.json .tool-versions mise.toml
+    *.lock *.lockb *.lockfile *-lock.json *-lock.yaml *.lock.json .tool-versions mise.toml .gitmodules
     pyproject.toml setup.py setup.cfg Pipfile tox.ini uv.toml poetry.toml pylock*.toml .python-version
     *requirements*.txt *requirements*.in *constraints*.txt environment.yml environment.yaml pixi.toml
     package.json npm-shrinkwrap.json pnpm-workspace.yaml .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .nvmrc .node-version
@@ -30,7 +31,7 @@ _IMPLIED_FILES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("jus
 
 
 def environment_key(setup: str, entries: Mapping[str, TreeEntry]) -> str:
-    """Returns a hash of the command, the dependency files, and the files that the command names."""
+    """Returns a hash of the command, the dependency files, the submodules, and the files that the command names."""
     words = {*_WORD.findall(setup), *(text for _, text in _QUOTED.findall(setup))}
     words |= {name for word in words for name in _IMPLIED_FILES.get(word, ())}
     # A name counts in any folder, since the command may change to another.
@@ -38,6 +39,6 @@ def environment_key(setup: str, entries: Mapping[str, TreeEntry]) -> str:
     files = [
         (path, entry.mode, entry.blob)
         for path, entry in sorted(entries.items())
-        if f"/{path}".endswith(endings) or _IS_DEPENDENCY_FILE.match(f"/{path}")
+        if f"/{path}".endswith(endings) or _IS_DEPENDENCY_FILE.match(f"/{path}") or entry.mode == SUBMODULE_MODE
     ]
     return digest("environment", setup, files)

@@ -76,7 +76,7 @@ async def run_job(job: Job, private: Sequence[Path], max_seconds: float) -> RawR
 async def _started(job: Job, private: Sequence[Path], output: Output) -> AsyncIterator[tuple[Process, Path]]:
     """Starts a sandbox, whose command waits for its input. Gives bubblewrap's process and the outer root folder."""
     with TemporaryDirectory(prefix="diffproof-") as scratch, NamedTemporaryFile(dir=scratch) as info:
-        process = await asyncio.create_subprocess_exec(
+        spawning = asyncio.create_subprocess_exec(
             *await asyncio.to_thread(command_line, job, Path(scratch), private, info.fileno()),
             env={"PATH": host.SYSTEM_PATH},
             stdin=asyncio.subprocess.PIPE,
@@ -86,6 +86,7 @@ async def _started(job: Job, private: Sequence[Path], output: Output) -> AsyncIt
             start_new_session=True,
             umask=0o022,
         )
+        process = await _spawned(asyncio.create_task(spawning))
         assert process.stdin and process.stdout
         first_process = None
         try:
@@ -105,6 +106,18 @@ async def _started(job: Job, private: Sequence[Path], output: Output) -> AsyncIt
             process.stdin.close()
             output.add(await process.stdout.read())
             await process.wait()
+
+
+async def _spawned(spawning: asyncio.Task[Process]) -> Process:
+    """If cancelled, asyncio would kill only bubblewrap itself, and its child would wait for it for ever."""
+    try:
+        return await asyncio.shield(spawning)
+    except asyncio.CancelledError:
+        with suppress(OSError):
+            process = await spawning
+            os.killpg(process.pid, signal.SIGKILL)
+            await process.communicate(b"")
+        raise
 
 
 async def _wait_until_started(stdout: asyncio.StreamReader) -> None:

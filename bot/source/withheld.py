@@ -44,12 +44,15 @@ class Withheld:
 
 
 def longer_words(text: bytes) -> list[bytes]:
-    """Returns, once each, the words by which to find a text's secrets in files. `p@ss!w0rd` counts as one."""
+    """Returns, once each, the words by which to find a text's secrets in files. `p@ss!w0rd` counts as one.
+
+    They are in the order of their last use.
+    """
     found: list[bytes] = []
     for run in _UNQUOTED_RUN.findall(_ELLIPSIS.sub(b" ", _ESCAPED_SPACE.sub(b" ", text))):
         words = [word for word in _WORD.findall(run) if len(word) >= _SHORTEST_WORD]
         found += words or ([run] if len(run) >= _SHORTEST_WORD and _WORD.search(run) else [])
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(reversed(found)))[::-1]
 
 
 def ignored_lines_in(text: bytes, files: Iterable[Withheld]) -> set[bytes]:

@@ -10,10 +10,11 @@ from tests.source.helpers import open_snapshot
 
 
 @asynccontextmanager
-async def open_source(folder, before, after=None, ignore=()):
+async def open_source(folder, before, after=None, ignore=(), on_default_branch=None):
     repo = GitRepo(folder)
-    repo.commit(before)
-    repo.commit(after or {"changed.py": "x = 1\n"})
-    async with open_snapshot(repo, "HEAD~", "HEAD") as snapshot:
+    base = repo.commit(before)
+    head = repo.commit(after or {"changed.py": "x = 1\n"})
+    default_branch = repo.commit(on_default_branch) if on_default_branch else None
+    async with open_snapshot(repo, base, head, default_branch) as snapshot:
         rules = await read_rules(snapshot.rules, Config(ignore=ignore), [])
         yield ChangeSource(snapshot, rules, lambda path: False)

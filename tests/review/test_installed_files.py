@@ -156,6 +156,14 @@ async def test_ignore_holds_by_any_path(tmp_path, folder):
         assert not paths_of(await ask(retriever, "symbol", query="pad"))
 
 
+@pytest.mark.parametrize("build", ["build/lib", "packages/a/build/lib.linux-x86_64-cpython-311"])
+async def test_the_copy_of_an_ignored_file_that_setuptools_builds_is_ignored(tmp_path, folder, build):
+    install(folder, {f"{build}/shop/{name}.py": "margin = 3\n" for name in ("prices", "cart")})
+    async with open_source(tmp_path / "repo", {"shop/prices.py": "margin = 3\n"}, ignore=["shop/prices.py"]) as source:
+        result = await ask(retriever_for(source, folder), "search", query="margin", path=build)
+        assert paths_of(result) == [f"{build}/shop/cart.py"]
+
+
 async def test_an_installed_copy_of_an_ignored_file_is_ignored(tmp_path, folder):
     async with open_source(tmp_path / "repo", {"src/fetcher/api.py": INSTALLED[API]}, ignore=["/src/"]) as source:
         result = await ask(retriever_for(source, folder), "search", query="def get", path=".venv")

@@ -60,6 +60,18 @@ async def test_a_script_that_passes_on_the_base_and_fails_on_the_head_reproduces
     assert (shop.stages, again.findings[0].reproduction) == ([], proof)
 
 
+async def test_a_quoted_line_of_the_script_is_no_failure_even_if_it_is_redacted(project):
+    project.change({**BASE, "settings.py": 'PASSWORD = "hunter2secret"\n'}, {"shop.py": BUGGY_SHOP})
+    script = "if 'BUG' in open('shop.py').read():\n    assert int(None, 'hunter2secret'), 'tax is not added'"
+    project.model.script = model(reproduction(script))
+
+    report = await project.review(reproduce=True)
+
+    proof = report.findings[0].reproduction
+    assert proof.status == "not_reproduced"
+    assert "hunter2secret" not in proof.head.output
+
+
 @pytest.mark.parametrize(
     ("script", "reason"),
     [

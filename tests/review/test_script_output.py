@@ -92,3 +92,17 @@ async def test_words_that_cannot_be_checked_are_hidden(tmp_path, monkeypatch):
         assert await fit_to_show("got hunter2secret, not nothing", source) == "got [REDACTED], not nothing"
         monkeypatch.setattr(Tree, "files_containing", time_out)
         assert await fit_to_show("got hunter2secret", source) == "got [REDACTED]"
+
+
+async def test_a_word_at_the_end_is_checked_even_if_it_was_printed_before(tmp_path, monkeypatch):
+    async with open_source(tmp_path, BEFORE) as source:
+        monkeypatch.setattr(script_output, "MOST_SCANNED_BYTES", 0)
+        monkeypatch.setattr(script_output, "MOST_NEEDLES", 1)
+        assert await fit_to_show("failure: nothing; failure", source) == "failure: [REDACTED]; failure"
+
+
+@pytest.mark.parametrize("most_bytes", [10**6, 3 * 4096])
+async def test_what_only_the_default_branch_has_is_hidden_since_set_up_reads_it(tmp_path, monkeypatch, most_bytes):
+    monkeypatch.setattr(script_output, "MOST_SCANNED_BYTES", most_bytes)
+    async with open_source(tmp_path, {"shop.py": ""}, ignore=["private/"], on_default_branch=BEFORE) as source:
+        assert await fit_to_show(f"{PASSWORD}\nAlan Turing,Wilmslow,1912", source) == "[REDACTED]\n[REDACTED]"

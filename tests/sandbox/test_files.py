@@ -7,6 +7,7 @@ import pytest
 from bot.core.errors import DiffproofError, SourceError
 from bot.core.findings.reproduction import Script
 from bot.sandbox import environment as environment_module
+from bot.sandbox.sandbox import Sandbox
 from bot.source.git.export import export_tree
 from testkit.sandbox import needs_sandbox
 from tests.sandbox.helpers import python, shell
@@ -70,6 +71,30 @@ async def test_installed_programs_are_on_the_path_and_described(project):
 async def test_set_up_runs_in_a_repository_that_is_not_kept(project):
     result = await project.run(shell("cat listed; ls -A"), setup="git ls-tree --name-only HEAD > listed")
     assert result.output.split() == ["a.txt", "a.txt", "listed", "repro.sh"]
+
+
+async def test_set_up_can_fetch_a_submodule(project):
+    repo = project.repo
+    library = repo.commit({"lib.txt": "library\n"})
+    repo.git("bundle", "create", "lib.bundle", "HEAD")
+    repo.commit({"lib.txt": None, ".gitmodules": '[submodule "lib"]\npath = my lib\nurl = /work/lib.bundle\n'})
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{library},my lib")
+    tree = await project.tree(repo.git("commit-tree", "-m", "More", repo.git("write-tree")))
+    async with project.environment(tree, "git -c protocol.file.allow=always submodule update --init") as environment:
+        assert (await environment.run(shell("cat 'my lib/lib.txt'"), tree, 30)).output == "library\n"
+
+
+async def test_the_output_can_be_opened_by_name(project):
+    result = await project.run(shell("echo a > /dev/stderr; echo b > /dev/stdout"), setup="echo c > /dev/stderr")
+    assert result.output == "a\nb\n"
+
+
+async def test_a_data_folder_may_be_a_link(project, tmp_path):
+    (tmp_path / "link").symlink_to(project.data)
+    project.sandbox = Sandbox(tmp_path / "link/environments", 10**9)
+    base, head = await project.commit({"gone": ""}), await project.commit({"gone": None})
+    async with project.environment(base) as environment:
+        assert (await environment.run(shell("ls"), head, 30)).output == "repro.sh\n"
 
 
 async def test_python_writes_utf8_in_order_and_has_no_input(project):

@@ -89,6 +89,10 @@ for folder in / /usr /etc /dev /home /work ~ /tmp /dev/shm; do test -w $folder &
     assert rest == ["CapEff:", "0" * 16, "NoNewPrivs:", "1", "/work", "/home/sandbox", "/tmp", "/dev/shm"]
 
 
+async def test_no_user_namespace_can_be_created(project):
+    assert (await seen_by_both(project, "unshare --user true")).count("unshare failed") == 2
+
+
 async def test_set_up_is_never_root_on_the_host(project):
     async with project.environment(await project.commit(), "touch made") as environment:
         assert (environment.installed / "made").stat().st_uid == (os.geteuid() or 65534)
@@ -128,6 +132,7 @@ async def test_set_up_trusts_the_operators_authority_but_does_not_get_its_key(pr
 AS_ANOTHER_USER = """
 import asyncio, os, sys
 from pathlib import Path
+from bot.sandbox.sandbox import Sandbox
 from tests.sandbox.helpers import Project, python, shell
 
 async def main(folder):
@@ -136,7 +141,13 @@ async def main(folder):
         setup = "mkdir -p deps/locked; echo kept > deps/locked/lib; chmod 0 deps/locked"
         result = await project.run(shell("echo new >> a.txt; cat a.txt deps/locked/lib"), setup)
         await project.sandbox.remove("acme/shop")
-        return result.output.split(), project.kept()
+        # Root has used the user's data folder, as under `sudo`.
+        project.sandbox = Sandbox(folder.parent / "shared", 10**9)
+        shared = await project.run(shell("cat made"), "echo shared > made")
+        if os.geteuid():
+            await project.sandbox.prune(0)
+            await project.sandbox.remove("acme/shop")
+        return (result.output + shared.output).split(), project.kept()
 
 folder = Path(sys.argv[1])
 asyncio.run(main(folder / "root"))
@@ -149,9 +160,12 @@ print(*asyncio.run(main(folder / "user")))
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
-def test_it_works_for_an_ordinary_user_too():
+@pytest.mark.parametrize("umask", [0o022, 0o077])
+def test_it_works_for_an_ordinary_user_too(umask):
     with TemporaryDirectory() as name:
-        os.chown(name, 54321, 54321)
+        Path(name, "shared").mkdir()
+        for folder in (name, f"{name}/shared"):
+            os.chown(folder, 54321, 54321)
         command = [sys.executable, "-c", AS_ANOTHER_USER, name]
-        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, umask=0o077)
-    assert done.stdout == "['a', 'new', 'kept'] []\n", done.stderr
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, umask=umask)
+    assert done.stdout == "['a', 'new', 'kept', 'shared'] []\n", done.stderr

@@ -45,3 +45,8 @@ def test_a_file_that_the_command_names_counts(setup, path):
 @pytest.mark.parametrize("path", ["src/a.py", "README.md", "uninstall.sh", "src/lock.py", "Makefile"])
 def test_other_files_do_not_count(path):
     assert not depends_on("sh install.sh && pip install -e . src", path)
+
+
+def test_a_submodule_counts():
+    assert depends_on("", ".gitmodules")
+    assert len({environment_key("", {"lib": TreeEntry("160000", commit, None)}) for commit in "ab"}) == 2

@@ -113,6 +113,29 @@ async def test_cancelling_at_any_moment_of_the_start_leaves_nothing(project):
         assert (await environment.run(shell("cat a.txt"), tree, 30)).output == "a"
 
 
+async def test_cancelling_before_the_process_is_ours_kills_its_children(project, monkeypatch):
+    seconds = unique_seconds()
+    monkeypatch.setattr("bot.sandbox.process.command_line", lambda *_: ["sh", "-c", f"sleep {seconds} >&- 2>&- & wait"])
+    spawn = asyncio.create_subprocess_exec
+
+    def wait_for_the_child():
+        deadline = time.monotonic() + 10
+        while not is_running(seconds) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    async def cancelling(*command, **options):
+        if command[0] == "sh":
+            task.cancel()
+            asyncio.get_running_loop().call_soon(wait_for_the_child)
+        return await spawn(*command, **options)
+
+    monkeypatch.setattr(asyncio, "create_subprocess_exec", cancelling)
+    task = asyncio.create_task(project.run(shell(""), seconds=1))
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    await until(lambda: not is_running(seconds))
+
+
 async def test_long_output_keeps_whole_lines_of_its_start_and_end(project):
     lines = (await project.run(shell("seq 100000 199999; echo last >&2"))).output.splitlines()
     assert (lines[0], lines[-2:]) == ("100000", ["199999", "last"])

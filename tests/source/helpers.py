@@ -24,14 +24,14 @@ def numbered(count, word="line"):
 
 
 @asynccontextmanager
-async def open_snapshot(repo, base, head, **limits):
+async def open_snapshot(repo, base, head, rules=None, **limits):
     """Opens the snapshot of the change between two revisions. A `base` of None is the empty tree."""
     if base:
         base = repo.git("rev-parse", base)
     head = repo.git("rev-parse", head)
     object_format = repo.git("rev-parse", "--show-object-format")
     async with open_objects(repo.path / ".git/objects", object_format, Limits(**limits)) as objects:
-        yield await read_snapshot(objects, base=base, head=head, rules=base or head)
+        yield await read_snapshot(objects, base=base, head=head, rules=rules or base or head)
 
 
 def by_path(snapshot):

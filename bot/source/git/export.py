@@ -18,8 +18,8 @@ _EXECUTABLE_MODE = "100755"
 _BYTES_FOR_AN_ENTRY = 4096
 
 
-async def export_tree(tree: Tree, folder: Path, max_bytes: int) -> list[Path]:
-    """Creates `folder` with a loaded tree's files, and returns their paths in it. A submodule is an empty folder.
+async def export_tree(tree: Tree, folder: Path, max_bytes: int) -> dict[Path, TreeEntry]:
+    """Creates `folder` with a loaded tree's files, and returns them by true path. A submodule is an empty folder.
 
     Raises SourceError if the tree is too large or incomplete, or has a path that would lead out of the folder.
     """
@@ -37,7 +37,7 @@ async def export_tree(tree: Tree, folder: Path, max_bytes: int) -> list[Path]:
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else "a link's target is not a path"
         raise SourceError(f"The files of commit {tree.commit[:12]} cannot be written: {cause}.") from None
-    return list(entries)
+    return entries
 
 
 def _entries_by_path(tree: Tree, listing: bytes, max_bytes: int) -> dict[Path, TreeEntry]:
