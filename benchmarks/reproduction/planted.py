@@ -76,7 +76,8 @@ class _Planting:
             findings = [{**self.finding, "severity": "high"}] if self.finding["path"] in paths.values() else []
             return {"findings": findings, "completed": list(paths)}
         if tool == "record_verdicts":
-            verdict = {"verdict": "supported", "reason": "The source shows it."}
+            # A reason without content would tell the script's writer that this finding is not like the real ones.
+            verdict = {"verdict": "supported", "reason": self.finding["impact"]}
             return {"verdicts": [{"id": candidate, **verdict} for candidate in paths]}
         return {}
 

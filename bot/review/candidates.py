@@ -10,12 +10,13 @@ from bot.core.findings.finding import Finding, Span
 from bot.core.findings.tracker import TrackedFinding
 from bot.core.ledger.facts import VerdictGiven
 from bot.core.markup import escape_tags, show_diff, truncate
-from bot.core.model import Model
+from bot.core.model import Json, Model
 from bot.core.value import digest, sent_size
 from bot.review.change_source import ChangeSource
 from bot.review.listing import Row, rows_of_excerpt, rows_of_scope, show_rows
 from bot.review.prompt_blocks import rules_for, size_of_blocks
 from bot.review.prompting import in_language, prompt
+from bot.review.records import list_field
 from bot.review.scope_index import ScopeIndex
 
 MAX_CANDIDATE_BYTES = 16_000
@@ -71,6 +72,23 @@ class Batch:
 
     def items_showing(self, rows: Iterable[Row]) -> set[str]:
         return {self.shown_in[row] for row in rows if row in self.shown_in}
+
+
+class AwaitedSource:
+    """Holds back a verdict until every candidate that shows some of its source is known to have arrived."""
+
+    def __init__(self) -> None:
+        self._showing: dict[str, set[str]] = {}
+
+    def expect(self, item: str, batch: Batch, rows: Iterable[Row]) -> None:
+        self._showing[item] = batch.items_showing(rows)
+
+    def complete_items(self, items: Sequence[str], record: Json) -> set[str]:
+        """Returns the items that have all their source. A record has only the verdicts that `receipts.py` accepts."""
+        arrived = {entry["id"] for entry in list_field(record, "verdicts")}
+        for item in items:
+            self._showing[item] -= arrived
+        return {item for item in items if not self._showing[item]}
 
 
 async def build_candidate(

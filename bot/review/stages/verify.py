@@ -19,6 +19,7 @@ from bot.core.value import digest, sent_size
 from bot.review.candidates import (
     CANDIDATE_FRAME_BYTES,
     MAX_CANDIDATE_BYTES,
+    AwaitedSource,
     Batch,
     Candidate,
     build_candidate,
@@ -33,7 +34,7 @@ from bot.review.lessons import ABOUT_DISMISSALS, FOR_THE_VERIFIER, LearnedVerdic
 from bot.review.listing import show_rows
 from bot.review.prompt_blocks import rules_for, show_description, show_documents, size_of_blocks, summary_of, with_rules
 from bot.review.prompting import prompt
-from bot.review.records import VerdictRecord, list_field, valid_entries
+from bot.review.records import VerdictRecord, valid_entries
 from bot.review.review_context import ReviewContext
 from bot.review.script_blocks import show_rerun
 from bot.review.spans import check_spans, follow_spans
@@ -172,8 +173,7 @@ class _VerifyStage(Stage):
         self.tool = review.briefing.verdict_tool([candidate.finding for candidate in candidates.values()])
         self._candidates = candidates
         self._judged: set[str] = set()
-        # For each item: the items of its latest request that show its source, and are not yet known to have arrived.
-        self._awaited: dict[str, set[str]] = {}
+        self._awaited = AwaitedSource()
 
     def system_prompt(self, items: Sequence[str]) -> str:
         text = prompt("verify", "audit") if self.review.input.audit else prompt("verify")
@@ -204,7 +204,7 @@ class _VerifyStage(Stage):
             earlier = "true" if candidate.may_be_fixed else ""
             blocks.append(wrap("candidate", batch.bodies[item], id=item, path=candidate.finding.path, earlier=earlier))
             fixes = [row for scope in self._possible_fixes(candidate) for row in diff_rows(self.review.source, scope)]
-            self._awaited[item] = batch.items_showing([*candidate.rows, *fixes])
+            self._awaited.expect(item, batch, [*candidate.rows, *fixes])
         # The four other parts get equal shares of what is left.
         share = (max_bytes - size_of_blocks(blocks)) // 4
         background_bytes = min(share, _MOST_BACKGROUND_BYTES)
@@ -220,13 +220,10 @@ class _VerifyStage(Stage):
     async def record(self, conversation: ConversationState, arguments: Json, may_close: bool) -> list[str]:
         if not may_close:
             return []
-        # Only the verdicts on candidates that arrived whole get this far: see `receipts.py`.
-        arrived = {entry["id"] for entry in list_field(arguments, "verdicts")}
-        for item in conversation.items:
-            self._awaited[item] -= arrived
+        complete = self._awaited.complete_items(conversation.items, arguments)
         errors: list[str] = []
         for record in valid_entries(LearnedVerdictRecord, arguments, "verdicts", errors):
-            if record.id in conversation.items and self.is_open(record.id) and not self._awaited[record.id]:
+            if record.id in complete and self.is_open(record.id):
                 errors += await self._record_verdict(record, conversation)
         return errors if self.still_open(conversation.items) else []
 
