@@ -31,12 +31,14 @@ async def run_stages(review: ReviewContext, models: Models) -> None:
         if isinstance(runner, ScriptRunner):
             await rerun_scripts(review, runner, BEFORE_THE_REVIEW)
         await _reuse(review, models)
+        await renew_verdicts(review, models.verifier)
         requirements = await load_requirements(review, models.reviewer)
         await plan(review, models.reviewer, requirements)
         await review_scopes(review, models.reviewer, requirements)
         follow_ups = await plan_follow_ups(review, models)
         await second_look(review, models.reviewer, requirements, follow_ups.second_looks)
         await synthesize(review, models.reviewer, follow_ups.groups)
+        # The reviewer may have reopened a finding, or reported it again.
         await renew_verdicts(review, models.verifier)
         await verify(review, models.verifier)
         await check_requirements(review, models.reviewer, requirements)

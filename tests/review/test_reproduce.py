@@ -1,11 +1,12 @@
 """The reproduce stage, with real scripts in the real sandbox."""
 
+import asyncio
 import time
 
 import pytest
 
 from bot.review import script_runner
-from testkit.model import call, error
+from testkit.model import call, error, stall
 from testkit.sandbox import needs_sandbox
 from testkit.scripts import BUGGY_SHOP, SHOP, TAX_SCRIPT, marked_findings, record, reproduction, reviewer, verdicts
 
@@ -444,3 +445,20 @@ async def test_a_fault_whose_first_place_is_fixed_is_reproduced_at_its_next_one(
         "reproduced",
         PROOF,
     )
+
+
+async def test_a_run_that_is_broken_off_does_not_cost_the_next_one_a_verdict(shop):
+    await shop.review(reproduce=True)
+    shop.repo.commit({"shop.py": EDITED})
+    is_reviewing = asyncio.Event()
+    shop.model.script = lambda seen: is_reviewing.set() or stall()
+    running = asyncio.create_task(shop.review(reproduce=True))
+    await is_reviewing.wait()
+    running.cancel()
+    await asyncio.wait([running])
+    shop.repo.commit({"shop.py": f"{EDITED}# More.\n"})
+    shop.model.script = lambda seen: verdicts(seen) if seen.candidates else record(seen)
+
+    report = await shop.review(reproduce=True)
+
+    assert (shop.stages, report.verdict) == (["review"], "blocked")
