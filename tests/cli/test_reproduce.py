@@ -156,7 +156,13 @@ async def test_an_interrupt_leaves_no_process(shop):
     child = ["python3", "-c", "import time; time.sleep(50)", mark]
     shop.repo.write({"shop.py": f"import subprocess\nsubprocess.run({child}, start_new_session=True)\n"})
     process = await asyncio.create_subprocess_exec(
-        *COMMAND, "reproduce", name, cwd=shop.repo.path, env=environment(shop.data_dir, {})
+        *COMMAND,
+        "reproduce",
+        name,
+        cwd=shop.repo.path,
+        env=environment(shop.data_dir, {}),
+        # Tests that were started in the background ignore SIGINT, and the command would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     await until(lambda: is_running(mark))
     process.send_signal(signal.SIGINT)
