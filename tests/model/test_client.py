@@ -9,6 +9,8 @@ from bot.model.prices import cost_of_tokens
 from testkit.model import PROTOCOLS, Answer, FakeModel, call, cut, empty, raw, refusal, text, thought
 from tests.model.builders import OPENING, TOOLS, first_request, follow_up, send, with_protocols
 
+pytestmark = pytest.mark.slow
+
 DONE = {"findings": [], "completed": ["s1"]}
 
 

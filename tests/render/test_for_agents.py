@@ -14,6 +14,8 @@ from bot.render.check import report_check
 from tests.render.oracle import assert_harmless, hostile_text, tokens
 from tests.render.samples import LINKS, RUN_URL, busy_report, dry_run_report, file, finding, report, report_filled_with
 
+pytestmark = pytest.mark.slow
+
 COMMAND = re.compile(r"::(error|warning|notice) ((?:\w+=[^:,]*,?)+)::(.*)")
 INJECTIONS = ("\n::add-mask::x", "\r::stop-commands::x", "##[error]x", "%0A::debug::x", ",line=9", "::")
 

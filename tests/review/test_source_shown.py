@@ -3,10 +3,14 @@
 import base64
 import sqlite3
 
+import pytest
+
 from testkit.model import call, text
 from testkit.scripts import BUGGY_SHOP, SHOP, finding, module, record, reviewer
 from tests.review.project import in_turn, problems
 from tests.source.helpers import github_token, lose_object
+
+pytestmark = pytest.mark.slow
 
 
 def retrieving(*requests):
