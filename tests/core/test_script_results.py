@@ -41,6 +41,14 @@ def test_only_the_predicted_failure_counts(exit_code, limit, output, result):
     assert result_of(SCRIPT, exit_code, limit, output) == result
 
 
+@pytest.mark.parametrize(
+    ("expected", "result"),
+    [("got user:[REDACTED]@host", "failed_as_predicted"), ("got admin:[REDACTED]", "other"), ("[REDACTED]", "other")],
+)
+def test_a_value_that_was_redacted_in_the_expected_text_may_be_anything(expected, result):
+    assert result_of(SCRIPT.model_copy(update={"expected": expected}), 1, None, "got user:p%40ss@host") == result
+
+
 def test_unknown_names_are_those_that_an_error_says_are_missing():
     assert "gross" in unknown_names(SCRIPT, "ImportError: cannot import name 'gross' from 'shop'")
     assert "gross" in unknown_names(SCRIPT, "TypeError: shop.gross is not a function")

@@ -31,7 +31,7 @@ def result_of(script: Script, exit_code: int | None, limit: SandboxLimit | None,
     message = without_echo(script, output)
     if exit_code in _NOT_STARTED or _IMPORT_ERROR.search(message):
         return "other"
-    return "failed_as_predicted" if _one_line(script.expected) in _one_line(message) else "other"
+    return "failed_as_predicted" if _has_expected(message, script) else "other"
 
 
 def without_echo(script: Script, output: str) -> str:
@@ -44,7 +44,7 @@ def without_echo(script: Script, output: str) -> str:
     output = "\n".join(line for line in output.splitlines() if line.strip() not in own_lines)
     # Test runners put line numbers and marks before what they quote. Node's puts `error: ` before a message in quotes.
     for line in sorted({*own_lines, *script.command} - {script.expected}, key=len, reverse=True):
-        if script.expected in line:
+        if _has_expected(line, script):
             output = re.sub(f"(?<!error: ){re.escape(line)}", "", output)
     return output
 
@@ -83,5 +83,12 @@ def _describe_failure(script: Script, execution: Execution) -> str:
     return "failed without the expected text"
 
 
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
+def _has_expected(text: str, script: Script) -> bool:
+    """Spacing does not matter. The model's record is redacted, so a placeholder in it stands for any text."""
+    parts = [" ".join(part.split()) for part in script.expected.split("[REDACTED]") if part.strip()]
+    rest = " ".join(text.split())
+    for part in parts:
+        _, found, rest = rest.partition(part)
+        if not found:
+            return False
+    return bool(parts)
