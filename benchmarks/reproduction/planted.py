@@ -2,16 +2,15 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Sequence
 from contextlib import aclosing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.reproduction.changes import Change
 from bot.app.engine import ReviewTask, run_review
+from bot.app.local import EmptyLedger
 from bot.app.model_pool import ModelPool
 from bot.app.settings import Settings
-from bot.core.ledger.facts import Fact, LedgerEntry
 from bot.core.model import Call, Json, Model, Reply, Request, Usage
 from bot.core.verdict.report import Report
 from bot.review.inputs import Models, Reproducing, ReviewInput
@@ -37,7 +36,7 @@ async def review_with_planted(finding: Json, change: Change, settings: Settings)
                 reproducing=Reproducing(change.environments(settings)),
             ),
             models=Models(_Planting(real.reviewer, finding), _Planting(real.verifier, finding), real.independent),
-            ledger=_NoLedger(),
+            ledger=EmptyLedger("planted"),
         )
         return (await run_review(task)).report
 
@@ -80,16 +79,3 @@ class _Planting:
             verdict = {"verdict": "supported", "reason": self.finding["impact"]}
             return {"verdicts": [{"id": candidate, **verdict} for candidate in paths]}
         return {}
-
-
-class _NoLedger:
-    run_id = "planted"
-
-    async def append(self, new: Sequence[Fact]) -> None:
-        return
-
-    async def load_cached(self, keys: Collection[str]) -> Sequence[LedgerEntry]:
-        return []
-
-    async def keep_exchange(self, call: str, request: bytes, response: bytes) -> None:
-        return

@@ -78,7 +78,7 @@ async def review_locally(settings: Settings, request: LocalRequest, progress: Pr
             limits=settings.limits.lowered_by(config.limits),
             input=_review_input(request, local, has_model=bool(settings.model)),
             models=pool.choose_models(local.messages),
-            ledger=_EmptyLedger(run.id),
+            ledger=EmptyLedger(run.id),
             mode=DryRun() if request.dry_run else Review(),
             elapsed=elapsed,
             progress=progress,
@@ -100,7 +100,7 @@ async def review_locally(settings: Settings, request: LocalRequest, progress: Pr
 
 
 @dataclass(frozen=True, slots=True)
-class _EmptyLedger:
+class EmptyLedger:
     """A ledger that has no facts and stores none. `review_with_ledger` replaces it with the real one."""
 
     run_id: str
