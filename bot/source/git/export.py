@@ -7,13 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from bot.core.diff.change import SUBMODULE_MODE
+from bot.core.diff.change import EXECUTABLE_MODE, SUBMODULE_MODE, SYMLINK_MODE
 from bot.core.errors import SourceError
 from bot.source.git.process import CHUNK_BYTES, split_fields
 from bot.source.git.tree import Tree, TreeEntry
 
-_LINK_MODE = "120000"
-_EXECUTABLE_MODE = "100755"
 # An empty file takes room too.
 _BYTES_FOR_AN_ENTRY = 4096
 
@@ -71,11 +69,11 @@ def _write_files(batch: IO[bytes], root: Path, files: Mapping[Path, TreeEntry]) 
         if batch.readline().split()[:2] != [entry.blob.encode(), b"blob"]:
             raise SourceError(f"Object {entry.blob} cannot be read.", "Check the repository with `git fsck`.")
         left = entry.size or 0
-        if entry.mode == _LINK_MODE:
+        if entry.mode == SYMLINK_MODE:
             os.symlink(batch.read(left), root / path)
         else:
             with open(root / path, "xb") as file:
                 while left and (chunk := batch.read(min(left, CHUNK_BYTES))):
                     left -= file.write(chunk)
-                os.fchmod(file.fileno(), 0o755 if entry.mode == _EXECUTABLE_MODE else 0o644)
+                os.fchmod(file.fileno(), 0o755 if entry.mode == EXECUTABLE_MODE else 0o644)
         batch.read(1)
