@@ -14,8 +14,7 @@ from bot.core.errors import DiffproofError, Unavailable, UsageError
 from bot.core.findings.reproduction import Execution, Script
 from bot.core.verdict.report import ReportedFinding
 from bot.review.change_source import ChangeSource
-from bot.review.execution import execute
-from bot.sandbox.interface import SetupFailed
+from bot.review.execution import execute, output_of
 from bot.source.git.local import find_clone, has_commit, open_local
 from bot.source.git.snapshot import Snapshot
 from bot.source.rules import read_rules
@@ -71,7 +70,7 @@ async def run_again(settings: Settings, request: ReproduceRequest, script: Scrip
             async with sandbox.environments_of(repository, setup)(snapshot.rules, settings.max_seconds) as environment:
                 execution = await execute(environment, script, snapshot.new, source)
         except DiffproofError as error:
-            output = error.output if isinstance(error, SetupFailed) else ""
+            output = await output_of(error, source)
             raise Unavailable(f"{error.message}\n{output}".strip(), error.remedy) from None
     await sandbox.prune(settings.keep_days)
     return execution

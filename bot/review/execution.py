@@ -2,11 +2,12 @@
 
 from bot.core.diff.names import is_prose
 from bot.core.diff.paths import is_test
+from bot.core.errors import DiffproofError
 from bot.core.findings.reproduction import Execution, Script
 from bot.core.findings.script_results import result_of, unknown_names, words_in
 from bot.review.change_source import ChangeSource
 from bot.review.script_output import fit_to_show
-from bot.sandbox.interface import Environment
+from bot.sandbox.interface import Environment, SetupFailed
 from bot.source.git.tree import Tree
 
 MAX_SCRIPT_SECONDS = 60
@@ -31,6 +32,11 @@ async def execute(
         output=_shorten(output.rstrip()),
         seconds=round(raw.seconds, 2),
     )
+
+
+async def output_of(error: DiffproofError, source: ChangeSource) -> str:
+    """Returns what a failed set-up printed, fit to show. Any other error has no output."""
+    return (await fit_to_show(error.output, source)).rstrip() if isinstance(error, SetupFailed) else ""
 
 
 async def lacks_the_code(source: ChangeSource, path: str, script: Script, base: Execution) -> bool:

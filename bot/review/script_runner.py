@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from bot.core.errors import DiffproofError, LimitReached
 from bot.core.findings.reproduction import Execution, Script
 from bot.core.ledger.facts import Noted
-from bot.review.execution import MAX_SCRIPT_SECONDS, execute
+from bot.review.execution import MAX_SCRIPT_SECONDS, execute, output_of
 from bot.review.review_context import ReviewContext
-from bot.review.script_output import fit_to_show
-from bot.sandbox.interface import Environment, SetupFailed
+from bot.sandbox.interface import Environment
 from bot.source.git.tree import Tree
 
 # The share of a run's time that set-up may take.
@@ -48,10 +47,8 @@ async def open_runner(review: ReviewContext) -> AsyncIterator[ScriptRunner | str
         try:
             environment = await stack.enter_async_context(opening)
         except DiffproofError as error:
-            output = await fit_to_show(error.output, review.source) if isinstance(error, SetupFailed) else ""
-            await review.journal.commit(
-                Noted(topic="warning", text=error.message, remedy=error.remedy, output=output.rstrip())
-            )
+            output = await output_of(error, review.source)
+            await review.journal.commit(Noted(topic="warning", text=error.message, remedy=error.remedy, output=output))
             runner = "There was no environment to run a script in."
         else:
             review.retriever.use_installed(environment.installed)

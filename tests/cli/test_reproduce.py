@@ -168,3 +168,14 @@ async def test_an_interrupt_leaves_no_process(shop):
     process.send_signal(signal.SIGINT)
     assert await asyncio.wait_for(process.wait(), 20) == 130
     await until(lambda: not is_running(mark), 5)
+
+
+async def test_a_failed_set_up_is_shown_without_the_repositorys_secrets(shop):
+    name, password = await shop.reproduced_id(), "Vq7" + "xk29LmPz04Tr"
+    config = "reproduce:\n  setup: python3 -c 'import keys; print(\"got\", keys.PASSWORD); exit(7)'\n"
+    shop.repo.commit({CONFIG_PATH: config, "keys.py": f'PASSWORD = "{password}"\n'})
+
+    result = await shop.run("reproduce", name, "--base", "HEAD")
+
+    assert (result.code, "got [REDACTED]" in result.err) == (3, True), result.err
+    assert password not in result.out + result.err
